@@ -1,11 +1,11 @@
 /* Reads a command's words by its tables of flags, and the library's table of options. */
+#include "arguments.h"
+
 #include <limits.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include "cli.h"
 
 static const heft_flag common_flags[] = {
     {"json", NULL, "print the results as JSON"},
@@ -13,8 +13,7 @@ static const heft_flag common_flags[] = {
     {NULL},
 };
 
-/* The command's own flags, then the common ones; NULL past the last. */
-static const heft_flag *flag_at(const heft_command *command, int index)
+const heft_flag *heft_flag_at(const heft_command *command, int index)
 {
     for (int table = 0; table <= HEFT_COUNT(command->flags); table++) {
         bool is_own = table < HEFT_COUNT(command->flags);
@@ -26,8 +25,7 @@ static const heft_flag *flag_at(const heft_command *command, int index)
     return NULL;
 }
 
-/* An option's name as a flag has it, with hyphens for underscores. */
-static heft_text hyphenated(const char *name)
+heft_text heft_hyphenated(const char *name)
 {
     heft_text result;
     snprintf(result.text, sizeof result.text, "%s", name);
@@ -40,7 +38,7 @@ static heft_text hyphenated(const char *name)
 static const heft_flag *find_flag(const heft_command *command, const char *word)
 {
     const heft_flag *flag;
-    for (int i = 0; (flag = flag_at(command, i)); i++)
+    for (int i = 0; (flag = heft_flag_at(command, i)); i++)
         if (word[1] == '-' ? strcmp(word + 2, flag->name) == 0 : word[1] == flag->letter)
             break;
     return flag;
@@ -50,7 +48,8 @@ static const heft_option_info *find_option(const char *word)
 {
     const heft_option_info *option;
     for (int i = 0; (option = heft_option_at(i)); i++)
-        if (word[1] == '-' && strcmp(hyphenated(word + 2).text, hyphenated(option->name).text) == 0)
+        if (word[1] == '-' &&
+            strcmp(heft_hyphenated(word + 2).text, heft_hyphenated(option->name).text) == 0)
             break;
     return option;
 }
@@ -59,10 +58,10 @@ static heft_status refuse_flag(const heft_cli *cli, const char *word)
 {
     heft_error_set(cli->error, HEFT_BAD_ARGUMENT, "unknown flag '%s'; `heft %s` takes", word,
                    cli->command->name);
-    for (int i = 0; flag_at(cli->command, i); i++)
-        heft_error_append(cli->error, "%s --%s", i ? "," : "", flag_at(cli->command, i)->name);
+    for (int i = 0; heft_flag_at(cli->command, i); i++)
+        heft_error_append(cli->error, "%s --%s", i ? "," : "", heft_flag_at(cli->command, i)->name);
     for (int i = 0; heft_option_at(i); i++)
-        heft_error_append(cli->error, ", --%s", hyphenated(heft_option_at(i)->name).text);
+        heft_error_append(cli->error, ", --%s", heft_hyphenated(heft_option_at(i)->name).text);
     return HEFT_BAD_ARGUMENT;
 }
 
@@ -106,7 +105,7 @@ static heft_status parse_flag(heft_cli *cli, int count, char *const *words, int 
     return HEFT_OK;
 }
 
-static heft_text usage(const heft_command *command)
+heft_text heft_usage(const heft_command *command)
 {
     heft_text result;
     snprintf(result.text, sizeof result.text, "heft %s %s%s[FLAG...]", command->name,
@@ -125,7 +124,7 @@ static heft_status check_operands(const heft_cli *cli)
                        cli->operands.items[command->max_operands]);
     else
         return HEFT_OK;
-    heft_error_append(cli->error, "; usage: %s", usage(command).text);
+    heft_error_append(cli->error, "; usage: %s", heft_usage(command).text);
     return HEFT_BAD_ARGUMENT;
 }
 
@@ -223,7 +222,7 @@ static void print_flag(const heft_flag *flag)
 
 static void print_option(const heft_option_info *option)
 {
-    print_wrapped(printf("  --%s VALUE", hyphenated(option->name).text), option->help);
+    print_wrapped(printf("  --%s VALUE", heft_hyphenated(option->name).text), option->help);
     heft_text values;
     snprintf(values.text, sizeof values.text, "(%s; default: %s)", option->values,
              option->fallback[0] ? option->fallback : "none");
@@ -232,9 +231,9 @@ static void print_option(const heft_option_info *option)
 
 void heft_cli_print_help(const heft_command *command)
 {
-    printf("usage: %s\n\n%s\n\n", usage(command).text, command->summary);
-    for (int i = 0; flag_at(command, i); i++)
-        print_flag(flag_at(command, i));
+    printf("usage: %s\n\n%s\n\n", heft_usage(command).text, command->summary);
+    for (int i = 0; heft_flag_at(command, i); i++)
+        print_flag(heft_flag_at(command, i));
     puts("\nOptions, which may also be set in the environment, as in HEFT_THREADS=2:");
     for (int i = 0; heft_option_at(i); i++)
         print_option(heft_option_at(i));

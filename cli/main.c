@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli.h"
+#include "generate.h"
 
 enum exit_status {
     SUCCESS = 0,
@@ -23,7 +24,9 @@ static void print_commands(FILE *stream)
     fputs("usage: heft COMMAND [ARGUMENT...]\n\nRuns ONNX models.\n\n", stream);
     for (int i = 0; i < HEFT_COUNT(commands); i++)
         fprintf(stream, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
-    fputs("\n`heft COMMAND --help` says more; `heft --version` gives the version.\n", stream);
+    fputs("\n`heft COMMAND --help` says more; `heft --version` gives the version.\n"
+          "`heft --generate man|bash|zsh|fish` prints the manual page or a shell's completion.\n",
+          stream);
 }
 
 static heft_status find_command(heft_cli *cli, const char *name)
@@ -43,6 +46,26 @@ static void print_warning(void *user, const char *message)
     heft_cli_note("warning: %s", message);
 }
 
+static heft_status generate(heft_cli *cli, int count, char *const *words)
+{
+    static const struct {
+        const char *kind;
+        heft_generator *print;
+    } generators[] = {
+        {"man", heft_print_manual},
+        {"bash", heft_print_bash_completion},
+        {"zsh", heft_print_zsh_completion},
+        {"fish", heft_print_fish_completion},
+    };
+    for (int i = 0; i < HEFT_COUNT(generators); i++) {
+        if (count == 1 && strcmp(words[0], generators[i].kind) == 0) {
+            generators[i].print(cli, commands, HEFT_COUNT(commands));
+            return HEFT_OK;
+        }
+    }
+    return heft_fail(cli->error, HEFT_BAD_ARGUMENT, "--generate takes one of man, bash, zsh, fish");
+}
+
 static heft_status dispatch(heft_cli *cli, int count, char *const *words)
 {
     if (strcmp(words[0], "--help") == 0 || strcmp(words[0], "-h") == 0) {
@@ -53,8 +76,10 @@ static heft_status dispatch(heft_cli *cli, int count, char *const *words)
         printf("heft %s\n", heft_version());
         return HEFT_OK;
     }
-    HEFT_TRY(find_command(cli, words[0]));
     HEFT_TRY(heft_options_create(&cli->options, cli->error));
+    if (strcmp(words[0], "--generate") == 0)
+        return generate(cli, count - 1, words + 1);
+    HEFT_TRY(find_command(cli, words[0]));
     heft_options_set_log(cli->options, print_warning, NULL);
     HEFT_TRY(heft_cli_parse(cli, count - 1, words + 1));
     if (heft_flag_value(cli, "help")) {
