@@ -15,12 +15,13 @@ import contest
 from catalogue import catalogue, zoo_feeds
 from compare import choose, heading, positive, remarks, time_rows
 from runtimes import Contender
-from workloads import Workload
+from workloads import Latency, Workload
 
 CostGraph = dict[str, Any]
 
 PRODUCTS = {"Conv", "MatMul", "Gemm"}
 CNNS = ["resnet18", "resnet50", "googlenet", "mobilenet_v2", "efficientnet_b0"]
+OPENCL_ROUNDS = 3
 
 
 @dataclass(frozen=True)
@@ -105,27 +106,38 @@ def tune(workload: Workload, contender: Contender) -> str:
     return f"{contender}: tuned in {seconds:.0f} s, {on_cpu}"
 
 
+def race(workload: Workload, contenders: list[Contender], rounds: int) -> None:
+    """Turns are short and many, since the plans differ by less than the machine's speed does."""
+    feeds = zoo_feeds()[workload.name]
+    sprint = Latency(workload.name, workload.path, workload.tolerance, feeds, turn_seconds=0.02)
+    records = contest.hold(sprint, contenders, 2, rounds)
+    print(*time_rows(sprint, records), *remarks(sprint, records), sep="\n", flush=True)
+    if not contest.passed(sprint, records):
+        raise SystemExit(f"Failed: {workload.name}")
+
+
 def time_with_opencl(workloads: list[Workload], rounds: int, folder: Path) -> None:
     """The CPU alone has a store and a budget of its own. OpenCL alone reads the first's."""
     both = Contender("heft", {"devices": "cpu,opencl"}, folder / "both.db")
     cpu = Contender("heft", {"devices": "cpu"}, folder / "cpu.db")
-    contenders = [both, cpu, Contender("heft", {"devices": "opencl"}, both.store)]
-    print("\nTuned.", heading(contenders, 2, rounds), flush=True)
+    opencl = Contender("heft", {"devices": "opencl"}, both.store)
+    print("\nTuned.", heading([both, cpu], 2, rounds), flush=True)
     for workload in workloads:
         with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
             outcomes = [pool.apply(tune, (workload, each)) for each in (both, cpu)]
-        records = contest.hold(workload, contenders, 2, rounds)
-        print(*time_rows(workload, records), *remarks(workload, records), sep="\n")
+        race(workload, [both, cpu], rounds)
         print(*(f"    {outcome}" for outcome in outcomes), sep="\n", flush=True)
-        if not contest.passed(workload, records):
-            raise SystemExit(f"Failed: {workload.name}")
+
+    print(f"\n{heading([both, opencl], 2, OPENCL_ROUNDS)}", flush=True)
+    for workload in workloads:
+        race(workload, [both, opencl], OPENCL_ROUNDS)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("zoo", type=Path, help="the folder of exported models")
     parser.add_argument("--models", nargs="+", metavar="NAME", help="default: the whole zoo")
-    parser.add_argument("--rounds", type=positive, default=11, help="default: %(default)s")
+    parser.add_argument("--rounds", type=positive, default=101, help="default: %(default)s")
     parser.add_argument("--heft", type=Path, default="build/heft", help="default: %(default)s")
     parser.add_argument("--simulate-only", action="store_true", help="time nothing")
     arguments = parser.parse_args()
