@@ -10,14 +10,14 @@ requirements/export.txt. The names are those of Hugging Face's own exports:
     present.N.key, .value               the next step's past_key_values
 """
 
-import argparse
 import shutil
-import warnings
 from pathlib import Path
 
 import torch
 from huggingface_hub import hf_hub_download
 from transformers import GPT2LMHeadModel
+
+from exporting import export_once
 
 REPOSITORY = "distilbert/distilgpt2"
 OPSET = 17
@@ -48,6 +48,7 @@ class FlatCache(torch.nn.Module):
 
 
 def export(path: Path) -> None:
+    shutil.copyfile(hf_hub_download(REPOSITORY, "tokenizer.json"), path.with_name("tokenizer.json"))
     model = GPT2LMHeadModel.from_pretrained(REPOSITORY)
     config = model.config
     cache = [f"{layer}.{part}" for layer in range(config.n_layer) for part in ("key", "value")]
@@ -71,36 +72,17 @@ def export(path: Path) -> None:
         torch.arange(past, past + length).unsqueeze(0),
         *(torch.zeros(1, config.n_head, past, config.n_embd // config.n_head) for _ in cache),
     )
-    unfinished = path.with_suffix(".part")
     torch.onnx.export(
         FlatCache(model).eval(),
         example,
-        str(unfinished),
+        str(path),
         input_names=list(input_axes),
         output_names=list(output_axes),
         dynamic_axes=input_axes | output_axes,
         opset_version=OPSET,
         dynamo=False,
     )
-    unfinished.rename(path)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("folder", type=Path, help="nothing is done if it holds a model already")
-    folder = parser.parse_args().folder
-
-    path = folder / "model.onnx"
-    if path.exists():
-        return
-    print(f"Exporting {path}", flush=True)
-    warnings.simplefilter("ignore")  # the tracer warns of each branch on a size
-    folder.mkdir(parents=True, exist_ok=True)
-    shutil.copyfile(hf_hub_download(REPOSITORY, "tokenizer.json"), folder / "tokenizer.json")
-    export(path)
 
 
 if __name__ == "__main__":
-    main()
+    export_once(__doc__, export)
