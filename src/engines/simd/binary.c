@@ -44,10 +44,10 @@ static heft_status run_binary(const heft_site *site)
     for (int i = 2; i < site->call.input_count; i++) {
         const heft_array *x = site->call.inputs[i];
         map_plan plan;
-        HEFT_SIMD(plan_map)
-        (&plan, first->function, site->share, 3, (const heft_array *[]){y, y, x});
-        HEFT_SIMD(run_map)
-        (&plan, site->share, site->scratch, (void *[]){y->data, y->data, x->data});
+        const heft_array *arrays[] = {y, y, x};
+        void *data[] = {y->data, y->data, x->data};
+        HEFT_SIMD(plan_map)(&plan, first->function, site->share, 3, arrays);
+        HEFT_SIMD(run_map)(&plan, site->share, site->scratch, data);
     }
     return HEFT_OK;
 }

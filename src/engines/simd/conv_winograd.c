@@ -189,11 +189,11 @@ static void transform_inputs(const heft_site *site, const block *at)
 {
     const winograd_state *state = site->state;
     const float *input = site->call.inputs[HEFT_CONV_X]->data;
+    const int64_t stride = state->input_stride;
     heft_patch patch = at->first;
     for (int i = 0; i < at->count; i++, next_patch(state, &patch)) {
         float *to = at->inputs + i * state->input_row;
-        HEFT_SIMD(winograd_input)
-        (state->size, &state->shape, input, patch, to, state->input_stride);
+        HEFT_SIMD(winograd_input)(state->size, &state->shape, input, patch, to, stride);
     }
 }
 

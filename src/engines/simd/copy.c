@@ -146,8 +146,8 @@ static void copy_task(const patch *part, const void *argument, int worker)
 {
     (void)worker;
     const grid *plan = argument;
-    HEFT_SIMD(copy_patch)
-    (part->operands[0], part->operands[1], part->lines, part->length, plan->sizes[0]);
+    int64_t size = plan->sizes[0];
+    HEFT_SIMD(copy_patch)(part->operands[0], part->operands[1], part->lines, part->length, size);
 }
 
 void HEFT_SIMD(copy_grid)(heft_share share, const grid *plan, void *to, void *from)

@@ -10,9 +10,10 @@ enum {
 
 /* ---- Describing ---- */
 
-static heft_conv_shape shape_of(const heft_call *call, bool is_conv)
+static heft_conv_shape shape_of(const heft_site *site)
 {
-    if (is_conv)
+    const heft_call *call = &site->call;
+    if (HEFT_SIMD(dots_convolve)(site))
         return HEFT_SIMD(conv_shape)(call);
     const heft_array *a = call->inputs[0];
     const heft_array *b = call->inputs[1];
@@ -26,12 +27,12 @@ static heft_conv_shape shape_of(const heft_call *call, bool is_conv)
         {.input = rows, .output = rows, .taps = 1, .stride = 1, .dilation = 1}};
 }
 
-const char *HEFT_SIMD(dots_reject)(const heft_site *site, bool is_conv)
+const char *HEFT_SIMD(dots_reject)(const heft_site *site)
 {
     const heft_array *w = heft_constant_input(site, 1);
     if (!w)
         return "the weights are not a constant";
-    if (!is_conv)
+    if (!HEFT_SIMD(dots_convolve)(site))
         return w->rank == 2 && heft_array_count(w) > 0 && w->dims[0] < INT32_MAX / 2
                    ? NULL
                    : "the weights are not one matrix";
@@ -43,6 +44,11 @@ const char *HEFT_SIMD(dots_reject)(const heft_site *site, bool is_conv)
     double width = (double)heft_max(heft_window_reach(&shape.x), shape.x.input);
     return height * width * (double)shape.channels < INT32_MAX / 2.0 ? NULL
                                                                      : "an image is too large";
+}
+
+heft_layout HEFT_SIMD(dots_output_layout)(const heft_site *site)
+{
+    return HEFT_SIMD(dots_convolve)(site) ? HEFT_CHANNELS_LAST : HEFT_PLAIN;
 }
 
 static int64_t pixel_bytes(const heft_dots *dots)
@@ -75,15 +81,16 @@ static void outline(const heft_site *site, heft_dots *dots)
     HEFT_SIMD(block_product)(&dots->outline, &one_pass);
 }
 
-void HEFT_SIMD(describe_dots)(const heft_site *site, heft_dot_kind kind, bool is_conv,
-                              bool is_converted, heft_dots *dots)
+/* The input is staged unless it is unsigned bytes that can be read where they lie. */
+static void describe(const heft_site *site, heft_dots *dots)
 {
     const heft_dot_filter *filter = &dots->filter;
     const heft_conv_shape *shape = &dots->shape;
-    dots->filter = HEFT_SIMD(describe_dot_filter)(site, kind, is_conv);
-    dots->shape = shape_of(&site->call, is_conv);
-    bool reads_past_end =
-        filter->run_taps * filter->channels * heft_dot_element_size(kind) % sizeof(int32_t) != 0;
+    dots->filter = HEFT_SIMD(describe_dot_filter)(site);
+    dots->shape = shape_of(site);
+    int64_t run_bytes = filter->run_taps * filter->channels * heft_dot_element_size(filter->kind);
+    bool is_converted = site->call.inputs[0]->type != HEFT_UINT8;
+    bool reads_past_end = run_bytes % sizeof(int32_t) != 0;
     bool pads = heft_reads_padding(&shape->y) || heft_reads_padding(&shape->x);
     dots->staged = is_converted || reads_past_end || pads;
     dots->height = dots->staged ? heft_window_reach(&shape->y) : shape->y.input;
@@ -100,23 +107,35 @@ void HEFT_SIMD(describe_dots)(const heft_site *site, heft_dot_kind kind, bool is
         dots->staged_at + (dots->staged ? staged_bytes(dots) + sizeof(int32_t) : 0);
 }
 
-double HEFT_SIMD(estimate_dots)(const heft_dots *dots)
+heft_status HEFT_SIMD(bind_dots)(heft_site *site)
+{
+    heft_dots *dots = site->state;
+    describe(site, dots);
+    site->scratch_bytes = dots->scratch_bytes;
+    return HEFT_OK;
+}
+
+double HEFT_SIMD(estimate_dots)(const heft_site *site)
 {
     const double finishing_fmas = 8;
     const double staging_bytes_per_us = 5000;
-    const heft_product *product = &dots->outline;
-    double vectors = (double)(dots->filter.groups * heft_ceil_div(product->columns, VEC_WIDTH));
-    double words = (double)dots->filter.words;
+    heft_dots dots;
+    describe(site, &dots);
+    const heft_product *product = &dots.outline;
+    double vectors = (double)(dots.filter.groups * heft_ceil_div(product->columns, VEC_WIDTH));
+    double words = (double)dots.filter.words;
     double fmas = (double)product->rows * vectors *
-                  (words * HEFT_SIMD(dot_cost)(dots->filter.kind) + finishing_fmas);
-    double staging_us = dots->staged ? (double)staged_bytes(dots) / staging_bytes_per_us : 0;
+                  (words * HEFT_SIMD(dot_cost)(dots.filter.kind) + finishing_fmas);
+    double staging_us = dots.staged ? (double)staged_bytes(&dots) / staging_bytes_per_us : 0;
     return (HEFT_SIMD(arithmetic_us)(fmas, words * vectors * sizeof(vec)) + staging_us) /
            product->blocking.threads;
 }
 
-int HEFT_SIMD(dot_tunings)(const heft_dots *dots, heft_tuning *tunings)
+int HEFT_SIMD(dot_tunings)(const heft_site *site, heft_tuning tunings[HEFT_MAX_TUNINGS])
 {
-    int listed = HEFT_SIMD(product_tunings)(&dots->outline, tunings);
+    heft_dots dots;
+    describe(site, &dots);
+    int listed = HEFT_SIMD(product_tunings)(&dots.outline, tunings);
     int count = 0;
     for (int i = 0; i < listed; i++)
         if (tunings[i].knobs[PRODUCT_KNOB_DEPTH] == 0)
@@ -170,8 +189,8 @@ const uint8_t *HEFT_SIMD(stage_dots)(const heft_site *site, heft_pixel_converter
     const heft_dots *dots = site->state;
     staging self = {dots, convert, argument, padding, (uint8_t *)site->scratch + dots->staged_at};
     int64_t pixels = dots->shape.images * dots->height * dots->width;
-    HEFT_SIMD(for_ranges)
-    (site->share, pixels, heft_ceil_div(pixel_bytes(dots), 2), stage_pixels, &self);
+    int64_t cost = heft_ceil_div(pixel_bytes(dots), 2);
+    HEFT_SIMD(for_ranges)(site->share, pixels, cost, stage_pixels, &self);
     memset(self.to + staged_bytes(dots), 0, sizeof(int32_t)); /* the last word may reach it */
     return self.to;
 }

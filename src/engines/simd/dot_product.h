@@ -25,21 +25,23 @@ typedef struct heft_dots {
     size_t scratch_bytes;
 } heft_dots;
 
-/* Why the site's shapes and constants do not suit, or NULL. */
-const char *HEFT_SIMD(dots_reject)(const heft_site *site, bool is_conv);
+/* For a kernel's entry. Its state is a heft_dots. */
+const char *HEFT_SIMD(dots_reject)(const heft_site *site);
+heft_layout HEFT_SIMD(dots_output_layout)(const heft_site *site);
+double HEFT_SIMD(estimate_dots)(const heft_site *site);
+int HEFT_SIMD(dot_tunings)(const heft_site *site, heft_tuning tunings[HEFT_MAX_TUNINGS]);
+heft_status HEFT_SIMD(bind_dots)(heft_site *site);
 
-/* The input is staged if it `is_converted`, or if it cannot be read where it lies. */
-void HEFT_SIMD(describe_dots)(const heft_site *site, heft_dot_kind kind, bool is_conv,
-                              bool is_converted, heft_dots *dots);
-
-double HEFT_SIMD(estimate_dots)(const heft_dots *dots);
-int HEFT_SIMD(dot_tunings)(const heft_dots *dots, heft_tuning *tunings);
-#define DOT_KNOB_NAMES "vectors", "rows", "threads"
+#define DOT_KERNEL_FIELDS                                                                          \
+    .engine = "simd", .version = 1, .output_layout = HEFT_SIMD(dots_output_layout),                \
+    .estimate = HEFT_SIMD(estimate_dots), .knobs = {"vectors", "rows", "threads"},                 \
+    .tunings = HEFT_SIMD(dot_tunings), .prepare = HEFT_SIMD(prepare_dots),                         \
+    .state_size = sizeof(heft_dots), .bind = HEFT_SIMD(bind_dots)
 
 /* Writes `count` of the input's pixels, from `first` on. */
 typedef void heft_pixel_converter(const void *argument, int64_t first, int64_t count, uint8_t *to);
 
-/* For a site whose state is a heft_dots. Gives the staged image. */
+/* Gives the staged image. */
 const uint8_t *HEFT_SIMD(stage_dots)(const heft_site *site, heft_pixel_converter *convert,
                                      const void *argument, uint8_t padding);
 

@@ -2,6 +2,7 @@
 
 #include "engines/simd/conv_shape.h"
 #include "engines/simd/product.h"
+#include "ops/integer_product.h"
 
 /* Within what the rows' norm leaves of 31 bits, with room for rounding. */
 static const float short_column_norm = 65000;
@@ -33,9 +34,24 @@ static bool joins_taps(const heft_call *call)
            (dilations.count == 0 || dilations.items[dilations.count - 1] == 1);
 }
 
-heft_dot_filter HEFT_SIMD(describe_dot_filter)(const heft_site *site, heft_dot_kind kind,
-                                               bool is_conv)
+bool HEFT_SIMD(dots_convolve)(const heft_site *site)
 {
+    return heft_is_integer_conv(site->call.node) || strcmp(site->call.node->op_type, "Conv") == 0;
+}
+
+static heft_dot_kind kind_of(const heft_call *call)
+{
+    if (call->inputs[0]->type != HEFT_FLOAT32)
+        return DOT_BYTES;
+    if (call->node->precision == HEFT_PRECISION_BF16)
+        return DOT_BFLOATS;
+    return call->node->precision == HEFT_PRECISION_INT16 ? DOT_SHORTS : DOT_BYTES;
+}
+
+heft_dot_filter HEFT_SIMD(describe_dot_filter)(const heft_site *site)
+{
+    heft_dot_kind kind = kind_of(&site->call);
+    bool is_conv = HEFT_SIMD(dots_convolve)(site);
     heft_array w = as_filter(site->call.inputs[1], is_conv);
     heft_dot_filter filter = {kind, .channels = w.dims[1], .taps = {w.dims[2], w.dims[3]}};
     filter.groups = is_conv ? ((const heft_conv_params *)site->call.params)->groups : 1;
@@ -311,14 +327,14 @@ static void fill_repairs(const heft_packing *packing, void *packed)
     heft_parallel_for(self.share, vector_count(&self), pack_repairs, &self);
 }
 
-heft_status HEFT_SIMD(prepare_dots)(heft_site *site, heft_weights *weights, heft_dot_kind kind,
-                                    bool is_conv)
+heft_status HEFT_SIMD(prepare_dots)(heft_site *site, heft_weights *weights)
 {
     static const char *const formats[] = {"simd.byte_panels", "simd.short_panels",
                                           "simd.bfloat_panels"};
     const void **packed = site->prepared.packed;
-    packer self = {HEFT_SIMD(describe_dot_filter)(site, kind, is_conv),
-                   as_filter(heft_constant_input(site, 1), is_conv), .share = site->share};
+    heft_array w = as_filter(heft_constant_input(site, 1), HEFT_SIMD(dots_convolve)(site));
+    packer self = {HEFT_SIMD(describe_dot_filter)(site), w, .share = site->share};
+    heft_dot_kind kind = self.filter.kind;
     self.at = places_of(&self.filter);
     heft_packing packing = {
         .source = &self.w,

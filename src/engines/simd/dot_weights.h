@@ -24,14 +24,15 @@ typedef struct heft_dot_filter {
     int panel_width;
 } heft_dot_filter;
 
-/* Of input 1 of a convolution or a matrix product. */
-heft_dot_filter HEFT_SIMD(describe_dot_filter)(const heft_site *site, heft_dot_kind kind,
-                                               bool is_conv);
+/* Whether the site is a convolution, and not a matrix product. */
+bool HEFT_SIMD(dots_convolve)(const heft_site *site);
+
+/* Of input 1. Integers are dots of bytes, and floats those of the node's precision. */
+heft_dot_filter HEFT_SIMD(describe_dot_filter)(const heft_site *site);
 
 /* Unsigned weights are made signed by taking 128 off. Floats are rounded, to integers with a scale
  * for each column. */
-heft_status HEFT_SIMD(prepare_dots)(heft_site *site, heft_weights *weights, heft_dot_kind kind,
-                                    bool is_conv);
+heft_status HEFT_SIMD(prepare_dots)(heft_site *site, heft_weights *weights);
 
 typedef struct heft_dot_weights {
     const int32_t *ones; /* a panel of one vector, which sums the bytes of a row */

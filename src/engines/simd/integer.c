@@ -2,17 +2,6 @@
 #include "engines/simd/dot_product.h"
 #include "ops/integer_product.h"
 
-static bool is_conv(const heft_site *site)
-{
-    return heft_is_integer_conv(site->call.node);
-}
-
-static void describe(const heft_site *site, heft_dots *dots)
-{
-    bool is_signed = site->call.inputs[HEFT_INTEGER_X]->type == HEFT_INT8;
-    HEFT_SIMD(describe_dots)(site, DOT_BYTES, is_conv(site), is_signed, dots);
-}
-
 static void copy_unsigned(const void *argument, int64_t first, int64_t count, uint8_t *to)
 {
     typedef uint8_t bytes __attribute__((vector_size(sizeof(vec)), aligned(1)));
@@ -57,60 +46,28 @@ static heft_status run(const heft_site *site)
     return HEFT_OK;
 }
 
-static const char *rejects(const heft_site *site)
-{
-    return HEFT_SIMD(dots_reject)(site, is_conv(site));
-}
-
-static heft_layout output_layout(const heft_site *site)
-{
-    return is_conv(site) ? HEFT_CHANNELS_LAST : HEFT_PLAIN;
-}
-
 heft_layout HEFT_SIMD(integer_input_layout)(const heft_site *site, int input)
 {
     if (input == HEFT_INTEGER_W)
         return HEFT_PACKED;
-    return input == HEFT_INTEGER_X || input == HEFT_INTEGER_RESIDUAL ? output_layout(site)
-                                                                     : HEFT_PLAIN;
+    bool is_image = input == HEFT_INTEGER_X || input == HEFT_INTEGER_RESIDUAL;
+    return is_image ? HEFT_SIMD(dots_output_layout)(site) : HEFT_PLAIN;
 }
 
-static double estimate(const heft_site *site)
-{
-    heft_dots dots;
-    describe(site, &dots);
-    return HEFT_SIMD(estimate_dots)(&dots);
-}
+const heft_kernel HEFT_SIMD(matmul_integer) = {
+    DOT_KERNEL_FIELDS,
+    .name = "matmul_integer",
+    .ops = (const char *const[]){"heft.IntegerMatMul", NULL},
+    .rejects = HEFT_SIMD(dots_reject),
+    .input_layout = HEFT_SIMD(integer_input_layout),
+    .run = run,
+};
 
-static int list_tunings(const heft_site *site, heft_tuning tunings[HEFT_MAX_TUNINGS])
-{
-    heft_dots dots;
-    describe(site, &dots);
-    return HEFT_SIMD(dot_tunings)(&dots, tunings);
-}
-
-static heft_status prepare(heft_site *site, heft_weights *weights)
-{
-    return HEFT_SIMD(prepare_dots)(site, weights, DOT_BYTES, is_conv(site));
-}
-
-static heft_status bind(heft_site *site)
-{
-    heft_dots *dots = site->state;
-    describe(site, dots);
-    site->scratch_bytes = dots->scratch_bytes;
-    return HEFT_OK;
-}
-
-#define INTEGER_KERNEL(kernel_name, operator_name)                                                 \
-    {                                                                                              \
-        .engine = "simd", .name = (kernel_name), .version = 1,                                     \
-        .ops = (const char *const[]){operator_name, NULL}, .rejects = rejects,                     \
-        .input_layout = HEFT_SIMD(integer_input_layout), .output_layout = output_layout,           \
-        .estimate = estimate, .knobs = {DOT_KNOB_NAMES}, .tunings = list_tunings,                  \
-        .prepare = prepare, .state_size = sizeof(heft_dots), .bind = bind, .run = run,             \
-    }
-
-const heft_kernel HEFT_SIMD(matmul_integer) = INTEGER_KERNEL("matmul_integer",
-                                                             "heft.IntegerMatMul");
-const heft_kernel HEFT_SIMD(conv_integer) = INTEGER_KERNEL("conv_integer", "heft.IntegerConv");
+const heft_kernel HEFT_SIMD(conv_integer) = {
+    DOT_KERNEL_FIELDS,
+    .name = "conv_integer",
+    .ops = (const char *const[]){"heft.IntegerConv", NULL},
+    .rejects = HEFT_SIMD(dots_reject),
+    .input_layout = HEFT_SIMD(integer_input_layout),
+    .run = run,
+};

@@ -60,8 +60,8 @@ static void gather_and_apply(const map_plan *plan, patch part, char *buffer)
         int64_t size = plan->patches.sizes[i];
         bool same_lines = part.operands[i].stride == 0 && !plan->one_line;
         patch_operand dense = {buffer, size, same_lines ? 0 : part.length * size};
-        HEFT_SIMD(copy_patch)
-        (dense, part.operands[i], same_lines ? 1 : part.lines, part.length, size);
+        int64_t lines = same_lines ? 1 : part.lines;
+        HEFT_SIMD(copy_patch)(dense, part.operands[i], lines, part.length, size);
         part.operands[i] = dense;
         buffer += plan->buffer_bytes;
     }

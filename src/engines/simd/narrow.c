@@ -12,19 +12,6 @@ enum {
     MIDDLE_LEVEL = 128
 };
 
-static bool is_conv(const heft_site *site)
-{
-    return strcmp(site->call.node->op_type, "Conv") == 0;
-}
-
-static heft_dot_kind kind_of(const heft_site *site)
-{
-    heft_precision precision = site->call.node->precision;
-    if (precision == HEFT_PRECISION_BF16)
-        return DOT_BFLOATS;
-    return precision == HEFT_PRECISION_INT16 ? DOT_SHORTS : DOT_BYTES;
-}
-
 /* ---- Scales ---- */
 
 /* Of some pixels, lane by lane. The lanes of `squares` add up to at least each pixel's. */
@@ -148,15 +135,16 @@ static heft_finish describe_finish(const heft_site *site, const rounding *input)
     const heft_dots *dots = site->state;
     const heft_conv_params *conv = call->params;
     const heft_matmul_params *matmul = call->params;
+    bool is_conv = HEFT_SIMD(dots_convolve)(site);
     return (heft_finish){
         .sums_are_floats = dots->filter.kind == DOT_BFLOATS,
-        .factor = input->levels.scale * (is_conv(site) ? 1 : matmul->alpha),
+        .factor = input->levels.scale * (is_conv ? 1 : matmul->alpha),
         .column_factors = HEFT_SIMD(find_dot_weights)(&dots->filter, &site->prepared).scales,
         .row_factors = input->row_scales,
         .bias = heft_addend(call, HEFT_CONV_BIAS),
         .residual = heft_addend(call, HEFT_CONV_RESIDUAL),
         .residual_levels = {HEFT_NO_TYPE, 1},
-        .activation = is_conv(site) ? conv->activation : matmul->activation,
+        .activation = is_conv ? conv->activation : matmul->activation,
         .output = call->outputs[0]->data,
         .stride = dots->shape.filters,
     };
@@ -167,7 +155,7 @@ static heft_status run(const heft_site *site)
     const heft_dots *dots = site->state;
     const heft_dot_kind kind = dots->filter.kind;
     rounding input = {dots, site->call.inputs[0]->data, {.scale = 1}};
-    if (kind != DOT_BFLOATS && is_conv(site)) {
+    if (kind != DOT_BFLOATS && HEFT_SIMD(dots_convolve)(site)) {
         input.levels = levels_for_all(site, &input);
     } else if (kind != DOT_BFLOATS) {
         input.row_scales = (float *)((char *)site->scratch + dots->row_numbers_at);
@@ -190,10 +178,10 @@ static const char *rejects(const heft_site *site)
         return "no lower precision that it has is allowed";
     if (site->call.inputs[0]->type != HEFT_FLOAT32)
         return "it takes only float32";
-    const char *reason = HEFT_SIMD(dots_reject)(site, is_conv(site));
+    const char *reason = HEFT_SIMD(dots_reject)(site);
     if (reason)
         return reason;
-    heft_dot_filter filter = HEFT_SIMD(describe_dot_filter)(site, kind_of(site), is_conv(site));
+    heft_dot_filter filter = HEFT_SIMD(describe_dot_filter)(site);
     if (filter.groups > 1 && filter.channels == 1)
         return "it is depthwise";
     /* A word's padding reads a neighbour, which must not turn the result into NaN. */
@@ -204,56 +192,21 @@ static const char *rejects(const heft_site *site)
                                                                        : NULL;
 }
 
-static heft_layout output_layout(const heft_site *site)
-{
-    return is_conv(site) ? HEFT_CHANNELS_LAST : HEFT_PLAIN;
-}
-
 static heft_layout input_layout(const heft_site *site, int input)
 {
-    return input == HEFT_CONV_W ? HEFT_PACKED : output_layout(site);
+    return input == HEFT_CONV_W ? HEFT_PACKED : HEFT_SIMD(dots_output_layout)(site);
 }
 
-static void describe(const heft_site *site, heft_dots *dots)
-{
-    HEFT_SIMD(describe_dots)(site, kind_of(site), is_conv(site), true, dots);
-}
+const heft_kernel HEFT_SIMD(matmul_narrow) = {
+    DOT_KERNEL_FIELDS,  .name = "matmul_narrow",
+    .narrows = true,    .ops = (const char *const[]){"MatMul", "heft.MatMul", NULL},
+    .rejects = rejects, .input_layout = input_layout,
+    .run = run,
+};
 
-static double estimate(const heft_site *site)
-{
-    heft_dots dots;
-    describe(site, &dots);
-    return HEFT_SIMD(estimate_dots)(&dots);
-}
-
-static int list_tunings(const heft_site *site, heft_tuning tunings[HEFT_MAX_TUNINGS])
-{
-    heft_dots dots;
-    describe(site, &dots);
-    return HEFT_SIMD(dot_tunings)(&dots, tunings);
-}
-
-static heft_status prepare(heft_site *site, heft_weights *weights)
-{
-    return HEFT_SIMD(prepare_dots)(site, weights, kind_of(site), is_conv(site));
-}
-
-static heft_status bind(heft_site *site)
-{
-    heft_dots *dots = site->state;
-    describe(site, dots);
-    site->scratch_bytes = dots->scratch_bytes;
-    return HEFT_OK;
-}
-
-#define NARROW_KERNEL(kernel_name, operator_name)                                                  \
-    {                                                                                              \
-        .engine = "simd", .name = (kernel_name), .version = 1, .narrows = true,                    \
-        .ops = (const char *const[]){operator_name, "heft." operator_name, NULL},                  \
-        .rejects = rejects, .input_layout = input_layout, .output_layout = output_layout,          \
-        .estimate = estimate, .knobs = {DOT_KNOB_NAMES}, .tunings = list_tunings,                  \
-        .prepare = prepare, .state_size = sizeof(heft_dots), .bind = bind, .run = run,             \
-    }
-
-const heft_kernel HEFT_SIMD(matmul_narrow) = NARROW_KERNEL("matmul_narrow", "MatMul");
-const heft_kernel HEFT_SIMD(conv_narrow) = NARROW_KERNEL("conv_narrow", "Conv");
+const heft_kernel HEFT_SIMD(conv_narrow) = {
+    DOT_KERNEL_FIELDS,  .name = "conv_narrow",
+    .narrows = true,    .ops = (const char *const[]){"Conv", "heft.Conv", NULL},
+    .rejects = rejects, .input_layout = input_layout,
+    .run = run,
+};

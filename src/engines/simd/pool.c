@@ -1,4 +1,5 @@
 /* MaxPool and AveragePool in up to three dimensions, with channels last. */
+#include "engines/simd/conv_shape.h"
 #include "engines/simd/fold.h"
 #include "engines/simd/tasks.h"
 #include "ops/pooling.h"
@@ -32,16 +33,10 @@ static const char *rejects(const heft_site *site)
     return HEFT_SIMD(rejects_unless_float)(site);
 }
 
-static heft_layout output_layout(const heft_site *site)
-{
-    (void)site;
-    return HEFT_CHANNELS_LAST;
-}
-
 static heft_layout input_layout(const heft_site *site, int input)
 {
     (void)input;
-    return output_layout(site);
+    return HEFT_SIMD(conv_output_layout)(site);
 }
 
 static heft_status bind(heft_site *site)
@@ -185,7 +180,7 @@ const heft_kernel HEFT_SIMD(pool) = {
     .ops = (const char *const[]){"MaxPool", "AveragePool", NULL},
     .rejects = rejects,
     .input_layout = input_layout,
-    .output_layout = output_layout,
+    .output_layout = HEFT_SIMD(conv_output_layout),
     .estimate = HEFT_SIMD(estimate_stream),
     .state_size = sizeof(pool_state),
     .bind = bind,

@@ -1,4 +1,5 @@
 /* MaxPool of 8-bit images, with channels last. */
+#include "engines/simd/conv_shape.h"
 #include "engines/simd/levels.h"
 #include "engines/simd/tasks.h"
 #include "ops/pooling.h"
@@ -74,16 +75,10 @@ static const char *rejects(const heft_site *site)
                                                                       : NULL;
 }
 
-static heft_layout output_layout(const heft_site *site)
-{
-    (void)site;
-    return HEFT_CHANNELS_LAST;
-}
-
 static heft_layout input_layout(const heft_site *site, int input)
 {
     (void)input;
-    return output_layout(site);
+    return HEFT_SIMD(conv_output_layout)(site);
 }
 
 static heft_status bind(heft_site *site)
@@ -95,8 +90,8 @@ static heft_status bind(heft_site *site)
 static heft_status run(const heft_site *site)
 {
     const heft_array *y = site->call.outputs[0];
-    HEFT_SIMD(for_ranges)
-    (site->share, y->dims[0] * y->dims[2], y->dims[1] * y->dims[3], pool_lines, site);
+    int64_t lines = y->dims[0] * y->dims[2];
+    HEFT_SIMD(for_ranges)(site->share, lines, y->dims[1] * y->dims[3], pool_lines, site);
     return HEFT_OK;
 }
 
@@ -107,7 +102,7 @@ const heft_kernel HEFT_SIMD(pool_bytes) = {
     .ops = (const char *const[]){"MaxPool", NULL},
     .rejects = rejects,
     .input_layout = input_layout,
-    .output_layout = output_layout,
+    .output_layout = HEFT_SIMD(conv_output_layout),
     .estimate = HEFT_SIMD(estimate_stream),
     .state_size = sizeof(heft_window),
     .bind = bind,

@@ -146,8 +146,8 @@ static heft_status run(const heft_site *site)
     fill_table(site, &state->down);
     fill_table(site, &state->across);
     int64_t cost = state->across.axis.output * heft_round_up(state->channels, VEC_WIDTH);
-    HEFT_SIMD(for_ranges)
-    (site->share, state->images * state->down.axis.output, cost, resize_rows, site);
+    int64_t rows = state->images * state->down.axis.output;
+    HEFT_SIMD(for_ranges)(site->share, rows, cost, resize_rows, site);
     return HEFT_OK;
 }
 
