@@ -162,7 +162,8 @@ static heft_status export_rows(heft_cli *cli, heft_store *store, const char *fil
         write_rows(stdout, &rows);
         return HEFT_OK;
     }
-    HEFT_TRY(heft_write_file(cli, file, write_rows, &rows));
+    heft_make_way_for(file);
+    HEFT_TRY(heft_write_file(file, write_rows, &rows, cli->error));
     report_counts(cli, store, "Exported", &rows);
     return HEFT_OK;
 }

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "files.h"
 #include "select/store.h"
 
 static bool status_is_shown;
@@ -82,6 +83,7 @@ heft_status heft_cli_open_model(heft_cli *cli)
     cli->context = NULL;
     cli->model = NULL;
     HEFT_TRY(heft_model_open(cli->operands.items[0], cli->options, &cli->model, cli->error));
+    heft_make_way_for(heft_model_settings(cli->model)->trace);
     return heft_context_create(cli->model, &cli->context, cli->error);
 }
 

@@ -1,6 +1,5 @@
 /* heft compile: runs each sample, and saves the choices and packed weights that those needed. */
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "api/compile.h"
 #include "files.h"
@@ -40,12 +39,9 @@ static heft_status run_samples(heft_cli *cli, heft_compiler *compiler)
     return HEFT_OK;
 }
 
-/* The bytes reach the disk before the name does. */
 static void write_plan(FILE *stream, const void *compiler)
 {
     heft_compiler_write(compiler, stream);
-    fflush(stream);
-    fsync(fileno(stream));
 }
 
 static void print_tally(const heft_cli *cli, const char *path, const heft_compiler_tally *tally)
@@ -68,7 +64,7 @@ static heft_status compile_to(heft_cli *cli, const char *path, heft_compiler *co
     HEFT_TRY(run_samples(cli, compiler));
     HEFT_TRY(heft_compiler_finish(compiler, &tally, cli->error));
     heft_cli_catch_signals(); /* it is nearly done, and stopping now would leave the draft behind */
-    HEFT_TRY(heft_write_file(cli, path, write_plan, compiler));
+    HEFT_TRY(heft_write_file(path, write_plan, compiler, cli->error));
     print_tally(cli, path, &tally);
     return HEFT_OK;
 }
@@ -78,6 +74,7 @@ static heft_status compile(heft_cli *cli)
     const char *path = heft_flag_value(cli, "output");
     if (!path || !path[0])
         return heft_fail(cli->error, HEFT_BAD_ARGUMENT, "expected -o FILE, for the plan");
+    heft_make_way_for(path);
     HEFT_TRY(heft_cli_open_model(cli));
     HEFT_TRY(check_not_the_model(cli, path));
     heft_compiler *compiler;

@@ -163,7 +163,7 @@ static heft_status write_costs(heft_cli *cli, const heft_context *context)
         return HEFT_OK;
     json_t *costs;
     HEFT_TRY(heft_context_costs(context, &costs, cli->error));
-    heft_status status = heft_write_file(cli, path, write_json, costs);
+    heft_status status = heft_write_file(path, write_json, costs, cli->error);
     json_decref(costs);
     return status;
 }
@@ -230,7 +230,7 @@ static heft_status save_pipeline(heft_cli *cli, const char *path)
 {
     json_t *saved;
     HEFT_TRY(heft_pipeline_to_json(cli->pipeline, &cli->stream->offloading, &saved, cli->error));
-    heft_status status = heft_write_file(cli, path, write_json, saved);
+    heft_status status = heft_write_file(path, write_json, saved, cli->error);
     json_decref(saved);
     return status;
 }
@@ -267,6 +267,9 @@ static heft_status explain_pictures(heft_cli *cli)
 
 static heft_status explain(heft_cli *cli)
 {
+    heft_make_way_for(heft_flag_value(cli, "html"));
+    heft_make_way_for(heft_flag_value(cli, "costs"));
+    heft_make_way_for(heft_flag_value(cli, "save"));
     HEFT_TRY(heft_cli_open_model(cli));
     if (heft_has_pictures(cli))
         return explain_pictures(cli);

@@ -1,10 +1,7 @@
 #include "files.h"
 
 #include <errno.h>
-#include <limits.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -81,52 +78,19 @@ heft_words heft_split_lines(heft_cli *cli, char *text)
     while (length > 0 && strchr("\r\n", text[length - 1]))
         text[--length] = '\0';
     heft_words lines = {0};
-    for (char *rest = length ? text : NULL, *line; (line = strsep(&rest, "\n"));) {
-        line[strcspn(line, "\r")] = '\0';
-        heft_words_add(cli, &lines, line);
+    while (*text) {
+        char *end = text + strcspn(text, "\r\n");
+        size_t returns = strspn(end, "\r"); /* text mode on Windows may have doubled them */
+        size_t ending = end[returns] == '\n' ? returns + 1 : returns > 0;
+        heft_words_add(cli, &lines, text);
+        *end = '\0';
+        text = end + ending;
     }
     return lines;
 }
 
-/* Closes the stream, which is NULL if it could not be opened. */
-static heft_status fill(const heft_cli *cli, FILE *stream, const char *path,
-                        heft_file_writer *writer, const void *contents)
+void heft_make_way_for(const char *path)
 {
-    if (!stream)
-        return heft_refuse_file(cli, "write", path);
-    writer(stream, contents);
-    bool failed = ferror(stream);
-    return fclose(stream) != 0 || failed ? heft_refuse_file(cli, "write", path) : HEFT_OK;
-}
-
-heft_status heft_write_draft(heft_cli *cli, const char *path, heft_file_writer *writer,
-                             const void *contents, const char **draft)
-{
-    struct stat existing;
-    if (lstat(path, &existing) == 0 && S_ISDIR(existing.st_mode))
-        return heft_fail(cli->error, HEFT_IO_ERROR, "cannot write '%s': it is a folder", path);
-    const char *name = heft_cli_format(cli, "%s.%d.part", path, (int)getpid());
-    FILE *stream = fopen(name, "wbx");
-    if (stream)
-        *draft = name;
-    return fill(cli, stream, path, writer, contents);
-}
-
-heft_status heft_write_file(heft_cli *cli, const char *path, heft_file_writer *writer,
-                            const void *contents)
-{
-    struct stat existing;
-    if (stat(path, &existing) == 0 && !S_ISREG(existing.st_mode))
-        return fill(cli, fopen(path, "wb"), path, writer, contents);
-
-    /* Renaming over a symbolic link would replace the link, and not its target. */
-    char resolved[PATH_MAX];
-    const char *target = realpath(path, resolved) ? resolved : path;
-    const char *draft = NULL;
-    heft_status status = heft_write_draft(cli, target, writer, contents, &draft);
-    if (status == HEFT_OK && rename(draft, target) != 0)
-        status = heft_refuse_file(cli, "write", path);
-    if (status != HEFT_OK && draft)
-        unlink(draft);
-    return status;
+    if (path && heft_named_descriptor(path) == STDOUT_FILENO)
+        stdout = stderr;
 }

@@ -1,9 +1,8 @@
-/* Naming files, reading text, and writing files whole or not at all. */
+/* Naming files, and reading text. */
 #ifndef HEFT_CLI_FILES_H
 #define HEFT_CLI_FILES_H
 
-#include <stdio.h>
-
+#include "base/new_file.h"
 #include "base/table.h"
 #include "cli.h"
 
@@ -27,18 +26,11 @@ heft_status heft_make_output_folder(heft_cli *cli, const char *folder);
 /* A whole file, terminated, without a byte-order mark. */
 heft_status heft_read_text(heft_cli *cli, const char *path, char **text, size_t *size);
 
-/* Cuts text up in place. Lines end in LF or CRLF, and empty ones at the end are dropped. */
+/* Cuts text up in place. Lines end in LF, CRLF or CR, and empty ones at the end are dropped. */
 heft_words heft_split_lines(heft_cli *cli, char *text);
 
-typedef void heft_file_writer(FILE *stream, const void *contents);
-
-/* Writes under a temporary name beside `path`. Sets `draft` once that file exists; the caller
- * renames or removes it. */
-heft_status heft_write_draft(heft_cli *cli, const char *path, heft_file_writer *writer,
-                             const void *contents, const char **draft);
-
-/* Writes a draft and renames it. A device or a pipe is written to directly. */
-heft_status heft_write_file(heft_cli *cli, const char *path, heft_file_writer *writer,
-                            const void *contents);
+/* If a file is to be written to standard output, the command's report goes to standard error.
+ * `path` may be NULL. */
+void heft_make_way_for(const char *path);
 
 #endif

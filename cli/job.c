@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <math.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
@@ -235,7 +234,6 @@ heft_status heft_job_open(heft_picture_job *self, heft_cli *cli, const heft_inpu
 {
     *self = (heft_picture_job){cli, heft_flag_value(cli, "output"), .lock = -1, .spool = {cli},
                                .stacks = {&self->spool}};
-    signal(SIGXFSZ, SIG_IGN); /* a limit on files' sizes is then like a full disk */
     HEFT_TRY(take_folder(self));
     bool resumes = heft_flag_value(cli, "resume");
     self->is_recorded = holds(self, self->spool.folder, record_name);

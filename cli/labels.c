@@ -1,6 +1,8 @@
 /* Reads the names of a classifier's classes: one a line, or id2label in a JSON file. */
+#include <ctype.h>
 #include <string.h>
 
+#include "base/utf8.h"
 #include "files.h"
 #include "pictures.h"
 
@@ -21,14 +23,56 @@ static heft_status parse_json(heft_cli *cli, const char *text, heft_words *label
     return HEFT_OK;
 }
 
+static bool is_utf8(const char *text)
+{
+    while (*text) {
+        bool is_ascii = (uint8_t)*text < 0x80;
+        const char *start = text;
+        heft_utf8_read(&text);
+        if (!is_ascii && text == start + 1)
+            return false;
+    }
+    return true;
+}
+
+/* Spaces after a label, and lines of them after the last, cannot be seen in an editor. */
+static void trim(heft_cli *cli, heft_words *labels)
+{
+    for (int i = 0; i < labels->count; i++) {
+        const char *label = labels->items[i];
+        int length = (int)strlen(label);
+        while (length > 0 && isblank((uint8_t)label[length - 1]))
+            length--;
+        labels->items[i] = heft_cli_format(cli, "%.*s", length, label);
+    }
+    while (labels->count > 0 && !labels->items[labels->count - 1][0])
+        labels->count--;
+}
+
+static void parse_lines(heft_cli *cli, const char *path, char *text, heft_words *labels)
+{
+    *labels = heft_split_lines(cli, text);
+    trim(cli, labels);
+    for (int i = 0; i < labels->count; i++) {
+        if (!is_utf8(labels->items[i])) {
+            heft_cli_note("warning: %s, line %d: it is not in UTF-8, and may be shown wrongly",
+                          path, i + 1);
+            return;
+        }
+    }
+}
+
 static heft_status read_labels(heft_cli *cli, const char *path, heft_words *labels)
 {
     char *text;
     size_t size;
     HEFT_TRY(heft_read_text(cli, path, &text, &size));
+    if (strlen(text) < size)
+        return heft_fail(cli->error, HEFT_BAD_INPUT,
+                         "%s: it holds NUL bytes, as UTF-16 does; save it as UTF-8", path);
     const char *suffix = strrchr(path, '.');
-    if (!suffix || strcmp(suffix, ".json") != 0)
-        *labels = heft_split_lines(cli, text);
+    if (!suffix || strcasecmp(suffix, ".json") != 0)
+        parse_lines(cli, path, text, labels);
     else if (parse_json(cli, text, labels) != HEFT_OK)
         return heft_within(cli->error, HEFT_BAD_INPUT, "%s", path);
     return HEFT_OK;

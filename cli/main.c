@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -114,6 +115,7 @@ int main(int argc, char **argv)
     /* heft needs none of hwloc's plugins. They load the system's libstdc++, which keeps out a
      * oneDNN that came with a newer one. */
     setenv("HWLOC_PLUGINS_PATH", "", 0);
+    signal(SIGXFSZ, SIG_IGN); /* a limit on files' sizes is then like a full disk */
     json_set_alloc_funcs(allocate_for_json, heft_free);
     heft_error error;
     heft_cli cli = {.error = &error};

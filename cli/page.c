@@ -61,5 +61,5 @@ static void write_page(FILE *stream, const void *page)
 
 heft_status heft_page_write(heft_cli *cli, const json_t *page, const char *path)
 {
-    return heft_write_file(cli, path, write_page, page);
+    return heft_write_file(path, write_page, page, cli->error);
 }

@@ -80,9 +80,11 @@ static heft_status use_defaults(heft_cli *cli, const heft_picture_input *input, 
 static bool is_from_timm(const char *path)
 {
     json_t *root;
-    heft_error ignored;
-    if (heft_json_read(path, &root, &ignored) != HEFT_OK)
+    heft_error error;
+    if (heft_json_read(path, &root, &error) != HEFT_OK) {
+        heft_cli_note("warning: ignoring any preprocessing in %s", error.message);
         return false;
+    }
     bool found = json_object_get(root, "pretrained_cfg") || json_object_get(root, "crop_pct");
     json_decref(root);
     return found;

@@ -1,17 +1,18 @@
 /* Saves results under temporary names, and gives them their own once all are written. */
-#include <unistd.h>
-
 #include "files.h"
 #include "pipeline/npy.h"
 #include "results.h"
 
-static void write_array(FILE *stream, const void *array)
+/* The name is the model's choice, so a link of that name is not followed. */
+static heft_status write_draft(const heft_result *result, heft_new_file *file, heft_error *error)
 {
-    heft_npy_write(stream, array);
+    HEFT_TRY(heft_new_file_open_entry(result->file, file, error));
+    heft_npy_write(file->stream, &result->array);
+    return heft_new_file_close(file, error);
 }
 
 static heft_status write_all(heft_cli *cli, heft_results *results, const char *folder,
-                             const char **drafts)
+                             heft_new_file *files)
 {
     heft_table taken = {.arena = &cli->arena};
     for (int i = 0; i < results->count; i++) {
@@ -19,21 +20,19 @@ static heft_status write_all(heft_cli *cli, heft_results *results, const char *f
         if (!heft_type_is(result->array.type, HEFT_TENSORS))
             continue;
         result->file = heft_path_in(cli, folder, heft_npy_name(cli, &taken, result->name));
-        HEFT_TRY(heft_write_draft(cli, result->file, write_array, &result->array, &drafts[i]));
+        HEFT_TRY(write_draft(result, &files[i], cli->error));
     }
     for (int i = 0; i < results->count; i++)
-        if (drafts[i] && rename(drafts[i], results->items[i].file) != 0)
-            return heft_refuse_file(cli, "write", results->items[i].file);
+        HEFT_TRY(heft_new_file_publish(&files[i], cli->error));
     return HEFT_OK;
 }
 
 heft_status heft_results_save(heft_cli *cli, heft_results *results, const char *folder)
 {
     HEFT_TRY(heft_make_output_folder(cli, folder));
-    const char **drafts = heft_cli_alloc(cli, (size_t)results->count, sizeof *drafts);
-    heft_status status = write_all(cli, results, folder, drafts);
-    for (int i = 0; status != HEFT_OK && i < results->count; i++)
-        if (drafts[i])
-            unlink(drafts[i]);
+    heft_new_file *files = heft_cli_alloc(cli, (size_t)results->count, sizeof *files);
+    heft_status status = write_all(cli, results, folder, files);
+    for (int i = 0; i < results->count; i++)
+        heft_new_file_release(&files[i]);
     return status;
 }

@@ -1,12 +1,8 @@
 #include "base/json.h"
 
-#include <errno.h>
-#include <limits.h>
-#include <string.h>
-#include <unistd.h>
-
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/new_file.h"
 #include "base/utf8.h"
 
 json_t *heft_json_text(const char *text)
@@ -56,11 +52,12 @@ heft_status heft_json_read(const char *path, json_t **root, heft_error *error)
 
 heft_status heft_json_write(const json_t *root, const char *path, heft_error *error)
 {
-    char draft[PATH_MAX + 32];
-    snprintf(draft, sizeof draft, "%s.%d.part", path, (int)gettid());
-    if (json_dump_file(root, draft, JSON_INDENT(1)) == 0 && rename(draft, path) == 0)
-        return HEFT_OK;
-    heft_error_set(error, HEFT_IO_ERROR, "cannot write '%s': %s", path, strerror(errno));
-    unlink(draft);
-    return HEFT_IO_ERROR;
+    heft_new_file file;
+    heft_status status = heft_new_file_open(path, &file, error);
+    if (status == HEFT_OK) {
+        bool ran_out = json_dumpf(root, file.stream, JSON_INDENT(1)) != 0 && !ferror(file.stream);
+        status = ran_out ? heft_out_of_memory(error) : heft_new_file_publish(&file, error);
+    }
+    heft_new_file_release(&file);
+    return status;
 }

@@ -1,12 +1,11 @@
 #include "devices/stored.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 #include <xxhash.h>
+
+#include "base/new_file.h"
 
 void heft_stored_locate(heft_stored *stored, const char *folder, const char *suffix,
                         const char *const *facts)
@@ -43,29 +42,17 @@ bool heft_stored_read(const heft_stored *stored, heft_file *file, size_t *size)
     return false;
 }
 
-/* Closes the descriptor. */
-static bool fill(int descriptor, const void *bytes, size_t size, uint64_t sum)
-{
-    FILE *file = fdopen(descriptor, "wb");
-    if (!file) {
-        close(descriptor);
-        return false;
-    }
-    bool written = fwrite(bytes, 1, size, file) == size && fwrite(&sum, sizeof sum, 1, file) == 1;
-    return fclose(file) == 0 && written;
-}
-
 void heft_stored_write(const heft_stored *stored, const void *bytes, size_t size)
 {
     heft_error ignored;
     if (!stored->path[0] || heft_make_folders(stored->path, &ignored) != HEFT_OK)
         return;
-    char draft[PATH_MAX + 8];
-    snprintf(draft, sizeof draft, "%s.XXXXXX", stored->path);
-    int descriptor = mkostemp(draft, O_CLOEXEC);
-    if (descriptor < 0)
-        return;
-    bool filled = fill(descriptor, bytes, size, checksum(stored, bytes, size));
-    if (!filled || rename(draft, stored->path) != 0)
-        unlink(draft);
+    heft_new_file file;
+    if (heft_new_file_open_entry(stored->path, &file, &ignored) == HEFT_OK) {
+        uint64_t sum = checksum(stored, bytes, size);
+        fwrite(bytes, 1, size, file.stream);
+        fwrite(&sum, sizeof sum, 1, file.stream);
+        heft_new_file_publish(&file, &ignored);
+    }
+    heft_new_file_release(&file);
 }

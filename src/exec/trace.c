@@ -1,8 +1,6 @@
-/* Events are written after each segment, so that tracing takes no lock between steps. The file ends
- * with its closing bracket each time, and can be opened while the model is still in use. */
+/* Events are written after each segment, so that tracing takes no lock between steps. */
 #include "exec/trace.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -10,21 +8,18 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/table.h"
+#include "exec/trace_file.h"
 
 /* About 200 MB, which viewers still manage. */
 enum {
     MOST_EVENTS = 1000000
 };
 
-static const char ending[] = "\n]}\n";
-
 struct heft_tracer {
     const heft_settings *settings;
     pthread_mutex_t lock;
-    FILE *file;
-    pid_t process; /* a forked child must leave its parent's file alone */
+    heft_trace_file file;
     double origin_us;
-    int event_count;
     bool given_up;
     heft_arena arena;
     heft_table tracks; /* from a name to its number */
@@ -39,22 +34,11 @@ static void give_up(heft_tracer *self, const char *why)
 
 static void write_event(heft_tracer *self, json_t *event)
 {
-    if (!event)
-        give_up(self, "out of memory");
-    if (self->event_count == MOST_EVENTS)
+    if (self->file.event_count == MOST_EVENTS)
         give_up(self, "it has a million events");
-    if (!self->given_up) {
-        fputs(self->event_count++ ? ",\n" : "\n", self->file);
-        json_dumpf(event, self->file, JSON_COMPACT | JSON_REAL_PRECISION(12));
-    }
+    if (!self->given_up && !(event && heft_trace_file_add(&self->file, event)))
+        give_up(self, "out of memory");
     json_decref(event);
-}
-
-static void end_for_now(heft_tracer *self)
-{
-    fputs(ending, self->file);
-    if (fflush(self->file) != 0 || fseek(self->file, -(long)strlen(ending), SEEK_CUR) != 0)
-        give_up(self, strerror(errno));
 }
 
 heft_status heft_tracer_open(const heft_settings *settings, heft_tracer **tracer, heft_error *error)
@@ -65,17 +49,13 @@ heft_status heft_tracer_open(const heft_settings *settings, heft_tracer **tracer
     heft_tracer *self = heft_alloc(1, sizeof *self);
     if (!self)
         return heft_out_of_memory(error);
-    *self = (heft_tracer){
-        settings,      PTHREAD_MUTEX_INITIALIZER,   fopen(settings->trace, "we"), getpid(),
-        heft_now_us(), .tracks.arena = &self->arena};
-    if (!self->file) {
-        heft_error_set(error, HEFT_IO_ERROR, "cannot write the trace to %s: %s", settings->trace,
-                       strerror(errno));
+    *self = (heft_tracer){settings, PTHREAD_MUTEX_INITIALIZER, .origin_us = heft_now_us(),
+                          .tracks.arena = &self->arena};
+    heft_status status = heft_trace_file_open(settings->trace, &self->file, error);
+    if (status != HEFT_OK) {
         heft_free(self);
-        return HEFT_IO_ERROR;
+        return heft_within(error, status, "trace");
     }
-    fputs("{\"traceEvents\": [", self->file);
-    end_for_now(self);
     *tracer = self;
     return HEFT_OK;
 }
@@ -84,7 +64,7 @@ void heft_tracer_close(heft_tracer *tracer)
 {
     if (!tracer)
         return;
-    fclose(tracer->file);
+    heft_trace_file_close(&tracer->file);
     heft_arena_release(&tracer->arena);
     heft_free(tracer);
 }
@@ -129,12 +109,14 @@ static void write_slice(heft_tracer *self, const slice *bar)
 
 static bool start_writing(heft_tracer *self)
 {
-    return self->process == getpid() && pthread_mutex_lock(&self->lock) == 0;
+    return self->file.process == getpid() && pthread_mutex_lock(&self->lock) == 0;
 }
 
 static void stop_writing(heft_tracer *self)
 {
-    end_for_now(self);
+    int failure = heft_trace_file_flush(&self->file);
+    if (failure)
+        give_up(self, strerror(failure));
     pthread_mutex_unlock(&self->lock);
 }
 

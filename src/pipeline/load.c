@@ -153,6 +153,8 @@ static heft_status load(loader *self, json_t *root)
     const char *format = json_string_value(json_object_get(root, "format"));
     if (!format || strcmp(format, "heft pipeline") != 0)
         return heft_fail(self->error, HEFT_BAD_INPUT, "it is not a saved pipeline");
+    if (!json_is_integer(json_object_get(root, "version")))
+        return heft_fail(self->error, HEFT_BAD_INPUT, "its version is missing, or not an integer");
     json_int_t version = json_integer_value(json_object_get(root, "version"));
     if (version != HEFT_PIPELINE_VERSION)
         return heft_fail(self->error, HEFT_UNSUPPORTED,

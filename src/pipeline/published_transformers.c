@@ -1,5 +1,6 @@
 /* A preprocessor_config.json, as the ...ImageProcessorPil classes of transformers 5 read it. */
 #include <string.h>
+#include <unistd.h>
 
 #include "pipeline/image.h"
 #include "pipeline/published.h"
@@ -99,10 +100,11 @@ static heft_status infer_processor(const heft_translation *self, const processor
     if (!path)
         return heft_out_of_memory(self->error);
     json_t *model = NULL;
-    heft_error absent;
     const char *type = "vit";
-    if (heft_json_read(path, &model, &absent) == HEFT_OK)
+    if (access(path, F_OK) == 0) {
+        HEFT_TRY(heft_json_read(path, &model, self->error));
         json_unpack(model, "{s:s}", "model_type", &type);
+    }
     heft_status status = find_processor(self, "\"model_type\" in config.json", type, found);
     json_decref(model);
     return status;

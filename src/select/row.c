@@ -1,5 +1,6 @@
 #include "select/row.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "base/phrase.h"
@@ -88,12 +89,17 @@ static heft_status check_heading(const char *line, size_t length, heft_error *er
 {
     if (length == strlen(HEFT_ROWS_HEADING) && starts_with(line, length, HEFT_ROWS_HEADING))
         return HEFT_OK;
-    if (starts_with(line, length, "heft measurements "))
+    size_t end = length;
+    while (end > 0 && isdigit((uint8_t)line[end - 1]))
+        end--;
+    static const char title[] = "heft measurements ";
+    if (end == strlen(title) && end < length && starts_with(line, length, title))
         return heft_fail(error, HEFT_UNSUPPORTED, "a newer heft wrote this; expected version %d",
                          HEFT_STORE_VERSION);
-    return heft_fail(error, HEFT_BAD_INPUT,
-                     "this is not what `heft cache export` writes: expected '%s', in UTF-8",
-                     HEFT_ROWS_HEADING);
+    return heft_fail(
+        error, HEFT_BAD_INPUT,
+        "this is not what `heft cache export` writes: expected '%s', in UTF-8, alone on a line",
+        HEFT_ROWS_HEADING);
 }
 
 heft_status heft_rows_parse(const char *text, size_t size, heft_arena *arena, heft_rows *rows,

@@ -117,7 +117,7 @@ def test_a_trace_shows_streams_and_copies(tmp_path, command, save):
 
 
 def test_a_trace_that_cannot_be_written_is_an_error(tmp_path):
-    with pytest.raises(heft.Error, match=r"cannot write the trace to .*missing"):
+    with pytest.raises(heft.Error, match=r"trace: cannot write .*missing"):
         open_heft(diamond(), trace=tmp_path / "missing/trace.json")
 
 
