@@ -1,8 +1,12 @@
 cmake_minimum_required(VERSION 3.20)
-project(heft VERSION 0.1.0 DESCRIPTION "An ONNX inference runtime" LANGUAGES C)
 
-option(HEFT_BUILD_TESTS "Build the C tests" ON)
-option(HEFT_BUILD_PYTHON "Build the Python package" ON)
+file(STRINGS include/heft/heft.h version_line REGEX "^#define HEFT_VERSION ")
+string(REGEX MATCH "[0-9.]+" version "${version_line}")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/heft/heft.h)
+project(heft VERSION ${version} DESCRIPTION "An ONNX inference runtime" LANGUAGES C)
+
+option(HEFT_BUILD_TESTS "Build the C tests" OFF)
+option(HEFT_BUILD_PYTHON "Build the Python package" OFF)
 option(HEFT_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 option(HEFT_WERROR "Treat warnings as errors" OFF)
 
@@ -28,9 +32,8 @@ if(HEFT_SANITIZE)
     add_link_options(-fsanitize=address,undefined)
 endif()
 
-find_package(Threads REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(HEFT_LIBS REQUIRED IMPORTED_TARGET hwloc jansson libpcre2-8 libxxhash)
+include(GNUInstallDirs)
+include(cmake/dependencies.cmake)
 
 # What every part of the library is compiled and linked with.
 add_library(heft_common INTERFACE)
@@ -40,7 +43,8 @@ target_link_libraries(heft_common INTERFACE PkgConfig::HEFT_LIBS Threads::Thread
 add_library(heft_shared SHARED)
 add_library(heft_static STATIC)
 set_target_properties(heft_shared heft_static PROPERTIES OUTPUT_NAME heft)
-set_target_properties(heft_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+set_target_properties(heft_shared PROPERTIES
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 target_include_directories(heft_shared PUBLIC include)
 target_link_libraries(heft_shared PRIVATE heft_common)
 target_link_libraries(heft_static PUBLIC heft_common)
@@ -88,6 +92,7 @@ add_subdirectory(examples)
 if(HEFT_BUILD_PYTHON)
     add_subdirectory(python)
 endif()
+include(cmake/install.cmake)
 
 if(HEFT_BUILD_TESTS)
     enable_testing()

@@ -1,6 +1,4 @@
 # Lays the package out in python/heft under the build folder.
-find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
-find_path(HEFT_DLPACK_HEADERS dlpack/dlpack.h REQUIRED)
 set(package ${PROJECT_BINARY_DIR}/python/heft)
 
 file(GLOB sources CONFIGURE_DEPENDS core/*.c)
@@ -17,3 +15,15 @@ foreach(module IN LISTS modules)
     get_filename_component(name ${module} NAME)
     configure_file(${module} ${package}/${name} COPYONLY)
 endforeach()
+
+add_executable(heft_launcher launcher.c)
+target_include_directories(heft_launcher PRIVATE ${PROJECT_SOURCE_DIR}/include)
+
+# A wheel has these, besides the folder heft as it is.
+if(SKBUILD)
+    set(part COMPONENT wheel)
+    install(TARGETS heft_python heft_command ${HEFT_ENGINE_MODULES} DESTINATION heft ${part})
+    install(PROGRAMS $<TARGET_FILE:heft_launcher> RENAME heft
+            DESTINATION ${SKBUILD_SCRIPTS_DIR} ${part})
+    heft_install_manual(${SKBUILD_DATA_DIR}/share ${SKBUILD_DATA_DIR}/share/man ${part})
+endif()

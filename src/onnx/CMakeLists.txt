@@ -1,8 +1,3 @@
-find_program(PROTOC protoc REQUIRED)
-find_program(NANOPB_GENERATOR NAMES nanopb_generator.py nanopb_generator REQUIRED)
-find_path(NANOPB_INCLUDE pb_decode.h PATH_SUFFIXES nanopb REQUIRED)
-find_library(NANOPB_LIBRARY protobuf-nanopb REQUIRED)
-
 # The generator is handed a compiled descriptor, so that it need not look for protoc itself.
 set(generated ${CMAKE_CURRENT_BINARY_DIR})
 add_custom_command(

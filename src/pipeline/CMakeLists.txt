@@ -1,7 +1,4 @@
-pkg_check_modules(HEFT_CODECS REQUIRED IMPORTED_TARGET GLOBAL libjpeg libpng libexif)
-
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 heft_add_part(heft_pipeline ${sources})
 target_compile_options(heft_pipeline PRIVATE
     -ftree-vectorize $<$<C_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
-target_link_libraries(heft_common INTERFACE PkgConfig::HEFT_CODECS)

@@ -1,6 +1,3 @@
-pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET GLOBAL sqlite3)
-target_link_libraries(heft_common INTERFACE PkgConfig::SQLITE)
-
 # The shipped measurements are kept as text, and compiled in as bytes.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS shipped.tsv)
 file(READ shipped.tsv digits HEX)

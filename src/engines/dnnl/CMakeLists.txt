@@ -60,7 +60,9 @@ foreach(major 2 3)
     target_include_directories(${module} SYSTEM PRIVATE ${headers})
     target_link_libraries(${module} PRIVATE ${library})
     set_target_properties(${module} PROPERTIES
-        PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/modules/dnnl${major})
+        PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/modules/dnnl${major}
+        INSTALL_RPATH_USE_LINK_PATH ON)
+    list(APPEND HEFT_ENGINE_MODULES ${module})
     foreach(copy IN LISTS copies)
         add_custom_command(OUTPUT ${copy} DEPENDS ${module}
                            COMMAND ${CMAKE_COMMAND} -E copy $<TARGET_FILE:${module}> ${copy})
@@ -69,3 +71,4 @@ foreach(major 2 3)
     add_dependencies(heft_static ${module}-copies)
     add_dependencies(heft_shared ${module}-copies)
 endforeach()
+set(HEFT_ENGINE_MODULES ${HEFT_ENGINE_MODULES} PARENT_SCOPE)

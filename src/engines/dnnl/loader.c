@@ -69,8 +69,27 @@ static void load_from(const char *folder)
     else
         snprintf(description, sizeof description,
                  "oneDNN was not found: %s has no module for it that loads%s. Install oneDNN 2.6 "
-                 "or later (libdnnl-dev on Debian) and build heft again, with HEFT_DNNL on",
-                 folder, failures);
+                 "or later (libdnnl-dev on Debian)%s",
+                 folder, failures, failures[0] ? "" : " and build heft again, with HEFT_DNNL on");
+}
+
+static bool has_a_module(const char *folder)
+{
+    char path[PATH_MAX + 32];
+    for (int i = 0; i < HEFT_COUNT(newest_first); i++) {
+        snprintf(path, sizeof path, "%s/%s", folder, newest_first[i]);
+        if (access(path, F_OK) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* An installed libheft.so has its modules in a folder of their own. */
+static void load_near(const char *folder)
+{
+    char installed[PATH_MAX + 8];
+    snprintf(installed, sizeof installed, "%s/heft", folder);
+    load_from(!has_a_module(folder) && has_a_module(installed) ? installed : folder);
 }
 
 static void load(void)
@@ -80,7 +99,7 @@ static void load(void)
     if (named && *named)
         load_from(named);
     else if (find_own_folder(folder))
-        load_from(folder);
+        load_near(folder);
     else
         snprintf(description, sizeof description,
                  "set HEFT_MODULE_PATH to the folder of heft's modules for oneDNN");
