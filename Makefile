@@ -3,6 +3,7 @@
 # make test      the C and Python tests
 # make lint      clang-format, clang-tidy, ruff and mypy
 # make sanitize  the C tests under AddressSanitizer and UBSan
+# make wheel     a wheel that carries the libraries it needs, in dist/
 # make bench     export the models, then time heft against ONNX Runtime and OpenVINO,
 #                tuned against untuned, the executors, placement, folders of pictures,
 #                start-up, quantised models and lower precision
@@ -31,6 +32,7 @@ BUILD_PACKAGES = build-essential cmake ninja-build pkg-config libnanopb-dev nano
 	libpng-dev libexif-dev libpcre2-dev opencl-c-headers
 TEST_PACKAGES = $(BUILD_PACKAGES) espeak-ng libcmocka-dev libdnnl-dev python3-dev python3-venv \
 	libdlpack-dev ocl-icd-libopencl1 pocl-opencl-icd libclblast-dev chromium
+WHEEL_PACKAGES = $(BUILD_PACKAGES) python3-dev python3-venv libdlpack-dev libdnnl-dev libclblast-dev
 LINT_PACKAGES = clang-format clang-tidy
 
 # Debian has only oneDNN 2. Where micromamba can install version 3, the tests cover that as well.
@@ -43,7 +45,7 @@ CTEST = $(WITH_CUDA) ctest --parallel $(JOBS) --output-on-failure --no-tests=err
 RUN_PYTHON = $(WITH_CUDA) PYTHONPATH=$(abspath build/python) $(VENV)/bin/python
 C_FILES = $(shell find $(wildcard bench cli examples include python scripts src tests) -name '*.[ch]')
 
-.PHONY: all demo test lint sanitize bench shipped zoo gpu-bundle docs clean everything test-packages
+.PHONY: all wheel demo test lint sanitize bench shipped zoo gpu-bundle docs clean everything test-packages
 .NOTPARALLEL: # Ninja uses every core, and the targets share build/
 
 all:
@@ -54,7 +56,7 @@ all:
 demo: all
 	build/heft run examples/demo/model.onnx examples/demo/pictures/*.png --top 1
 
-test: everything $(VENV)/test-models.installed
+test: everything $(VENV)/wheel.installed $(VENV)/test-models.installed
 	$(CTEST) --test-dir build
 	$(RUN_PYTHON) -m pytest tests/python --numprocesses $(JOBS) --dist loadfile
 
@@ -73,6 +75,16 @@ sanitize: test-packages
 	cmake --build build-sanitize
 	UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 $(CTEST) --test-dir build-sanitize \
 		--exclude-regex test_nvrtc
+
+wheel:
+	@scripts/install-packages $(WHEEL_PACKAGES)
+	@scripts/install-cuda $(abspath $(CUDA)) || echo "The wheel will not support CUDA" >&2
+	rm -f build-wheel/*.whl
+	$(PYTHON) -m venv build-wheel/venv
+	build-wheel/venv/bin/pip install --quiet --disable-pip-version-check -r requirements/wheel.txt
+	$(WITH_CUDA) build-wheel/venv/bin/pip wheel --disable-pip-version-check --no-deps \
+		--no-build-isolation --config-settings build-dir=build-wheel/cmake -w build-wheel .
+	build-wheel/venv/bin/python scripts/bundle_wheel.py build-wheel/*.whl dist
 
 bench: everything zoo
 	$(RUN_PYTHON) bench/compare.py $(ZOO) --chart build/speed.svg $(BENCH_FLAGS)
@@ -110,7 +122,7 @@ docs: everything
 	build/scripts/print_reference options >docs/options.md
 
 clean:
-	rm -rf build build-sanitize
+	rm -rf build build-wheel dist build-sanitize
 
 everything: test-packages $(VENV)/test.installed
 	$(CONFIGURE_TESTS) -B build -DHEFT_BUILD_PYTHON=ON \
