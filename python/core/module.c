@@ -3,6 +3,7 @@
 #include "devices/registry.h"
 #include "devices/self_test.h"
 #include "pipeline/transform.h"
+#include "sharing.h"
 
 heft_py_globals heft_py;
 
@@ -144,6 +145,7 @@ PyMODINIT_FUNC PyInit__core(void)
     if (!stream_type || PyModule_AddObjectRef(module, "Stream", stream_type) < 0 ||
         PyModule_AddObjectRef(module, "Model", heft_py.model) < 0 ||
         PyModule_AddObjectRef(module, "Resident", heft_py.resident) < 0 ||
+        PyModule_AddFunctions(module, heft_py_sharing_functions) < 0 ||
         PyModule_AddStringConstant(module, "VERSION", heft_version()) < 0)
         Py_CLEAR(module);
     Py_XDECREF(stream_type);

@@ -78,6 +78,20 @@ static const char *find_file(heft_importer *self, const char *location)
     return other && stat(other, &facts) == 0 ? other : path;
 }
 
+static heft_status note_file(heft_importer *self, const char *location, const char *path)
+{
+    heft_onnx *onnx = self->onnx;
+    size_t count = (size_t)onnx->file_count - 1;
+    heft_data_file file = {heft_arena_printf(self->arena, "%s", location),
+                           heft_arena_printf(self->arena, "%s", path)};
+    heft_data_file *files = heft_arena_grow(self->arena, onnx->data_files, count, sizeof file);
+    if (!file.location || !file.path || !files)
+        return heft_out_of_memory(self->error);
+    onnx->data_files = files;
+    files[count] = file;
+    return HEFT_OK;
+}
+
 static heft_status open_file(heft_importer *self, const char *location, heft_span *contents)
 {
     if (!self->path)
@@ -95,6 +109,7 @@ static heft_status open_file(heft_importer *self, const char *location, heft_spa
     if (!path || !files)
         return heft_out_of_memory(self->error);
     onnx->files = files;
+    HEFT_TRY(note_file(self, location, path));
 
     struct stat facts;
     if (stat(path, &facts) == 0 && !S_ISREG(facts.st_mode))

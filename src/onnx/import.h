@@ -15,11 +15,17 @@ typedef struct heft_property {
     const char *value;
 } heft_property;
 
+typedef struct heft_data_file {
+    const char *location; /* as the model names it */
+    const char *path;     /* where it was found */
+} heft_data_file;
+
 /* Not to be moved once filled, since the graph points to the arena. */
 typedef struct heft_onnx {
     heft_arena arena;
     heft_file *files; /* the model's own and its external data, where constants point */
     int file_count;
+    heft_data_file *data_files; /* one for each of `files` but the first */
 
     /* Sorted, with functions inlined, old opsets upgraded, Constant nodes made constants and
      * captures explicit, but not resolved. Every node has a name. Values have the types that the
