@@ -20,20 +20,30 @@ heft_status heft_refuse_file(const heft_cli *cli, const char *action, const char
 
 const char *heft_file_stem(heft_cli *cli, const char *name)
 {
-    char *stem = heft_cli_format(cli, "%.*s", LONGEST_STEM, name[0] ? name : "_");
-    for (char *at = stem; *at; at++)
-        if (*at == '/' || *at == '\\' || (uint8_t)*at < ' ' || (at == stem && *at == '.'))
-            *at = '_';
-    return stem;
+    char stem[LONGEST_STEM + 4] = "_"; /* with room for a character too many */
+    size_t length = 0;
+    while (*name) {
+        uint32_t code = heft_utf8_read(&name);
+        bool unsafe = code == '/' || code == '\\' || code < ' ' || (length == 0 && code == '.');
+        size_t longer = (size_t)(heft_utf8_write(stem + length, unsafe ? '_' : code) - stem);
+        if (longer > LONGEST_STEM)
+            break;
+        length = longer;
+    }
+    return heft_cli_format(cli, "%.*s", (int)(length ? length : 1), stem);
 }
 
 const char *heft_npy_name(heft_cli *cli, heft_table *taken, const char *name)
 {
+    /* Each file has the last number that was added to its name. */
     const char *stem = heft_file_stem(cli, name);
     char *file = heft_cli_format(cli, "%s.npy", stem);
-    for (int number = 2; heft_table_get_name(taken, file); number++)
-        file = heft_cli_format(cli, "%s-%d.npy", stem, number);
-    if (!heft_table_put_name(taken, file, file))
+    int *last = heft_table_get_name(taken, file);
+    while (last && heft_table_get_name(taken, file))
+        file = heft_cli_format(cli, "%s-%d.npy", stem, ++*last);
+    int *number = heft_cli_alloc(cli, 1, sizeof *number);
+    *number = 1;
+    if (!heft_table_put_name(taken, file, number))
         heft_cli_need(NULL);
     return file;
 }

@@ -9,7 +9,8 @@
 /* Fails with "cannot ACTION 'PATH'", and the cause in errno. */
 heft_status heft_refuse_file(const heft_cli *cli, const char *action, const char *path);
 
-/* A name from a model, changed so that it can only be that of a visible file in a folder. */
+/* A name from a model, changed so that it can only be that of a visible file in a folder.
+ * It is valid UTF-8, as reports in JSON need. */
 const char *heft_file_stem(heft_cli *cli, const char *name);
 
 /* Such a name with .npy, numbered if it is taken. It is then taken too. */

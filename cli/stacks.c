@@ -61,15 +61,6 @@ void heft_stacks_write_headers(const heft_stacks *self)
 
 /* ---- Rows ---- */
 
-/* The job's record is JSON, so a name in it must be UTF-8. */
-static const char *name_file(heft_cli *cli, heft_table *taken, const char *name)
-{
-    json_t *valid = heft_report_text(heft_file_stem(cli, name));
-    const char *file = heft_npy_name(cli, taken, json_string_value(valid));
-    json_decref(valid);
-    return file;
-}
-
 static heft_status begin(heft_stacks *self, const heft_results *results)
 {
     heft_cli *cli = self->spool->cli;
@@ -80,14 +71,14 @@ static heft_status begin(heft_stacks *self, const heft_results *results)
         if (!heft_can_stack(&result->array))
             continue;
         stack *each = &self->items[self->count++];
-        *each = (stack){name_file(cli, &taken, result->name), .first = result->array};
+        *each = (stack){heft_npy_name(cli, &taken, result->name), .first = result->array};
         HEFT_TRY(heft_spool_open(self->spool, each->name, &each->values));
         write_headers(each, 0);
     }
     for (stack *each = self->items; each < self->items + self->count; each++) {
         int stem = (int)(strrchr(each->name, '.') - each->name);
         each->shapes_name =
-            name_file(cli, &taken, heft_cli_format(cli, "%.*s.shapes", stem, each->name));
+            heft_npy_name(cli, &taken, heft_cli_format(cli, "%.*s.shapes", stem, each->name));
     }
     return HEFT_OK;
 }

@@ -174,6 +174,25 @@ def test_a_name_never_decides_the_folder(command, save, tmp_path):
     assert len(list(tmp_path.rglob("*.npy"))) == len(names) + 1
 
 
+def test_names_that_clash_once_made_safe(command, save, tmp_path):
+    files = {
+        "a_b-2": "a_b-2.npy",
+        "a/b": "a_b.npy",
+        "a\\b": "a_b-3.npy",
+        "a\nb": "a_b-4.npy",
+        "a_b-3": "a_b-3-2.npy",
+        "x" + "é" * 150 + "1": "x" + "é" * 99 + ".npy",
+        "x" + "é" * 150 + "2": "x" + "é" * 99 + "-2.npy",
+        "not UTF-8: ??": "not UTF-8: \ufffd\ufffd.npy",
+    }
+    model = copier(IMAGE, *files).SerializeToString().replace(b": ??", b": \xff\xc3")
+    folder = tmp_path / "out"
+    result = command("run", save(model), "-i", save(IMAGE), "-o", folder, "--json")
+    reported = [output["file"] for output in json.loads(result.stdout)["outputs"]]
+    assert reported == [str(folder / name) for name in files.values()]
+    assert {path.name for path in folder.iterdir()} == set(files.values())
+
+
 def test_a_sequence_is_saved_part_by_part(command, save, tmp_path):
     model = make_model([node("SplitToSequence", ["x"], ["y"], axis=1)], {"x": IMAGE})
     command("run", save(model), "-i", save(IMAGE), "-o", tmp_path)
