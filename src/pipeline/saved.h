@@ -1,4 +1,4 @@
-/* Pipelines as JSON, in the format of docs/pipeline.md. */
+/* Pipelines as JSON, in the format of docs/formats.md. */
 #ifndef HEFT_PIPELINE_SAVED_H
 #define HEFT_PIPELINE_SAVED_H
 

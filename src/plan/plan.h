@@ -140,7 +140,7 @@ heft_status heft_plan_decide(const heft_job *job, const heft_selector *selector,
 /* Gives its kernels, in order, these times. */
 void heft_plan_set_times(heft_plan *plan, const double *times_us);
 
-/* What placing the job would weigh, in the format of docs/placement.md. */
+/* What placing the job would weigh, in the format of docs/formats.md. */
 heft_status heft_plan_costs(const heft_job *job, const heft_selector *selector, json_t **costs,
                             heft_error *error);
 

@@ -1,5 +1,5 @@
 /* The frame of a plan file: a heading, checksummed sections of JSON, and then aligned bytes.
- * docs/plan-files.md describes it. Errors say what is wrong with "it", the file. */
+ * docs/formats.md describes it. Errors say what is wrong with "it", the file. */
 #ifndef HEFT_PLAN_SECTIONS_H
 #define HEFT_PLAN_SECTIONS_H
 

@@ -1,4 +1,4 @@
-/* Cost graphs and schedules as JSON, in the format that docs/placement.md describes. */
+/* Cost graphs and schedules as JSON, in the format that docs/formats.md describes. */
 #ifndef HEFT_SCHEDULE_COST_FILE_H
 #define HEFT_SCHEDULE_COST_FILE_H
 

@@ -1,4 +1,4 @@
-/* What the store holds, and its form as text. docs/tuning.md describes both. */
+/* What the store holds, and its form as text. docs/formats.md describes both. */
 #ifndef HEFT_SELECT_ROW_H
 #define HEFT_SELECT_ROW_H
 

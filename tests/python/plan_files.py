@@ -1,4 +1,4 @@
-"""Reads and writes plan files by the description in docs/plan-files.md alone."""
+"""Reads and writes plan files by the description in docs/formats.md alone."""
 
 import ctypes
 import ctypes.util

@@ -370,13 +370,13 @@ def test_columns_must_suit_the_model(pipeline, message):
 
 def test_the_manuals_example(photos, monkeypatch):
     nodes = [node("GlobalAveragePool", ["input"], ["m"]), node("Flatten", ["m"], ["logits"])]
-    model = make_model(nodes, {"input": (np.float32, ["n", 3, 224, 224])})
+    model = make_model(nodes, {"input": (np.float32, ["n", 3, 48, 48])})
     (photos.parent / "model.onnx").write_bytes(model.SerializeToString())
     Image.new("RGB", (30, 20), "blue").save(photos / "blue.jpg")
     monkeypatch.chdir(photos.parent)
     example = (ROOT / "docs/pipeline.md").read_text().split("```")[1].removeprefix("python")
     printed = []
-    exec(example, {"heft": heft, "print": lambda *values: printed.append(values)})
+    exec(example, {"print": lambda *values: printed.append(values)})
     ((files, classes),) = printed
     assert dict(zip(files, classes, strict=True))["photos/blue.jpg"] == 2
 

@@ -193,7 +193,7 @@ def test_a_graph_may_be_empty_or_out_of_order(simulate):
 
 
 def test_the_documented_example_prints_the_documented_table(command):
-    page = (ROOT / "docs/placement.md").read_text()
+    page = (ROOT / "docs/formats.md").read_text().partition("## Cost graphs")[2]
     graph, table = re.search(
         r"```json\n(.*?)```.*?heft simulate \S+\n(.*?)```", page, re.S
     ).groups()
