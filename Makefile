@@ -83,7 +83,7 @@ wheel:
 	$(PYTHON) -m venv build-wheel/venv
 	build-wheel/venv/bin/pip install --quiet --disable-pip-version-check -r requirements/wheel.txt
 	$(WITH_CUDA) build-wheel/venv/bin/pip wheel --disable-pip-version-check --no-deps \
-		--no-build-isolation --config-settings build-dir=build-wheel/cmake -w build-wheel .
+		--no-build-isolation --config-settings build-dir=build-wheel -w build-wheel .
 	build-wheel/venv/bin/python scripts/bundle_wheel.py build-wheel/*.whl dist
 
 bench: everything zoo
