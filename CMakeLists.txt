@@ -8,6 +8,7 @@ project(heft VERSION ${version} DESCRIPTION "An ONNX inference runtime" LANGUAGE
 option(HEFT_BUILD_TESTS "Build the C tests" OFF)
 option(HEFT_BUILD_PYTHON "Build the Python package" OFF)
 option(HEFT_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+option(HEFT_FUZZ "Build the libFuzzer targets, with Clang" OFF)
 option(HEFT_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -29,6 +30,13 @@ endif()
 if(HEFT_SANITIZE)
     add_compile_options(-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
                         -fno-omit-frame-pointer)
+    add_link_options(-fsanitize=address,undefined)
+endif()
+if(HEFT_FUZZ)
+    # Clang does not define the macro by which code knows of AddressSanitizer.
+    add_compile_definitions(__SANITIZE_ADDRESS__)
+    add_compile_options(-O1 -gline-tables-only -fsanitize=address,undefined,fuzzer-no-link
+                        -fno-sanitize-coverage=trace-cmp -fno-omit-frame-pointer)
     add_link_options(-fsanitize=address,undefined)
 endif()
 
@@ -99,4 +107,7 @@ if(HEFT_BUILD_TESTS)
     add_subdirectory(bench)
     add_subdirectory(scripts)
     add_subdirectory(tests/c)
+endif()
+if(HEFT_BUILD_TESTS OR HEFT_FUZZ)
+    add_subdirectory(tests/fuzz)
 endif()

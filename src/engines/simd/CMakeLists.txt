@@ -15,6 +15,9 @@ function(heft_add_isa isa)
 endfunction()
 
 heft_add_isa(generic)
+if(HEFT_FUZZ) # the sanitizers see all of this one, and the others would double the build
+    return()
+endif()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
     heft_add_isa(avx2 -mavx2 -mfma -mf16c)
     heft_add_isa(avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma -mf16c)

@@ -228,7 +228,7 @@ static tile_function *function_for(heft_reading reading, int rows, int vectors)
 static void plan_fetching(const heft_strip *strip, int tiles, int vectors, tile *at)
 {
     int row_bytes = vectors * (int)sizeof(vec);
-    if (tiles == 1) {
+    if (tiles == 1 && strip->b) { /* an empty B may have no address */
         at->fetch = (const char *)strip->b + STREAM_AHEAD;
         at->fetch_step = strip->b_stride * (int64_t)sizeof(float);
     } else if (strip->next_b) {
