@@ -3,6 +3,7 @@
 # make test      the C and Python tests
 # make lint      clang-format, clang-tidy, ruff and mypy
 # make sanitize  the C tests under AddressSanitizer and UBSan
+# make fuzz      fuzz the readers in FUZZ_TARGETS, for FUZZ_SECONDS of processor time each
 # make wheel     a wheel that carries the libraries it needs, in dist/
 # make bench     export the models, then time heft against ONNX Runtime and OpenVINO,
 #                tuned against untuned, the executors, placement, folders of pictures,
@@ -26,6 +27,8 @@ JOBS ?= 2
 CMAKE_FLAGS ?=
 BENCH_FLAGS ?=
 TUNING_FLAGS ?=
+FUZZ_TARGETS ?= model npy plan costs settings rules
+FUZZ_SECONDS ?= 600
 
 BUILD_PACKAGES = build-essential cmake ninja-build pkg-config libnanopb-dev nanopb \
 	protobuf-compiler libjansson-dev libxxhash-dev libhwloc-dev libsqlite3-dev libjpeg-dev \
@@ -34,6 +37,7 @@ TEST_PACKAGES = $(BUILD_PACKAGES) espeak-ng libcmocka-dev libdnnl-dev python3-de
 	libdlpack-dev ocl-icd-libopencl1 pocl-opencl-icd libclblast-dev chromium
 WHEEL_PACKAGES = $(BUILD_PACKAGES) python3-dev python3-venv libdlpack-dev libdnnl-dev libclblast-dev
 LINT_PACKAGES = clang-format clang-tidy
+FUZZ_PACKAGES = clang libclang-rt-dev llvm
 
 # Debian has only oneDNN 2. Where micromamba can install version 3, the tests cover that as well.
 DNNL3_FLAG = $$([ ! -d $(DNNL3)/include ] || echo -DHEFT_DNNL3_ROOT=$(abspath $(DNNL3)))
@@ -45,7 +49,7 @@ CTEST = $(WITH_CUDA) ctest --parallel $(JOBS) --output-on-failure --no-tests=err
 RUN_PYTHON = $(WITH_CUDA) PYTHONPATH=$(abspath build/python) $(VENV)/bin/python
 C_FILES = $(shell find $(wildcard bench cli examples include python scripts src tests) -name '*.[ch]')
 
-.PHONY: all wheel demo test lint sanitize bench shipped zoo gpu-bundle docs clean everything test-packages
+.PHONY: all wheel demo test lint sanitize fuzz bench shipped zoo gpu-bundle docs clean everything test-packages
 .NOTPARALLEL: # Ninja uses every core, and the targets share build/
 
 all:
@@ -75,6 +79,15 @@ sanitize: test-packages
 	cmake --build build-sanitize
 	UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 $(CTEST) --test-dir build-sanitize \
 		--exclude-regex test_nvrtc
+
+fuzz: everything
+	@scripts/install-packages $(FUZZ_PACKAGES)
+	$(CONFIGURE) -B build-fuzz -DCMAKE_C_COMPILER=clang -DHEFT_FUZZ=ON \
+		-DHEFT_CUDA=OFF -DHEFT_OPENCL=OFF -DHEFT_DNNL=OFF
+	cmake --build build-fuzz --target $(addprefix fuzz_,$(FUZZ_TARGETS))
+	$(WITH_CUDA) PYTHONPATH=$(abspath build/python):tests/python \
+		$(VENV)/bin/python tests/fuzz/seeds.py build-fuzz $(FUZZ_TARGETS)
+	$(VENV)/bin/python tests/fuzz/run.py build-fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 wheel:
 	@scripts/install-packages $(WHEEL_PACKAGES)
@@ -122,7 +135,7 @@ docs: everything
 	build/scripts/print_reference options >docs/options.md
 
 clean:
-	rm -rf build build-wheel dist build-sanitize
+	rm -rf build build-wheel dist build-sanitize build-fuzz
 
 everything: test-packages $(VENV)/test.installed
 	$(CONFIGURE_TESTS) -B build -DHEFT_BUILD_PYTHON=ON \
