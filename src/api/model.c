@@ -26,6 +26,15 @@ bool heft_port_has_one_shape(const heft_port *port)
     return port->rank >= 0;
 }
 
+static double file_bytes(const heft_model *model)
+{
+    const heft_model_files *files = &(model->base ? model->base : model)->planner->files;
+    double bytes = 0;
+    for (int i = 0; i < files->count; i++)
+        bytes += (double)files->items[i].size;
+    return bytes;
+}
+
 static heft_status compile(const heft_model *model, heft_variant *variant, heft_error *error)
 {
     const heft_onnx *onnx = &model->onnx;
@@ -45,8 +54,9 @@ static heft_status compile(const heft_model *model, heft_variant *variant, heft_
         }
     }
     HEFT_TRY(heft_resolve(graph, NULL, error));
+    heft_fold_budget budget = heft_fold_budget_for(file_bytes(model));
     if (model->settings.optimize)
-        HEFT_TRY(heft_simplify(graph, !heft_model_first_gpu(model), error));
+        HEFT_TRY(heft_simplify(graph, !heft_model_first_gpu(model), &budget, error));
     return heft_program_build(graph, fixed, &variant->program, error);
 }
 
@@ -70,8 +80,10 @@ static heft_status add_variant(const heft_model *model, const bool *given, heft_
 
     /* Constants are folded in the mode in which a run would have computed them. */
     uint64_t float_mode = heft_flush_denormals();
+    heft_spending spending = heft_allowance_enter(model->allowance);
     heft_status status =
         variant->given ? compile(model, variant, error) : heft_out_of_memory(error);
+    heft_allowance_leave(spending, status, error);
     heft_restore_float_mode(float_mode);
     if (status == HEFT_OK)
         *link = variant;
@@ -140,6 +152,7 @@ heft_status heft_model_derive(const heft_model *base, heft_model **model, heft_e
         return heft_out_of_memory(error);
     **model = (heft_model){.base = base,
                            .settings = base->settings,
+                           .allowance = base->allowance,
                            .team = base->team,
                            .tracer = base->tracer,
                            .onnx = base->onnx,
@@ -172,6 +185,16 @@ static void let_files_go(const heft_onnx *onnx)
         heft_file_let_go(&onnx->files[i], onnx->files[i].bytes, onnx->files[i].size);
 }
 
+static heft_status import(heft_model *model, model_source source, heft_error *error)
+{
+    heft_onnx *onnx = &model->onnx;
+    heft_spending spending = heft_allowance_enter(model->allowance);
+    heft_status status = source.path
+                             ? heft_onnx_open(source.path, model->settings.mmap, onnx, error)
+                             : heft_onnx_open_memory(source.bytes, source.size, onnx, error);
+    return heft_allowance_leave(spending, status, error);
+}
+
 static heft_status load(heft_model *model, model_source source, const heft_options *options,
                         heft_error *error)
 {
@@ -187,10 +210,8 @@ static heft_status load(heft_model *model, model_source source, const heft_optio
     if (status != HEFT_OK)
         return heft_within(error, status, "output_device");
 
-    if (source.path)
-        HEFT_TRY(heft_onnx_open(source.path, model->settings.mmap, onnx, error));
-    else
-        HEFT_TRY(heft_onnx_open_memory(source.bytes, source.size, onnx, error));
+    HEFT_TRY(heft_allowance_create(model->settings.memory_limit, &model->allowance, error));
+    HEFT_TRY(import(model, source, error));
     HEFT_TRY(share_files(model, source, error));
     HEFT_TRY(heft_model_finish(model, error));
     let_files_go(onnx);
@@ -264,6 +285,7 @@ void heft_model_close(heft_model *model)
         heft_tracer_close(model->tracer);
         heft_team_release(model->team);
         heft_onnx_close(&model->onnx);
+        heft_allowance_release(model->allowance);
     }
     heft_arena_release(&model->arena);
     heft_free(model);

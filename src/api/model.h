@@ -1,6 +1,7 @@
 #ifndef HEFT_API_MODEL_H
 #define HEFT_API_MODEL_H
 
+#include "base/allowance.h"
 #include "base/table.h"
 #include "exec/trace.h"
 #include "onnx/import.h"
@@ -26,6 +27,7 @@ struct heft_model {
     heft_arena arena;
     const heft_model *base; /* whose planner, workers, trace and files it borrows; or NULL */
     heft_settings settings;
+    heft_allowance *allowance;
     const heft_device *output_device;
     heft_team *team;     /* NULL unless its workers are private */
     heft_tracer *tracer; /* may be NULL */

@@ -253,8 +253,10 @@ heft_status heft_context_execute(heft_context *context)
 
     heft_frame *replaced = NULL;
     HEFT_TRY(check_inputs_set(context, &runner->workspace.error));
-    HEFT_TRY(choose_frame(context, &replaced, &runner->workspace.error));
-    heft_status status = run_frame(context);
+    heft_spending spending = heft_allowance_enter(context->model->allowance);
+    heft_status status = choose_frame(context, &replaced, &runner->workspace.error);
+    if (status == HEFT_OK)
+        status = run_frame(context);
     heft_frame_destroy(replaced);
-    return status;
+    return heft_allowance_leave(spending, status, &runner->workspace.error);
 }

@@ -187,12 +187,14 @@ heft_status heft_tune(heft_context *const *samples, size_t count, heft_progress_
     double start = heft_now_us();
     heft_status status = check_samples(samples, count, cause);
     json_t *spent = NULL;
+    heft_spending spending = heft_allowance_enter(samples[0]->model->allowance);
     if (status == HEFT_OK)
         status = begin(samples[0]->model, &tuner, cause);
     if (status == HEFT_OK && samples[0]->model->settings.tolerance > 0)
         status = heft_spend_tolerance(samples, (int)count, &tuner, &spent, cause);
     if (status == HEFT_OK)
         status = tune(samples, count, &tuner, cause);
+    heft_allowance_leave(spending, status, cause);
     if (status == HEFT_OK && report) {
         json_t *json = describe(&tuner.tally, (heft_now_us() - start) * 1e-6, json_incref(spent));
         status = heft_context_keep_json(samples[0], json, report);
@@ -232,9 +234,11 @@ heft_status heft_context_tune_if_due(heft_context *context)
     heft_status status = HEFT_OK;
     if (!heft_table_get(&tuned->buckets, &bucket, sizeof bucket)) {
         heft_tuner tuner = {.progress = check_brake, .progress_user = brake};
+        heft_spending spending = heft_allowance_enter(context->model->allowance);
         status = begin(context->model, &tuner, error);
         if (status == HEFT_OK)
             status = tune(&context, 1, &tuner, error);
+        heft_allowance_leave(spending, status, error);
         void *key = heft_arena_copy(&tuned->arena, &bucket, 1, sizeof bucket);
         if (status == HEFT_OK && !(key && heft_table_put(&tuned->buckets, key, sizeof bucket, key)))
             status = heft_out_of_memory(error);

@@ -6,21 +6,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/allowance.h"
 #include "base/arith.h"
 #include "base/memory.h"
-
-#ifdef __SANITIZE_ADDRESS__
-#include <sanitizer/asan_interface.h>
-enum {
-    RED_ZONE = 16
-};
-#else
-#define ASAN_POISON_MEMORY_REGION(address, size) ((void)0)
-#define ASAN_UNPOISON_MEMORY_REGION(address, size) ((void)0)
-enum {
-    RED_ZONE = 0
-};
-#endif
+#include "base/poison.h"
 
 enum {
     SMALLEST_CHUNK = 4 << 10,
@@ -31,19 +20,33 @@ typedef struct heft_chunk {
     struct heft_chunk *next;
     size_t capacity;
     size_t used;
+    heft_charge charge;
     alignas(HEFT_ALIGNMENT) char data[];
 } heft_chunk;
 
 static heft_chunk *new_chunk(size_t capacity)
 {
-    heft_chunk *chunk = heft_alloc_data(sizeof *chunk + capacity);
-    if (!chunk)
+    heft_charge charge;
+    if (!heft_charge_take(&charge, capacity))
         return NULL;
+    heft_chunk *chunk = heft_alloc_data(sizeof *chunk + capacity);
+    if (!chunk) {
+        heft_charge_release(charge);
+        return NULL;
+    }
+    chunk->charge = charge;
     chunk->next = NULL;
     chunk->capacity = capacity;
     chunk->used = 0;
     ASAN_POISON_MEMORY_REGION(chunk->data, capacity);
     return chunk;
+}
+
+static void free_chunk(heft_chunk *chunk)
+{
+    if (chunk)
+        heft_charge_release(chunk->charge);
+    heft_free(chunk);
 }
 
 /* Moves on to the next empty chunk of at least `bytes`. If none is large enough, one is replaced,
@@ -62,7 +65,7 @@ static heft_chunk *advance(heft_arena *arena, size_t bytes)
     if (!chunk)
         return NULL;
     chunk->next = *link ? (*link)->next : NULL;
-    heft_free(*link);
+    free_chunk(*link);
     return arena->current = *link = chunk;
 }
 
@@ -75,15 +78,15 @@ static void *take(heft_arena *arena, size_t count, size_t size, size_t alignment
     size_t bytes = count * size;
     heft_chunk *chunk = arena->current;
     size_t start = chunk ? (chunk->used + alignment - 1) & ~(alignment - 1) : 0;
-    if (!chunk || start + bytes + RED_ZONE > chunk->capacity) {
-        chunk = advance(arena, bytes + RED_ZONE);
+    if (!chunk || start + bytes + HEFT_RED_ZONE > chunk->capacity) {
+        chunk = advance(arena, bytes + HEFT_RED_ZONE);
         start = 0;
     }
     if (!chunk) {
         arena->failed = true;
         return NULL;
     }
-    chunk->used = start + bytes + RED_ZONE;
+    chunk->used = start + bytes + HEFT_RED_ZONE;
     ASAN_UNPOISON_MEMORY_REGION(chunk->data + start, bytes);
     return chunk->data + start;
 }
@@ -120,9 +123,10 @@ char *heft_arena_printf(heft_arena *arena, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+    int length = vsnprintf(NULL, 0, format, arguments);
     va_end(arguments);
 
+    size_t size = length < 0 ? SIZE_MAX : (size_t)length + 1; /* too long for an int */
     char *text = take(arena, size, 1, 1);
     if (!text)
         return NULL;
@@ -165,7 +169,7 @@ void heft_arena_release(heft_arena *arena)
     heft_chunk *chunk = arena->first;
     while (chunk) {
         heft_chunk *next = chunk->next;
-        heft_free(chunk);
+        free_chunk(chunk);
         chunk = next;
     }
     *arena = (heft_arena){0};

@@ -8,6 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/allowance.h"
 #include "base/memory.h"
 
 /* Several ticks of the clock by which files are dated. */
@@ -96,7 +97,10 @@ static int load(const char *path, bool map, heft_file *file)
 heft_status heft_file_open(const char *path, bool map, heft_file *file, heft_error *error)
 {
     *file = (heft_file){0};
+    /* A file counts toward no memory_limit, whether it is mapped or read. */
+    heft_spending spending = heft_allowance_enter(NULL);
     int failure = load(path, map, file);
+    heft_allowance_leave(spending, HEFT_OK, error);
     if (!failure)
         return HEFT_OK;
     heft_status status = failure == ENOMEM ? HEFT_OUT_OF_MEMORY : HEFT_IO_ERROR;

@@ -5,6 +5,9 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "base/allowance.h"
+#include "base/poison.h"
+
 /* No machine has this much. Refusing it here also keeps callers' rounding from overflowing. */
 static const size_t largest_allocation = (size_t)1 << 40;
 
@@ -54,20 +57,37 @@ void heft_free(void *memory)
     free(memory);
 }
 
+/* A buffer's charge lies just past its capacity. */
+static heft_buffer new_buffer(size_t capacity)
+{
+    heft_charge charge;
+    if (!heft_charge_take(&charge, capacity))
+        return (heft_buffer){NULL};
+    char *data = too_large(capacity, 1) ? NULL : heft_alloc_data(capacity + sizeof charge);
+    if (!data) {
+        heft_charge_release(charge);
+        return (heft_buffer){NULL};
+    }
+    memcpy(data + capacity, &charge, sizeof charge);
+    ASAN_POISON_MEMORY_REGION(data + capacity, sizeof charge);
+    return (heft_buffer){data, capacity};
+}
+
 bool heft_buffer_extend(heft_buffer *buffer, size_t bytes, size_t kept)
 {
     if (buffer->data && bytes <= buffer->capacity)
         return true;
     /* Growth by half keeps a slowly growing tensor from moving at every run. */
     size_t grown = buffer->capacity + buffer->capacity / 2;
-    size_t capacity = bytes > grown ? bytes : grown;
-    void *data = heft_alloc_data(capacity);
-    if (!data)
+    heft_buffer larger = grown > bytes ? new_buffer(grown) : (heft_buffer){NULL};
+    if (!larger.data)
+        larger = new_buffer(bytes);
+    if (!larger.data)
         return false;
     if (kept && buffer->data)
-        memcpy(data, buffer->data, kept);
-    heft_free(buffer->data);
-    *buffer = (heft_buffer){data, capacity};
+        memcpy(larger.data, buffer->data, kept);
+    heft_buffer_release(buffer);
+    *buffer = larger;
     return true;
 }
 
@@ -83,6 +103,13 @@ bool heft_buffer_contains(const heft_buffer *buffer, const void *address)
 
 void heft_buffer_release(heft_buffer *buffer)
 {
+    if (buffer->data) {
+        heft_charge charge;
+        const char *end = (const char *)buffer->data + buffer->capacity;
+        ASAN_UNPOISON_MEMORY_REGION(end, sizeof charge);
+        memcpy(&charge, end, sizeof charge);
+        heft_charge_release(charge);
+    }
     heft_free(buffer->data);
     *buffer = (heft_buffer){0};
 }

@@ -151,6 +151,20 @@ static bool parse_positive_or_none(const char *text, void *setting)
     return strcmp(text, "none") == 0 || parse_positive(text, setting);
 }
 
+static bool parse_size_or_none(const char *text, void *setting)
+{
+    static const char units[] = "KMG";
+    *(size_t *)setting = 0;
+    if (!isdigit((unsigned char)text[0]))
+        return strcmp(text, "none") == 0;
+    char *end;
+    unsigned long long number = strtoull(text, &end, 10);
+    const char *unit = *end ? strchr(units, *end) : NULL;
+    int shift = unit ? 10 * (int)(unit - units + 1) : 0;
+    *(size_t *)setting = number << shift;
+    return end[unit != NULL] == '\0' && number > 0 && number < SIZE_MAX >> shift;
+}
+
 static bool parse_precision(const char *text, void *setting)
 {
     return parse_choice(text, heft_precision_names, setting) &&
@@ -288,6 +302,10 @@ static const option table[] = {
     {{"timeout", "none, or a positive number of seconds", "none",
       "How long a run may take before it is cancelled."},
      parse_positive_or_none, offsetof(heft_settings, timeout)},
+    {{"memory_limit", "none, or a whole number of bytes, which may end in K, M or G", "none",
+      "How much of the host's memory the model and its contexts may hold together, apart from its "
+      "files."},
+     parse_size_or_none, offsetof(heft_settings, memory_limit)},
     {{"trace", "none or a path", "none",
       "A file to write each step's times to, as Chrome trace JSON."},
      parse_nonempty, offsetof(heft_settings, trace)},

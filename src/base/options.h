@@ -76,7 +76,8 @@ typedef struct heft_settings {
     int scheduler; /* a heft_scheduler */
     heft_execution execution;
     bool private_workers;
-    double timeout; /* seconds; 0 for none */
+    double timeout;      /* seconds; 0 for none */
+    size_t memory_limit; /* bytes; 0 for none */
     const char *trace;
     const char *plan;
     int offload; /* a heft_offload */

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "base/allowance.h"
 #include "base/memory.h"
 #include "base/slabs.h"
 
@@ -29,6 +30,7 @@ typedef struct entry {
     int version;
     void *data; /* the piece's, or a device's memory */
     heft_piece piece;
+    heft_charge charge;
 } entry;
 
 struct heft_weights {
@@ -111,6 +113,8 @@ static heft_status fill_on_device(const heft_packing *packing, void **data, heft
 static heft_status fill_on_host(heft_weights *weights, const heft_packing *packing, entry *added,
                                 heft_error *error)
 {
+    if (!heft_charge_take(&added->charge, packing->bytes))
+        return heft_out_of_memory(error);
     added->piece = heft_slabs_take(&weights->slabs, packing->bytes, weights->supply.share);
     added->data = added->piece.data;
     if (!added->data)
@@ -140,6 +144,7 @@ static heft_status add_entry(heft_weights *weights, const heft_packing *packing,
         return heft_out_of_memory(error);
     heft_status status = fill(weights, packing, added, error);
     if (status != HEFT_OK) {
+        heft_charge_release(added->charge);
         heft_free(added);
         return status;
     }
@@ -194,6 +199,7 @@ void heft_unpack(heft_weights *weights, const void *packed)
         heft_device_free(found->key.source.device, found->data);
     else
         heft_slabs_give_back(&weights->slabs, found->piece);
+    heft_charge_release(found->charge);
     heft_free(found);
 }
 

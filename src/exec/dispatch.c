@@ -93,9 +93,11 @@ static void await_parents(heft_dispatch *self, const heft_chain *chain)
 static heft_status run_unlocked(heft_dispatch *self, int index, bool on_caller, bool calls_back,
                                 heft_error *error)
 {
-    HEFT_TRY(heft_run_chain(self, index, on_caller, error));
-    if (!calls_back)
-        return HEFT_OK;
+    heft_spending spending = heft_allowance_enter(self->allowance);
+    heft_status status = heft_run_chain(self, index, on_caller, error);
+    heft_allowance_leave(spending, HEFT_OK, error); /* the caller explains any refusal */
+    if (status != HEFT_OK || !calls_back)
+        return status;
     heft_queue *queue = heft_chain_queue(self, index);
     return queue->device->driver->notify(queue, hear_from_device, &self->chains[index], error);
 }
@@ -215,6 +217,7 @@ heft_status heft_run_chains(const heft_run *run)
         .run = run,
         .plan = run->binding->plan,
         .execution = execution_of(run),
+        .allowance = heft_current_allowance(),
         .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP, /* it is held for nanoseconds */
         .chain_finished = PTHREAD_COND_INITIALIZER,
     };

@@ -3,6 +3,7 @@
 #ifndef HEFT_EXEC_DISPATCH_H
 #define HEFT_EXEC_DISPATCH_H
 
+#include "base/allowance.h"
 #include "exec/steps.h"
 
 typedef struct heft_dispatch heft_dispatch;
@@ -31,7 +32,8 @@ struct heft_dispatch {
     const heft_run *run;
     const heft_plan *plan;
     heft_execution execution;
-    _Atomic bool stopped; /* by the first failure */
+    heft_allowance *allowance; /* the caller's */
+    _Atomic bool stopped;      /* by the first failure */
 
     /* Guards the rest, and the errand's offers. */
     pthread_mutex_t lock;

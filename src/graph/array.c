@@ -33,7 +33,9 @@ bool heft_same_shape(const heft_array *a, const heft_array *b)
 
 heft_status heft_check_shape(const heft_array *array, heft_error *error)
 {
-    const int64_t most_elements = (int64_t)1 << 48;
+    /* No more could be allocated, and it leaves kernels room to multiply by threads and lanes. */
+    const int most_bits = 40;
+    const int64_t most_elements = (int64_t)1 << most_bits;
     int64_t count = 1;
     for (int axis = 0; axis < array->rank; axis++) {
         int64_t dim = array->dims[axis];
@@ -41,8 +43,9 @@ heft_status heft_check_shape(const heft_array *array, heft_error *error)
             return heft_fail(error, HEFT_BAD_INPUT, "the shape %s has a negative dimension",
                              heft_shape_text(array).text);
         if (dim > 0 && (__builtin_mul_overflow(count, dim, &count) || count > most_elements))
-            return heft_fail(error, HEFT_BAD_INPUT, "the shape %s is too large",
-                             heft_shape_text(array).text);
+            return heft_fail(error, HEFT_BAD_INPUT,
+                             "the shape %s is too large: heft's limit is 2^%d elements",
+                             heft_shape_text(array).text, most_bits);
     }
     return HEFT_OK;
 }

@@ -1,5 +1,6 @@
 /* Tensors whose data is in a file beside the model. */
 #include <errno.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,9 +14,19 @@ typedef struct reference {
     size_t length; /* 0 if not given */
 } reference;
 
+static heft_status read_text(heft_importer *self, const heft_pb_Entry *entry, const char **text)
+{
+    *text = heft_span_string(&self->scratch, entry->value);
+    if (strlen(*text) == entry->value.size)
+        return HEFT_OK;
+    return heft_malformed(self, "the %s of its external data has a null byte after '%s'",
+                          heft_span_string(&self->scratch, entry->key), *text);
+}
+
 static heft_status read_size(heft_importer *self, const heft_pb_Entry *entry, size_t *size)
 {
-    const char *text = heft_span_string(&self->scratch, entry->value);
+    const char *text;
+    HEFT_TRY(read_text(self, entry, &text));
     char *end;
     errno = 0;
     long long number = strtoll(text, &end, 10);
@@ -33,7 +44,7 @@ static heft_status read_reference(heft_importer *self, heft_spans entries, refer
         heft_pb_Entry entry;
         HEFT_TRY(HEFT_DECODE(self, Entry, entries.items[i], &entry));
         if (heft_span_is(entry.key, "location"))
-            result->location = heft_span_string(&self->scratch, entry.value);
+            HEFT_TRY(read_text(self, &entry, &result->location));
         else if (heft_span_is(entry.key, "offset"))
             HEFT_TRY(read_size(self, &entry, &result->offset));
         else if (heft_span_is(entry.key, "length"))
@@ -43,7 +54,6 @@ static heft_status read_reference(heft_importer *self, heft_spans entries, refer
                                : heft_malformed(self, "its external data has no location");
 }
 
-/* Judged by the text alone, since download caches link each file to somewhere else. */
 static bool stays_in_folder(const char *location)
 {
     if (location[0] == '/')
@@ -92,7 +102,35 @@ static heft_status note_file(heft_importer *self, const char *location, const ch
     return HEFT_OK;
 }
 
-static heft_status open_file(heft_importer *self, const char *location, heft_span *contents)
+/* Both are real paths. */
+static bool lies_in(const char *path, const char *folder)
+{
+    size_t length = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
+    return strncmp(path, folder, length) == 0 && path[length] == '/';
+}
+
+/* Download caches link each file into a folder `blobs`, beside one of the model's ancestors. */
+static bool lies_in_a_cache(const char *path, const char *folder)
+{
+    static const char store[] = "/blobs/";
+    for (size_t i = 0; folder[i] && folder[i] == path[i]; i++)
+        if (strncmp(path + i, store, strlen(store)) == 0)
+            return true;
+    return false;
+}
+
+/* An archive can hold a link to anywhere, so links are judged by where they lead. */
+static bool is_within_reach(heft_importer *self, const char *real)
+{
+    char folder[PATH_MAX];
+    const char *named = beside(&self->scratch, self->path, ".");
+    if (named && realpath(named, folder) &&
+        (lies_in(real, folder) || lies_in_a_cache(real, folder)))
+        return true;
+    return realpath(self->path, folder) && lies_in(real, dirname(folder));
+}
+
+static heft_status resolve(heft_importer *self, const char *location, const char **path)
 {
     if (!self->path)
         return heft_fail(self->error, HEFT_BAD_ARGUMENT,
@@ -102,11 +140,30 @@ static heft_status open_file(heft_importer *self, const char *location, heft_spa
     if (!stays_in_folder(location))
         return heft_malformed(self, "its external data is at '%s', outside the model's folder",
                               location);
+    const char *named = find_file(self, location);
+    char real[PATH_MAX];
+    if (!named)
+        return heft_out_of_memory(self->error);
+    if (!realpath(named, real))
+        return heft_fail(self->error, HEFT_IO_ERROR, "its external data: cannot read '%s': %s",
+                         named, strerror(errno));
+    if (!is_within_reach(self, real))
+        return heft_malformed(self,
+                              "its external data '%s' links to '%s', outside the model's folder; "
+                              "keep the two files together",
+                              location, real);
+    *path = heft_arena_string(&self->scratch, real, strlen(real));
+    return *path ? HEFT_OK : heft_out_of_memory(self->error);
+}
+
+static heft_status open_file(heft_importer *self, const char *location, heft_span *contents)
+{
+    const char *path;
+    HEFT_TRY(resolve(self, location, &path));
     heft_onnx *onnx = self->onnx;
-    const char *path = find_file(self, location);
     heft_file *files =
         heft_arena_grow(self->arena, onnx->files, (size_t)onnx->file_count, sizeof *files);
-    if (!path || !files)
+    if (!files)
         return heft_out_of_memory(self->error);
     onnx->files = files;
     HEFT_TRY(note_file(self, location, path));
@@ -128,13 +185,30 @@ static heft_status open_file(heft_importer *self, const char *location, heft_spa
     return HEFT_OK;
 }
 
+/* Without `./` and repeated slashes, by which a model could open one file any number of times. */
+static const char *plain_spelling(heft_arena *arena, const char *location)
+{
+    char *plain = heft_arena_alloc(arena, strlen(location) + 1, 1);
+    size_t length = 0;
+    for (const char *at = location; plain && *at; at++) {
+        bool starts_a_part = at == location || at[-1] == '/';
+        bool is_idle = (*at == '.' && at[1] == '/') || (*at == '/' && at > location);
+        if (!starts_a_part || !is_idle)
+            plain[length++] = *at;
+        else if (*at == '.')
+            at++;
+    }
+    return plain;
+}
+
 static heft_status open_once(heft_importer *self, const char *location, const heft_span **contents)
 {
-    *contents = heft_table_get_name(&self->data_files, location);
+    const char *key = plain_spelling(&self->scratch, location);
+    *contents = key ? heft_table_get_name(&self->data_files, key) : NULL;
     if (*contents)
         return HEFT_OK;
     heft_span *opened = heft_arena_alloc(&self->scratch, 1, sizeof *opened);
-    if (!opened || !heft_table_put_name(&self->data_files, location, opened))
+    if (!key || !opened || !heft_table_put_name(&self->data_files, key, opened))
         return heft_out_of_memory(self->error);
     *contents = opened;
     return open_file(self, location, opened);

@@ -6,11 +6,14 @@
 
 /* Functions that each call the next twice can make a tiny file fill all memory. */
 enum {
-    MOST_INLINED_NODES = 1 << 18
+    MOST_INLINED_NODES = 1 << 18,
+    MOST_INLINED_BYTES = 64 << 20, /* of the file, read again at each call */
+    INLINED_BYTES_PER_BYTE = 16
 };
 
 struct heft_function {
     heft_pb_Function source;
+    size_t size; /* in the file */
     heft_opset *opsets;
     int opset_count;
 };
@@ -24,6 +27,7 @@ const char *heft_import_domain(heft_arena *arena, heft_span domain)
 heft_status heft_import_opsets(heft_importer *importer, heft_spans sources, heft_opset **opsets,
                                int *count)
 {
+    HEFT_TRY(heft_check_limit(importer, sources.count, HEFT_MAX_OPSETS, "opsets"));
     *opsets = heft_arena_alloc(importer->arena, (size_t)sources.count, sizeof **opsets);
     if (!*opsets)
         return heft_out_of_memory(importer->error);
@@ -77,6 +81,9 @@ heft_status heft_import_functions(heft_importer *importer, heft_spans sources)
             return heft_out_of_memory(importer->error);
         heft_pb_Function *source = &function->source;
         HEFT_TRY(HEFT_DECODE(importer, Function, sources.items[i], source));
+        function->size = sources.items[i].size;
+        HEFT_TRY(heft_check_limit(importer, source->default_list.count, HEFT_MAX_ATTRIBUTES,
+                                  "attributes of a function"));
         HEFT_TRY(heft_import_opsets(importer, source->opset_list, &function->opsets,
                                     &function->opset_count));
         const char *key = function_key(scratch, source->domain, source->name, source->overload);
@@ -95,6 +102,17 @@ const heft_function *heft_find_function(heft_importer *importer, const heft_pb_N
     return key ? heft_table_get_name(&importer->functions, key) : NULL;
 }
 
+static heft_status count_inlined(heft_importer *importer, size_t bytes)
+{
+    size_t most = MOST_INLINED_BYTES + INLINED_BYTES_PER_BYTE * importer->file_size;
+    importer->inlined_bytes += bytes;
+    if (importer->inlined_bytes <= most)
+        return HEFT_OK;
+    return heft_fail(importer->error, HEFT_UNSUPPORTED,
+                     "functions expand to more than %zu bytes, heft's limit for a file of %zu",
+                     most, importer->file_size);
+}
+
 heft_status heft_check_call(const heft_scope *scope, const heft_function *function,
                             const heft_node *node)
 {
@@ -111,7 +129,7 @@ heft_status heft_check_call(const heft_scope *scope, const heft_function *functi
     if (importer->inlined_count > MOST_INLINED_NODES)
         return heft_fail(importer->error, HEFT_UNSUPPORTED,
                          "functions expand to more than %d nodes", MOST_INLINED_NODES);
-    return HEFT_OK;
+    return count_inlined(importer, function->size);
 }
 
 /* Identity, unlike a replacement, lets the sort find a cycle that runs through the call. */
@@ -152,6 +170,7 @@ static heft_status find_attribute(heft_importer *importer, heft_spans list, heft
 {
     *found = false;
     for (int i = 0; i < list.count && !*found; i++) {
+        HEFT_TRY(count_inlined(importer, list.items[i].size));
         HEFT_TRY(HEFT_DECODE(importer, Attribute, list.items[i], attribute));
         *found = heft_span_equal(attribute->name, name);
     }

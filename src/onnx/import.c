@@ -1,11 +1,21 @@
 #include "onnx/import.h"
 
+#include <inttypes.h>
+
 #include "onnx/scope.h"
 
 /* Before this IR version a model named no opsets. */
 enum {
     IR_WITH_OPSETS = 3
 };
+
+heft_status heft_check_limit(const heft_importer *self, int64_t count, int limit, const char *what)
+{
+    if (count <= limit)
+        return HEFT_OK;
+    return heft_fail(self->error, HEFT_UNSUPPORTED, "%" PRId64 " %s are over heft's limit of %d",
+                     count, what, limit);
+}
 
 static heft_status read_metadata(heft_importer *self, heft_spans entries)
 {
@@ -62,7 +72,8 @@ static heft_status read_model(heft_importer *self, heft_span file)
 static heft_status import(heft_onnx *onnx, heft_span file, const char *path, bool map,
                           heft_error *error)
 {
-    heft_importer self = {onnx, &onnx->arena, .error = error, .path = path, .map = map};
+    heft_importer self = {onnx,         &onnx->arena, .error = error,
+                          .path = path, .map = map,   .file_size = file.size};
     self.data_files.arena = self.functions.arena = &self.scratch;
     heft_status status = read_model(&self, file);
     /* Running out of memory leaves empty names behind, which can look like another fault. */

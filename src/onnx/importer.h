@@ -6,8 +6,12 @@
 #include "onnx/import.h"
 #include "onnx/wire.h"
 
+/* docs/onnx.md states these. */
 enum {
-    HEFT_MAX_NESTING = 64 /* of subgraphs and function calls together, or of a type */
+    HEFT_MAX_NESTING = 64, /* of subgraphs and function calls together, or of a type */
+    HEFT_MAX_NODES = 1 << 21,
+    HEFT_MAX_ATTRIBUTES = 256, /* of a node or a function */
+    HEFT_MAX_OPSETS = 1024,
 };
 
 typedef struct heft_importer {
@@ -19,11 +23,17 @@ typedef struct heft_importer {
     const char *path; /* NULL for bytes in memory */
     bool map;
     heft_table data_files; /* a heft_span for each location */
+    size_t file_size;
 
     heft_table functions;
     int depth;
     int node_count;
+
+    /* Running totals, each with a limit. */
+    int64_t listed_nodes;
     int inlined_count; /* those of the nodes that came from functions */
+    size_t inlined_bytes;
+    size_t sparse_bytes;
 } heft_importer;
 
 /* Decodes a span into a `heft_pb_NAME *`. */
@@ -38,6 +48,9 @@ static inline heft_status heft_check_memory(const heft_importer *importer)
     bool failed = importer->arena->failed || importer->scratch.failed;
     return failed ? heft_out_of_memory(importer->error) : HEFT_OK;
 }
+
+/* Fails if there are more than `limit` of `what`, which is a plural. */
+heft_status heft_check_limit(const heft_importer *self, int64_t count, int limit, const char *what);
 
 /* tensor.c. The array is dense, but its data may lie unaligned in a file. `name` may be NULL. */
 heft_status heft_import_tensor(heft_importer *self, heft_span source, heft_span *name,

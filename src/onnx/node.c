@@ -49,6 +49,8 @@ static heft_status make_constant(heft_importer *importer, heft_node *node)
 static heft_status fill_node(const heft_scope *scope, const heft_pb_Node *source,
                              const heft_function *function, heft_node *node)
 {
+    HEFT_TRY(heft_check_limit(scope->importer, source->attribute_list.count, HEFT_MAX_ATTRIBUTES,
+                              "attributes"));
     HEFT_TRY(connect(scope, source, node));
     if (function)
         return heft_check_call(scope, function, node);
@@ -78,6 +80,8 @@ static heft_status read_node(const heft_scope *scope, const heft_pb_Node *source
 static heft_status read_nodes(heft_scope *scope, heft_spans sources)
 {
     heft_importer *importer = scope->importer;
+    importer->listed_nodes += sources.count;
+    HEFT_TRY(heft_check_limit(importer, importer->listed_nodes, HEFT_MAX_NODES, "nodes"));
     heft_pb_Node *nodes =
         heft_arena_alloc(&importer->scratch, (size_t)sources.count, sizeof *nodes);
     if (!nodes)

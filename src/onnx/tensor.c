@@ -8,7 +8,7 @@ enum {
     LOCATION_EXTERNAL = 1
 };
 
-/* A few bytes of a file can declare a sparse tensor of any size. */
+/* A few bytes of a file can declare a sparse tensor of any size. This is for all together. */
 static const size_t largest_sparse_bytes = (size_t)1 << 32;
 
 static heft_status read_shape(heft_importer *self, heft_numbers dims, heft_array *array)
@@ -195,10 +195,12 @@ static heft_status read_indices(heft_importer *self, heft_span source, int64_t c
 
 static heft_status allocate_zeros(heft_importer *self, heft_array *array)
 {
-    if (heft_array_bytes(array) > largest_sparse_bytes)
-        return heft_fail(self->error, HEFT_UNSUPPORTED,
-                         "heft makes sparse tensors dense, and %s would take more than 4 GiB",
-                         heft_shape_text(array).text);
+    self->sparse_bytes += heft_array_bytes(array);
+    if (self->sparse_bytes > largest_sparse_bytes)
+        return heft_fail(
+            self->error, HEFT_UNSUPPORTED,
+            "heft makes sparse tensors dense, and with %s they would pass its limit of 4 GiB",
+            heft_shape_text(array).text);
     HEFT_TRY(heft_array_allocate(array, self->arena, self->error));
     memset(array->data, 0, heft_array_bytes(array));
     for (int64_t i = 0; array->type == HEFT_STRING && i < heft_array_count(array); i++)

@@ -273,7 +273,11 @@ static term emit_product(heft_node *node, term a, term b, const labels *needed)
 
 static heft_status lower(heft_node *node, heft_error *error)
 {
+    const int most_operands = 256; /* each is compared with all that follow */
     int count = node->input_count;
+    if (count > most_operands)
+        return heft_fail(error, HEFT_UNSUPPORTED, "%d operands are over heft's limit of %d", count,
+                         most_operands);
     term *terms = heft_arena_alloc(node->graph->arena, (size_t)count, sizeof *terms);
     labels output = {""};
     if (!terms)

@@ -199,7 +199,7 @@ static heft_status slice_keys(const heft_call *call, heft_array x, int axis, hef
     if (!items->keys)
         return HEFT_OUT_OF_MEMORY;
     heft_sort_key *key = items->keys;
-    for (int64_t slice = 0; slice < items->count; slice++)
+    for (int64_t slice = 0; items->width > 0 && slice < items->count; slice++)
         for (int64_t row = 0; row < outer; row++, key += inner)
             heft_read_sort_keys(&x, (row * items->count + slice) * inner, 1, inner, false, key);
     return HEFT_OK;

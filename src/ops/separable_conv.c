@@ -42,6 +42,7 @@ heft_status heft_separate(const heft_call *call, heft_separable *parts)
         part->input_count = HEFT_COUNT(parts->inputs[i]);
         part->outputs = &parts->outputs[i];
         HEFT_TRY(heft_conv_infer(part));
+        HEFT_TRY(heft_check_shape(x, call->error));
     }
     return HEFT_OK;
 }

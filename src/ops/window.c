@@ -143,6 +143,9 @@ static heft_status fit_transposed(const heft_call *call, heft_window_axis *axis,
     if (extra < 0 || extra > largest)
         return heft_reject(call, "output_padding holds %" PRId64 "; expected 0 to %" PRId64, extra,
                            largest);
+    if (wanted && *wanted > largest)
+        return heft_reject(call, "output_shape holds %" PRId64 "; expected at most %" PRId64,
+                           *wanted, largest);
     int64_t full = (axis->input - 1) * axis->stride + extent(axis) + extra;
     if (wanted)
         axis->output = *wanted;

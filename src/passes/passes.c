@@ -10,10 +10,12 @@ static heft_pass *const quantized_passes[] = {
     heft_use_packed_products,
 };
 
-static heft_pass *const load_passes[] = {
+static heft_pass *const casting_passes[] = {
     heft_widen_halves,
     heft_drop_idle_casts,
-    heft_fold_constants,
+};
+
+static heft_pass *const load_passes[] = {
     heft_merge_common_subexpressions,
     heft_fold_conv_padding,
     heft_fold_conv_scales,
@@ -50,38 +52,54 @@ static bool has_changed_nodes(const heft_graph *graph)
     return false;
 }
 
-static heft_status run_pass(heft_pass *pass, heft_graph *graph, bool shaped, heft_error *error)
+static heft_status tidy_up(heft_graph *graph, bool shaped, heft_error *error)
 {
-    HEFT_TRY(pass(graph, error));
     bool changed = has_changed_nodes(graph);
     HEFT_TRY(heft_resolve(graph, NULL, error));
     heft_graph_prune(graph);
     return shaped && changed ? heft_propagate_shapes(graph, error) : HEFT_OK;
 }
 
-/* Each branch that is inlined may make further conditions constant. */
-static heft_status fold_and_inline(heft_graph *graph, heft_error *error)
+static heft_status run_pass(heft_pass *pass, heft_graph *graph, bool shaped, heft_error *error)
 {
-    HEFT_TRY(run_pass(heft_fold_all_but_levels, graph, false, error));
+    HEFT_TRY(pass(graph, error));
+    return tidy_up(graph, shaped, error);
+}
+
+static heft_status fold(heft_graph *graph, bool keeps_levels, heft_fold_budget *budget,
+                        heft_error *error)
+{
+    HEFT_TRY(heft_fold_constants(graph, keeps_levels, budget, error));
+    return tidy_up(graph, false, error);
+}
+
+/* Each branch that is inlined may make further conditions constant. */
+static heft_status fold_and_inline(heft_graph *graph, heft_fold_budget *budget, heft_error *error)
+{
+    HEFT_TRY(fold(graph, true, budget, error));
     while (heft_has_constant_if(graph)) {
         HEFT_TRY(run_pass(heft_inline_constant_ifs, graph, false, error));
-        HEFT_TRY(run_pass(heft_fold_all_but_levels, graph, false, error));
+        HEFT_TRY(fold(graph, true, budget, error));
     }
     return HEFT_OK;
 }
 
-heft_status heft_simplify(heft_graph *graph, bool for_host, heft_error *error)
+heft_status heft_simplify(heft_graph *graph, bool for_host, heft_fold_budget *budget,
+                          heft_error *error)
 {
     heft_graph_prune(graph);
-    HEFT_TRY(fold_and_inline(graph, error));
+    HEFT_TRY(fold_and_inline(graph, budget, error));
     for (int i = 0; for_host && i < HEFT_COUNT(quantized_passes); i++)
         HEFT_TRY(run_pass(quantized_passes[i], graph, false, error));
+    for (int i = 0; i < HEFT_COUNT(casting_passes); i++)
+        HEFT_TRY(run_pass(casting_passes[i], graph, false, error));
+    HEFT_TRY(fold(graph, false, budget, error));
     for (int i = 0; i < HEFT_COUNT(load_passes); i++)
         HEFT_TRY(run_pass(load_passes[i], graph, false, error));
     HEFT_FOR_EACH_NODE (node, graph)
         for (int i = 0; i < node->attr_count; i++)
             if (node->attrs[i].graph)
-                HEFT_TRY(heft_simplify(node->attrs[i].graph, for_host, error));
+                HEFT_TRY(heft_simplify(node->attrs[i].graph, for_host, budget, error));
     return HEFT_OK;
 }
 
@@ -89,7 +107,9 @@ heft_status heft_specialize(heft_graph *graph, bool fixed, heft_error *error)
 {
     if (fixed) {
         HEFT_TRY(run_pass(heft_fold_shapes, graph, true, error));
-        HEFT_TRY(run_pass(heft_fold_constants, graph, true, error));
+        heft_fold_budget budget = heft_fold_budget_for(heft_constant_bytes(graph));
+        HEFT_TRY(heft_fold_constants(graph, false, &budget, error));
+        HEFT_TRY(tidy_up(graph, true, error));
     }
     for (int i = 0; i < HEFT_COUNT(plan_passes); i++)
         HEFT_TRY(run_pass(plan_passes[i], graph, true, error));

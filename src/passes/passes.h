@@ -8,11 +8,13 @@
 #define HEFT_PASSES_PASSES_H
 
 #include "ops/op.h"
+#include "passes/fold_constants.h"
 
 /* Once for a model, subgraphs included, knowing types and constants but no shapes. Rewrites that
  * make new weights belong here, so that all plans share them. Quantised weights become floats
  * unless the model is `for_host`, since only the host has kernels for them. */
-heft_status heft_simplify(heft_graph *graph, bool for_host, heft_error *error);
+heft_status heft_simplify(heft_graph *graph, bool for_host, heft_fold_budget *budget,
+                          heft_error *error);
 
 /* For each plan, on a segment whose values have shapes; see shapes.h. If `fixed`, no other shapes
  * will ever come. */
@@ -26,8 +28,6 @@ heft_status heft_fuse_for_host(heft_graph *graph, heft_error *error);
 
 typedef heft_status heft_pass(heft_graph *graph, heft_error *error);
 
-heft_pass heft_fold_constants;
-heft_pass heft_fold_all_but_levels;
 heft_pass heft_unsign_levels;
 heft_pass heft_keep_levels;
 heft_pass heft_use_packed_products;

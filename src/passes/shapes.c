@@ -46,6 +46,17 @@ static bool is_shape_arithmetic(const heft_call *call)
     return true;
 }
 
+/* Broadcast views can ask for any amount of work on little memory. Short of this limit, kernels
+ * may multiply the sizes of different operands. */
+static heft_status check_work(const heft_call *call)
+{
+    const heft_op *op = call->node->op;
+    if (!op->operations || heft_outputs_are_empty(call) || op->operations(call) <= 0x1p52)
+        return HEFT_OK;
+    return heft_reject(call, "it takes %.2g operations; heft's limit for a node is 2^52",
+                       op->operations(call));
+}
+
 static heft_status propagate(heft_node *node, const bool *marks, heft_error *error)
 {
     heft_graph *graph = node->graph;
@@ -61,6 +72,7 @@ static heft_status propagate(heft_node *node, const bool *marks, heft_error *err
     }
 
     HEFT_TRY(heft_infer(&call));
+    HEFT_TRY(check_work(&call));
     if (needed || is_shape_arithmetic(&call))
         HEFT_TRY(heft_evaluate(&call));
     for (int i = 0; i < node->output_count; i++)

@@ -2,6 +2,13 @@
  */
 #include "plan/binding.h"
 
+/* Far more than can be allocated, yet millions of these add up without overflow. */
+static size_t capped(size_t bytes)
+{
+    const size_t most = (size_t)1 << 41;
+    return bytes < most ? bytes : most;
+}
+
 /* Gives each landlord room for its largest tenant. Returns the size of the arena. */
 static size_t place_landlords(heft_binding *binding, const heft_region *region)
 {
@@ -38,7 +45,7 @@ static void plan_region(heft_binding *binding, int index)
             scratch_bytes = step->site.scratch_bytes;
     }
     int lanes = region->device ? plan->execution.streams : plan->host_lanes;
-    bound->scratch_stride = (size_t)heft_round_up((int64_t)scratch_bytes, HEFT_ALIGNMENT);
+    bound->scratch_stride = (size_t)heft_round_up((int64_t)capped(scratch_bytes), HEFT_ALIGNMENT);
     bound->bytes = bound->scratch_offset + (size_t)lanes * bound->scratch_stride;
     binding->arena_bytes += bound->bytes;
 }
@@ -48,7 +55,7 @@ void heft_binding_plan_memory(heft_binding *binding)
     const heft_plan *plan = binding->plan;
     for (int i = 0; i < plan->block_count; i++) {
         const heft_block *block = &plan->blocks[i];
-        size_t bytes = heft_array_bytes(&binding->arrays[block->operand]);
+        size_t bytes = capped(heft_array_bytes(&binding->arrays[block->operand]));
         binding->extents[i] = (heft_extent){block->first_step, block->last_step, bytes};
     }
     binding->arena_bytes = 0;

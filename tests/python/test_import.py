@@ -169,14 +169,52 @@ def test_model_named_without_a_folder(split_model, monkeypatch):
     assert_close(run_heft(path.name, X), expected)
 
 
-def test_download_cache(split_model, tmp_path):
+def test_one_file_under_many_names_is_mapped_once(tmp_path):
+    (tmp_path / "data").write_bytes(bytes(12))
+    tensors = external(location="data"), external(name="v", location=".//data")
+    model = holding(*tensors, nodes=[node("Add", ["w", "v"], ["y"])])
+    session = open_heft(save(model, tmp_path / "model.onnx"))
+    assert Path("/proc/self/maps").read_text().count(str(tmp_path / "data")) == 1
+    del session
+
+
+def move_and_link(path, target):
+    target.parent.mkdir(parents=True, exist_ok=True)
+    path.rename(target)
+    path.symlink_to(os.path.relpath(target, path.parent))
+    return target
+
+
+@pytest.mark.parametrize("shared", [[], ["data"], ["data", "model.onnx"]])
+def test_download_cache(split_model, tmp_path, shared):
+    """Hugging Face's: links to a repository's blobs, which may link to those that all share."""
     path, expected = split_model
-    snapshot = tmp_path / "snapshots" / "main"
+    repository = tmp_path / "hub/models--a--b"
+    snapshot = repository / "snapshots/main/onnx"
     snapshot.mkdir(parents=True)
-    for name, blob in ((path.name, "1f"), ("data", "2e")):
-        (tmp_path / name).rename(tmp_path / blob)
-        (snapshot / name).symlink_to(f"../../{blob}")
+    for name, digest in ((path.name, "1f"), ("data", "2e")):
+        blob = move_and_link(
+            (tmp_path / name).rename(snapshot / name), repository / "blobs" / digest
+        )
+        if name in shared:
+            move_and_link(blob, tmp_path / "hub/blobs" / digest / digest)
     assert_close(run_heft(snapshot / path.name, X), expected)
+
+
+@pytest.mark.parametrize("moved", [["data"], ["data", "model.onnx"]])
+def test_links_within_the_folder(split_model, tmp_path, moved):
+    path, expected = split_model
+    for name in moved:
+        move_and_link(tmp_path / name, tmp_path / "versions" / name[0] / name)
+    assert_close(run_heft(path, X), expected)
+
+
+def test_links_to_a_model_and_its_data(split_model, tmp_path):
+    path, expected = split_model
+    (tmp_path / "links").mkdir()
+    for name in path.name, "data":
+        (tmp_path / "links" / name).symlink_to(tmp_path / name)
+    assert_close(run_heft(tmp_path / "links" / path.name, X), expected)
 
 
 def test_link_to_a_model_beside_its_data(split_model, tmp_path):
@@ -198,6 +236,11 @@ def test_external_data_from_memory(split_model):
         ({"location": "../secret"}, "outside the model's folder"),
         ({"location": "sub/.././../secret"}, "outside the model's folder"),
         ({"location": "{root}/secret"}, "outside the model's folder"),
+        ({"location": "link"}, "'link' links to .*secret', outside the model's folder"),
+        ({"location": "door/secret"}, "links to .* outside the model's folder"),
+        ({"location": "door/../secret"}, "links to .* outside the model's folder"),
+        ({"location": "data\0/../../secret"}, "location .* has a null byte after 'data'"),
+        ({"location": "d" * 5000}, "cannot read"),
         ({"location": "absent"}, "absent.*No such file"),
         ({"location": "sub"}, "not a regular file"),
         ({"location": "pipe"}, "not a regular file"),
@@ -216,6 +259,10 @@ def test_bad_external_data(tmp_path, entries, message):
     (folder / "data").write_bytes(bytes(16))
     (folder / "pointer").write_bytes(LFS_POINTER)
     os.mkfifo(folder / "pipe")
+    (tmp_path / "model2").mkdir()
+    (tmp_path / "model2/secret").write_bytes(bytes(12))
+    (folder / "link").symlink_to("../secret")
+    (folder / "door").symlink_to(tmp_path / "model2")
     entries = {key: str(value).format(root=tmp_path) for key, value in entries.items()}
     assert_refused(save(holding(external(**entries)), folder / "model.onnx"), message)
 

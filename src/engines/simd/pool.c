@@ -30,6 +30,8 @@ static const char *rejects(const heft_site *site)
         return "the indices are wanted";
     if (site->call.inputs[0]->rank > 2 + POOL_AXES)
         return "there are more than three spatial axes";
+    if (heft_array_count(site->call.inputs[0]) == 0)
+        return "the input is empty";
     return HEFT_SIMD(rejects_unless_float)(site);
 }
 
