@@ -43,7 +43,7 @@ VEC_INLINE ivec ivec_bfloats(vec v)
     return (ivec)((uvec)vec_select(vec_equal(v, v), (vec)rounded, (vec)((uvec)v | 0x400000)) >> 16);
 }
 
-/* Compilers make poor code of the portable forms on x86. Narrowing keeps the low bits. */
+/* Compilers make poor code of the portable forms. Narrowing keeps the low bits. */
 #if defined(HEFT_VEC_AVX512)
 
 VEC_INLINE ivec ivec_nearest(vec v)
@@ -89,6 +89,31 @@ VEC_INLINE lane_bytes ivec_to_bytes(ivec v)
 {
     __m128i shorts = (__m128i)ivec_to_shorts(v & UINT8_MAX);
     return (lane_bytes)_mm_cvtsi128_si64(_mm_packus_epi16(shorts, shorts));
+}
+
+#elif defined(HEFT_VEC_NEON)
+
+VEC_INLINE ivec ivec_nearest(vec v)
+{
+    return vcvtnq_s32_f32(v);
+}
+
+VEC_INLINE ivec ivec_widen(lane_bytes bytes)
+{
+    uint8x8_t twice = vreinterpret_u8_u32(vdup_n_u32((uint32_t)bytes));
+    return (ivec)vmovl_u16(vget_low_u16(vmovl_u8(twice)));
+}
+
+VEC_INLINE lane_shorts ivec_to_shorts(ivec v)
+{
+    return (lane_shorts)vmovn_s32(v);
+}
+
+VEC_INLINE lane_bytes ivec_to_bytes(ivec v)
+{
+    int16x4_t shorts = vmovn_s32(v);
+    int8x8_t twice = vmovn_s16(vcombine_s16(shorts, shorts));
+    return (lane_bytes)vget_lane_u32(vreinterpret_u32_s8(twice), 0);
 }
 
 #else
