@@ -5,6 +5,7 @@
 # make sanitize  the C tests under AddressSanitizer and UBSan
 # make fuzz      fuzz the readers in FUZZ_TARGETS, for FUZZ_SECONDS of processor time each
 # make wheel     a wheel that carries the libraries it needs, in dist/
+# make test-arm  the NEON kernels' tests, cross-compiled and run under qemu-user
 # make bench     export the models, then time heft against ONNX Runtime and OpenVINO,
 #                tuned against untuned, the executors, placement, folders of pictures,
 #                start-up, quantised models and lower precision
@@ -36,6 +37,8 @@ BUILD_PACKAGES = build-essential cmake ninja-build pkg-config libnanopb-dev nano
 TEST_PACKAGES = $(BUILD_PACKAGES) espeak-ng libcmocka-dev libdnnl-dev python3-dev python3-venv \
 	libdlpack-dev ocl-icd-libopencl1 pocl-opencl-icd libclblast-dev chromium
 WHEEL_PACKAGES = $(BUILD_PACKAGES) python3-dev python3-venv libdlpack-dev libdnnl-dev libclblast-dev
+ARM_PACKAGES = $(BUILD_PACKAGES) gcc-aarch64-linux-gnu qemu-user
+ARM_LIBRARIES = libc6-dev $(filter lib%-dev,$(BUILD_PACKAGES)) libcmocka-dev
 LINT_PACKAGES = clang-format clang-tidy
 FUZZ_PACKAGES = clang libclang-rt-dev llvm
 
@@ -50,6 +53,7 @@ RUN_PYTHON = $(WITH_CUDA) PYTHONPATH=$(abspath build/python) $(VENV)/bin/python
 C_FILES = $(shell find $(wildcard bench cli examples include python scripts src tests) -name '*.[ch]')
 
 .PHONY: all wheel demo test lint sanitize fuzz bench shipped zoo gpu-bundle docs clean everything test-packages
+.PHONY: test-arm
 .NOTPARALLEL: # Ninja uses every core, and the targets share build/
 
 all:
@@ -99,6 +103,15 @@ wheel:
 		--no-build-isolation --config-settings build-dir=build-wheel -w build-wheel .
 	build-wheel/venv/bin/python scripts/bundle_wheel.py build-wheel/*.whl dist
 
+# The build type None optimises only what tests/c/emulated.cmake names.
+test-arm:
+	@scripts/install-packages $(ARM_PACKAGES)
+	@scripts/install-sysroot .cache/sysroot-arm64 arm64 $(ARM_LIBRARIES)
+	$(CONFIGURE) -B build-arm --toolchain cmake/aarch64-linux-gnu.cmake -DCMAKE_BUILD_TYPE=None \
+		-DHEFT_BUILD_TESTS=ON -DHEFT_WERROR=ON -DHEFT_DNNL=OFF --no-warn-unused-cli
+	cmake --build build-arm --target emulated_tests
+	$(CTEST) --test-dir build-arm --label-regex emulated
+
 bench: everything zoo
 	$(RUN_PYTHON) bench/compare.py $(ZOO) --chart build/speed.svg $(BENCH_FLAGS)
 	$(RUN_PYTHON) bench/compare.py $(ZOO) --models zoo --threads 1 --rounds 3
@@ -135,7 +148,7 @@ docs: everything
 	build/scripts/print_reference options >docs/options.md
 
 clean:
-	rm -rf build build-wheel dist build-sanitize build-fuzz
+	rm -rf build build-wheel dist build-sanitize build-fuzz build-arm
 
 everything: test-packages $(VENV)/test.installed
 	$(CONFIGURE_TESTS) -B build -DHEFT_BUILD_PYTHON=ON \

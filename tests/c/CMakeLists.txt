@@ -58,3 +58,4 @@ endif()
 
 include(cuda/tests.cmake)
 include(nvidia/tests.cmake)
+include(emulated.cmake)

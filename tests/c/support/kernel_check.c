@@ -1,6 +1,7 @@
 #include "support/kernel_check.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "engines/simd/engine.h"
@@ -32,6 +33,18 @@ static const heft_kernel **place_in_checked(const heft_kernel *kernel)
         place++;
     assert_true(place + 1 < HEFT_COUNT(checked));
     return &checked[place];
+}
+
+static bool is_brief(void)
+{
+    const char *setting = getenv("HEFT_TEST_BRIEF");
+    return setting && strcmp(setting, "1") == 0;
+}
+
+static bool is_tested(const heft_engine *engine, heft_isa isa)
+{
+    bool has_every_isa = engine == &heft_simd_engine && !is_brief();
+    return has_every_isa ? heft_isa_present(isa) : isa == heft_isa_best();
 }
 
 /* One arrangement of a case. */
@@ -209,6 +222,8 @@ static void check_tuning(attempt *now, heft_isa isa, const heft_kernel *kernel, 
         snprintf(problem, sizeof problem, "the error is %g, above %g", distance, now->tolerance);
         fail_kernel(now, isa, problem);
     }
+    if (is_brief() && now->how == ALL_PLAIN)
+        return;
     run_dirty(now, &now->shared, kernel, tuning);
     for (int i = 0; i < now->test->node->output_count; i++) {
         const heft_array *one = heft_trial_output(&now->alone, i);
@@ -218,16 +233,25 @@ static void check_tuning(attempt *now, heft_isa isa, const heft_kernel *kernel, 
     }
 }
 
-/* Plain inputs meet every tuning; other arrangements the default one and one more. */
+/* Plain inputs meet every tuning; other arrangements the default one and one more. A brief check
+ * gives plain inputs the default one, and the others the one more. */
+static bool is_wanted(const attempt *now, int tuning, int64_t chosen)
+{
+    if (is_brief())
+        return tuning == (now->how == ALL_PLAIN ? 0 : chosen);
+    return now->how == ALL_PLAIN || tuning == 0 || tuning == chosen;
+}
+
 static bool check_kernel(attempt *now, heft_isa isa, const heft_kernel *kernel)
 {
     heft_tuning tunings[HEFT_MAX_TUNINGS + 1];
     int count = heft_trial_tunings(&now->alone, kernel, tunings);
     int64_t chosen = count ? heft_random_between(now->test->random, 0, count - 1) : 0;
+    if (chosen && heft_trial_rejects(&now->alone, kernel, tunings[chosen]))
+        chosen = 0;
     bool accepted = false;
     for (int i = 0; i < count; i++) {
-        bool wanted = now->how == ALL_PLAIN || i == 0 || i == chosen;
-        if (wanted && !heft_trial_rejects(&now->alone, kernel, tunings[i])) {
+        if (is_wanted(now, i, chosen) && !heft_trial_rejects(&now->alone, kernel, tunings[i])) {
             assert_true(kernel->estimate(&now->alone.site) > 0);
             check_tuning(now, isa, kernel, tunings[i]);
             accepted = true;
@@ -238,10 +262,7 @@ static bool check_kernel(attempt *now, heft_isa isa, const heft_kernel *kernel)
 
 static void check_isa(attempt *now, heft_isa isa)
 {
-    const heft_engine *engine = now->test->engine;
-    if (engine != &heft_simd_engine && isa != heft_isa_best())
-        return;
-    const heft_kernel *const *kernels = engine->kernels(isa);
+    const heft_kernel *const *kernels = now->test->engine->kernels(isa);
     bool accepted = false;
     for (int i = 0; kernels[i]; i++) {
         if (check_kernel(now, isa, kernels[i])) {
@@ -270,7 +291,7 @@ static void check_arrangement(attempt *now, heft_array *const *expected)
     assert_ok(heft_trial_move(&now->shared, now->test->device, NULL), error);
     now->alone.expected = expected;
     for (int isa = 0; isa < HEFT_ISA_COUNT; isa++)
-        if (heft_isa_present((heft_isa)isa))
+        if (is_tested(now->test->engine, (heft_isa)isa))
             check_isa(now, (heft_isa)isa);
 }
 
@@ -303,7 +324,11 @@ void check_kernels(kernel_case *test, double tolerance)
     case_resolve(test);
     attempt first = {.test = test, .how = ALL_PLAIN, .tolerance = tolerance};
     check_arrangement(&first, NULL);
-    for (int how = ALL_PLAIN + 1; how < ARRANGEMENT_COUNT; how++) {
+    int least = ALL_PLAIN + 1;
+    int most = ARRANGEMENT_COUNT - 1;
+    if (is_brief())
+        least = most = (int)heft_random_between(test->random, least, most);
+    for (int how = least; how <= most; how++) {
         attempt next = {.test = test, .how = (arrangement)how, .tolerance = tolerance};
         check_arrangement(&next, first.alone.expected);
         release_attempt(&next);
@@ -323,7 +348,7 @@ static bool was_checked(const heft_engine *engine, heft_isa isa, const char *ker
 void assert_checked(const char *kernel_name)
 {
     for (heft_isa isa = 0; isa < HEFT_ISA_COUNT; isa++)
-        if (heft_isa_present(isa) && !was_checked(&heft_simd_engine, isa, kernel_name))
+        if (is_tested(&heft_simd_engine, isa) && !was_checked(&heft_simd_engine, isa, kernel_name))
             fail_msg("%s was not checked at %s", kernel_name, heft_isa_name(isa));
 }
 

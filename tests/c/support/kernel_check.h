@@ -54,10 +54,13 @@ heft_array random_shape(uint64_t *random, int least_rank, int most_rank);
  * than simd, the best), in every tuning, with
  * one thread and three (which must give the same bits), on inputs laid out in several ways, with
  * dirty outputs and scratch. Fails if an output's heft_array_error exceeds `tolerance`, or if no
- * kernel accepts the node. Releases the case. */
+ * kernel accepts the node. Releases the case.
+ *
+ * With HEFT_TEST_BRIEF=1, as for an emulator, each kernel runs at the best instruction set only:
+ * once on plain inputs, and then in one tuning and one other layout, drawn for the case. */
 void check_kernels(kernel_case *test, double tolerance);
 
-/* Fails unless this program has checked the kernel at each instruction set present. Every kernel
+/* Fails unless this program has checked the kernel at each instruction set tested. Every kernel
  * must be named, as a literal, in a call of this; test_simd_coverage.c sees to that. */
 void assert_checked(const char *kernel_name);
 void assert_engine_checked(const heft_engine *engine, const char *kernel_name);

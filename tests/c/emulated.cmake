@@ -1,0 +1,44 @@
+# The tests of the NEON kernels, for `make test-arm`. Compiling is most of their cost, so they are
+# built from just the parts that they call, and only what is worth it is optimised.
+if(NOT CMAKE_CROSSCOMPILING_EMULATOR OR NOT TARGET heft_simd_neon)
+    return()
+endif()
+
+# The kernels are tested as they ship. The other files hold the loops that check them.
+target_compile_options(heft_simd_neon PRIVATE -O2)
+set(busy_sources base/element.c graph/array.c graph/walk.c ops/conv.c ops/fused_attention.c
+                 ops/rows.c tune/sample.c)
+list(TRANSFORM busy_sources PREPEND ${PROJECT_SOURCE_DIR}/src/)
+set_property(SOURCE ${busy_sources} DIRECTORY ${PROJECT_SOURCE_DIR}
+             APPEND PROPERTY COMPILE_OPTIONS -O2)
+
+add_library(emulated_support STATIC EXCLUDE_FROM_ALL
+    support/check.c support/fused_case.c support/kernel_check.c)
+foreach(part base graph ops devices engines simd simd_neon tune)
+    target_sources(emulated_support PRIVATE $<TARGET_OBJECTS:heft_${part}>)
+endforeach()
+target_include_directories(emulated_support PUBLIC .)
+target_link_libraries(emulated_support PUBLIC heft_common PkgConfig::CMOCKA)
+# Arm never falls back on the plain C kernels, so they are left out.
+target_link_options(emulated_support INTERFACE
+    LINKER:--defsym=heft_simd_kernels_generic=heft_simd_kernels_neon)
+
+function(heft_add_emulated_test program processor)
+    add_test(NAME ${program}_on_${processor} COMMAND ${program}
+             WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    set_tests_properties(${program}_on_${processor} PROPERTIES
+        LABELS emulated ENVIRONMENT "QEMU_CPU=${processor};HEFT_TEST_BRIEF=1")
+endfunction()
+
+add_custom_target(emulated_tests)
+file(GLOB kernel_tests CONFIGURE_DEPENDS test_simd_*.c)
+foreach(source IN LISTS kernel_tests)
+    get_filename_component(name ${source} NAME_WE)
+    string(REPLACE test_simd neon program ${name})
+    add_executable(${program} ${source})
+    target_link_libraries(${program} PRIVATE emulated_support)
+    add_dependencies(emulated_tests ${program})
+    heft_add_emulated_test(${program} neoverse-n1)
+endforeach()
+# This one lacks the dot product instructions.
+heft_add_emulated_test(neon_quantized cortex-a72)
