@@ -21,7 +21,9 @@ static heft_status populate(heft_context *context, const heft_model *model, heft
     context->inputs = heft_alloc(input_count, sizeof(heft_input_state));
     context->outputs = heft_alloc(heft_model_output_count(model), sizeof(heft_output_state));
     context->given = heft_alloc(input_count, sizeof(bool));
-    if (!context->inputs || !context->outputs || !context->given || !workspace->crew)
+    context->intervals = heft_alloc(input_count, sizeof(heft_interval));
+    if (!context->inputs || !context->outputs || !context->given || !context->intervals ||
+        !workspace->crew)
         return heft_out_of_memory(error);
     for (size_t i = 0; i < input_count; i++)
         context->given[i] = !model->onnx.defaults[i];
@@ -65,6 +67,7 @@ void heft_context_destroy(heft_context *context)
     heft_free(context->inputs);
     heft_free(context->outputs);
     heft_free(context->given);
+    heft_free(context->intervals);
     heft_free(context);
 }
 

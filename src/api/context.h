@@ -44,7 +44,8 @@ struct heft_context {
     heft_runner runner;
     heft_input_state *inputs;
     heft_output_state *outputs;
-    bool *given; /* as in heft_variant */
+    bool *given;              /* as in heft_variant */
+    heft_interval *intervals; /* room for one for each input */
     const heft_device *output_device;
     bool has_results;
 

@@ -82,6 +82,26 @@ static bool overlaps_an_input(const heft_context *context, const heft_array *tar
     return false;
 }
 
+static heft_intervals find_host_inputs(const heft_context *context)
+{
+    heft_intervals memory = {context->intervals};
+    for (size_t i = 0; i < heft_model_input_count(context->model); i++) {
+        const heft_array *input = &context->inputs[i].array;
+        if (input->data && !input->device)
+            heft_intervals_add(&memory, (uintptr_t)input->data, heft_array_bytes(input));
+    }
+    heft_intervals_seal(&memory);
+    return memory;
+}
+
+static bool is_apart_from_inputs(const heft_context *context, const heft_intervals *host_inputs,
+                                 const heft_array *target)
+{
+    if (target->device)
+        return !overlaps_an_input(context, target);
+    return !heft_intervals_meet(host_inputs, (uintptr_t)target->data, heft_array_bytes(target));
+}
+
 static const heft_device *home_of(const heft_context *context, int index)
 {
     const heft_array *target = &context->outputs[index].target;
@@ -99,7 +119,7 @@ static void choose_residence(const heft_context *context, heft_output_state *out
     heft_array whole =
         heft_array_make(HEFT_UINT8, 1, (int64_t[]){(int64_t)first.capacity}, first.data);
     whole.device = first.device;
-    if (overlaps_an_input(context, &whole)) {
+    if (whole.data && overlaps_an_input(context, &whole)) {
         output->residences[0] = output->residences[1];
         output->residences[1] = first;
     }
@@ -113,12 +133,14 @@ static void choose_residence(const heft_context *context, heft_output_state *out
 static void pass_targets(heft_context *context)
 {
     heft_frame *frame = context->frame;
+    heft_intervals host_inputs = find_host_inputs(context);
     for (int i = 0; i < frame->program->graph->output_count; i++) {
         heft_output_state *output = &context->outputs[i];
         const heft_array *target = &output->target;
         const heft_device *home = home_of(context, i);
         int slot = frame->program->results[i];
-        bool direct = target->type != HEFT_NO_TYPE && !overlaps_an_input(context, target);
+        bool direct =
+            target->type != HEFT_NO_TYPE && is_apart_from_inputs(context, &host_inputs, target);
         frame->targets[slot] = direct ? target : NULL;
         frame->homes[slot] = frame->program->host_only[slot] ? NULL : home;
         frame->residences[slot] = output->residences;
@@ -127,12 +149,23 @@ static void pass_targets(heft_context *context)
     }
 }
 
-static bool looks_like_an_input(const heft_frame *frame, const heft_array *output)
+/* Of the type and shape. A collision only sets aside memory that is not needed. */
+static uint32_t hash_looks(const heft_array *array)
 {
+    uint32_t hash = (uint32_t)array->type;
+    for (int axis = 0; axis < array->rank; axis++)
+        hash = hash * 1000003 + (uint32_t)array->dims[axis] + 1;
+    return hash;
+}
+
+static heft_intervals find_looks_of_inputs(const heft_context *context)
+{
+    const heft_frame *frame = context->frame;
+    heft_intervals looks = {context->intervals};
     for (int i = 0; i < frame->program->graph->input_count; i++)
-        if (frame->slots[i].type == output->type && heft_same_shape(&frame->slots[i], output))
-            return true;
-    return false;
+        heft_intervals_add(&looks, hash_looks(&frame->slots[i]), 1);
+    heft_intervals_seal(&looks);
+    return looks;
 }
 
 static heft_status check_target(heft_context *context, int index)
@@ -148,7 +181,8 @@ static heft_status check_target(heft_context *context, int index)
                      heft_shape_text(target).text);
 }
 
-static heft_status collect_output(heft_context *context, int index)
+static heft_status collect_output(heft_context *context, int index,
+                                  const heft_intervals *input_looks)
 {
     heft_workspace *workspace = &context->runner.workspace;
     heft_output_state *output = &context->outputs[index];
@@ -168,7 +202,7 @@ static heft_status collect_output(heft_context *context, int index)
     if (final.data != result->data)
         HEFT_TRY(heft_array_transfer(&final, result, &workspace->error));
     else if (!result->device && output->target.type == HEFT_NO_TYPE)
-        return looks_like_an_input(context->frame, result)
+        return heft_intervals_meet(input_looks, hash_looks(result), 1)
                    ? heft_frame_expect_feedback(context->frame, index)
                    : HEFT_OK;
     heft_locate(&final, &output->result);
@@ -239,8 +273,9 @@ static heft_status run_frame(heft_context *context)
     int output_count = context->frame->program->graph->output_count;
     for (int i = 0; i < output_count; i++)
         HEFT_TRY(check_target(context, i));
+    heft_intervals input_looks = find_looks_of_inputs(context);
     for (int i = 0; i < output_count; i++)
-        HEFT_TRY(collect_output(context, i));
+        HEFT_TRY(collect_output(context, i, &input_looks));
     return HEFT_OK;
 }
 

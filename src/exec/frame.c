@@ -49,6 +49,8 @@ static heft_status populate(heft_frame *frame)
     frame->targets = heft_arena_alloc(arena, slots, sizeof(heft_array *));
     frame->homes = heft_arena_alloc(arena, slots, sizeof(heft_device *));
     frame->residences = heft_arena_alloc(arena, slots, sizeof(heft_device_buffer *));
+    frame->input_addresses.items =
+        heft_arena_alloc(arena, (size_t)program->graph->input_count, sizeof(heft_interval));
     if (arena->failed)
         return heft_out_of_memory(&frame->runner->workspace.error);
     frame->spares = frame->buffers + slots;
@@ -93,14 +95,15 @@ void heft_frame_destroy(heft_frame *frame)
 
 static bool holds_an_input(const heft_frame *frame, const heft_buffer *buffer)
 {
-    for (int i = 0; i < frame->program->graph->input_count; i++)
-        if (heft_buffer_contains(buffer, frame->slots[i].data))
-            return true;
-    return false;
+    return heft_intervals_meet(&frame->input_addresses, (uintptr_t)buffer->data, buffer->capacity);
 }
 
 static void protect_inputs(heft_frame *frame)
 {
+    frame->input_addresses.count = 0;
+    for (int i = 0; i < frame->program->graph->input_count; i++)
+        heft_intervals_add(&frame->input_addresses, (uintptr_t)frame->slots[i].data, 1);
+    heft_intervals_seal(&frame->input_addresses);
     for (int i = 0; i < frame->program->graph->output_count; i++) {
         int slot = frame->program->results[i];
         heft_buffer buffer = frame->buffers[slot];

@@ -3,6 +3,7 @@
 #ifndef HEFT_EXEC_FRAME_H
 #define HEFT_EXEC_FRAME_H
 
+#include "base/intervals.h"
 #include "exec/observer.h"
 #include "plan/cache.h"
 
@@ -43,6 +44,7 @@ struct heft_frame {
     const heft_device **homes;
     heft_device_buffer **residences;
 
+    heft_intervals input_addresses; /* of the latest run */
     heft_arena arena;
 };
 

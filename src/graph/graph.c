@@ -2,6 +2,11 @@
 
 #include <string.h>
 
+/* A node may stand for any number of others, so only its latest are searched for a repeat. */
+enum {
+    MOST_ORIGINS_SEARCHED = 256
+};
+
 heft_graph *heft_graph_new(heft_arena *arena)
 {
     heft_graph *graph = heft_arena_alloc(arena, 1, sizeof *graph);
@@ -144,7 +149,8 @@ static void add_origin(heft_node *node, const char *name)
 {
     if (strcmp(name, node->name) == 0 || name[0] == '\0')
         return;
-    for (const heft_origin *known = node->fused; known; known = known->next)
+    const heft_origin *known = node->fused;
+    for (int i = 0; known && i < MOST_ORIGINS_SEARCHED; i++, known = known->next)
         if (strcmp(name, known->name) == 0)
             return;
     heft_origin origin = {name, node->fused};
@@ -157,7 +163,10 @@ void heft_node_absorb(heft_node *node, const heft_node *other)
 {
     if (!node)
         return;
+    bool has_its_origins = node->fused == other->fused;
     add_origin(node, other->name);
+    if (has_its_origins)
+        return;
     for (const heft_origin *origin = other->fused; origin; origin = origin->next)
         add_origin(node, origin->name);
 }

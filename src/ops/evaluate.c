@@ -49,13 +49,12 @@ bool heft_outputs_are_empty(const heft_call *call)
     return true;
 }
 
-static void copy_view(const heft_call *call, int index)
+static void copy_view(const heft_call *call, int index, int64_t *offset)
 {
     heft_array *output = call->outputs[index];
     heft_array dense = *output;
-    int64_t offset = 0;
-    call->node->op->view(call, index, &offset);
-    output->data = heft_array_at(call->inputs[0], offset);
+    call->node->op->view(call, index, offset);
+    output->data = heft_array_at(call->inputs[0], *offset);
     heft_array_copy(&dense, output);
     *output = dense;
 }
@@ -65,9 +64,10 @@ heft_status heft_run_reference(const heft_call *call)
     const heft_op *op = call->node->op;
     if (!op->view)
         return heft_outputs_are_empty(call) ? HEFT_OK : op->reference(call);
+    int64_t offset = 0;
     for (int i = 0; i < call->output_count; i++)
         if (call->outputs[i] && heft_array_count(call->outputs[i]) > 0)
-            copy_view(call, i);
+            copy_view(call, i, &offset);
     return HEFT_OK;
 }
 

@@ -77,9 +77,9 @@ typedef struct heft_op {
      * kernels rely on. It runs for each new shape, so it is quick and allocates nothing. */
     heft_status (*infer)(const heft_call *call);
 
-    /* Sets an output's strides, and its offset in elements from the start of input 0, whose strides
-     * may be anything. False if those allow no view, which cannot be when input 0 is dense. Not
-     * called for an empty output. */
+    /* Sets an output's strides, and its offset in elements into input 0, whose strides may be
+     * anything. False if those allow no view, which cannot be if it is dense. Called in order for
+     * the outputs that are not empty, with `offset` as the call before left it, or else 0. */
     bool (*view)(const heft_call *call, int output, int64_t *offset);
 
     /* Plain C over dense, aligned arrays, and the oracle for every engine. Writes all of each

@@ -185,9 +185,12 @@ static bool view_split(const heft_call *call, int output, int64_t *offset)
     if (axis < 0)
         axis += x->rank;
     memcpy(call->outputs[output]->strides, x->strides, sizeof x->strides);
-    *offset = 0;
-    for (int part = 0; part < output; part++)
-        *offset += part_length(call, x->dims[axis], part) * x->strides[axis];
+    for (int part = output - 1; part >= 0; part--) {
+        int64_t length = part_length(call, x->dims[axis], part);
+        *offset += length * x->strides[axis];
+        if (call->outputs[part] && length > 0)
+            break; /* the offset was this part's */
+    }
     return true;
 }
 

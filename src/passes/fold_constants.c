@@ -99,9 +99,9 @@ static heft_status tidy_input(const heft_call *call, const heft_array **input)
 
 static bool take_views(const heft_call *call)
 {
+    int64_t offset = 0;
     for (int i = 0; i < call->output_count; i++) {
         heft_array *output = call->outputs[i];
-        int64_t offset = 0;
         if (output && heft_array_count(output) > 0 && !call->node->op->view(call, i, &offset))
             return false;
         if (output)
@@ -219,9 +219,15 @@ static heft_status fold(heft_node *node, heft_arena *scratch, heft_fold_budget *
 
     bool computed = false;
     HEFT_TRY(compute(&call, inputs, budget, &computed));
-    for (int i = 0; computed && i < node->output_count; i++)
-        if (node->outputs[i])
-            heft_value_set_constant(node->graph, node->outputs[i], call.outputs[i]);
+    for (int i = 0; computed && i < node->output_count; i++) {
+        heft_value *output = node->outputs[i];
+        if (!output)
+            continue;
+        /* Detached here, it need not be looked for among all the node's outputs. */
+        node->outputs[i] = NULL;
+        output->producer = NULL;
+        heft_value_set_constant(node->graph, output, call.outputs[i]);
+    }
     return HEFT_OK;
 }
 

@@ -35,8 +35,8 @@ static heft_node *bring_to(heft_node *reader, heft_node *product)
 {
     const char *name = heft_is_conv(product) ? "heft.Conv" : "heft.MatMul";
     heft_node *moved = heft_emit_copy(reader, product, name);
-    heft_node_absorb(moved, reader);
     heft_take_over(moved, product);
+    heft_node_absorb(moved, reader);
     return moved;
 }
 

@@ -43,6 +43,7 @@ heft_status heft_inline_constant_ifs(heft_graph *graph, heft_error *error)
 {
     (void)error;
     HEFT_FOR_EACH_NODE (node, graph) {
+        heft_node_forward(node);
         const heft_graph *branch = certain_branch(node);
         if (branch)
             inline_branch(node, branch);

@@ -73,11 +73,13 @@ static heft_status fold(heft_graph *graph, bool keeps_levels, heft_fold_budget *
     return tidy_up(graph, false, error);
 }
 
-/* Each branch that is inlined may make further conditions constant. */
+/* Each branch that is inlined may make further conditions constant. A round sweeps the whole graph,
+ * so the Ifs that outlast the rounds are left to the run. */
 static heft_status fold_and_inline(heft_graph *graph, heft_fold_budget *budget, heft_error *error)
 {
+    const int most_rounds = 32;
     HEFT_TRY(fold(graph, true, budget, error));
-    while (heft_has_constant_if(graph)) {
+    for (int round = 0; round < most_rounds && heft_has_constant_if(graph); round++) {
         HEFT_TRY(run_pass(heft_inline_constant_ifs, graph, false, error));
         HEFT_TRY(fold(graph, true, budget, error));
     }

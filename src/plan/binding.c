@@ -195,11 +195,11 @@ static heft_status bind_views(heft_binding *binding, const heft_call *call)
     const heft_node *node = call->node;
     const heft_array *whole = call->inputs[0];
     int source = node->inputs[0]->id;
+    int64_t offset = 0;
     for (int i = 0; i < call->output_count; i++) {
         heft_array *output = call->outputs[i];
         if (!output)
             continue;
-        int64_t offset = 0;
         if (heft_array_count(output) > 0 && !node->op->view(call, i, &offset))
             return misfit(call->error, "a view would need a copy");
         binding->offsets[node->outputs[i]->id] =

@@ -92,29 +92,68 @@ heft_status heft_add_copy(heft_lowering *self, heft_node *reader, heft_value *va
     return add_copier(self, node, device ? device : value->shape->device, reason, result);
 }
 
-/* A view may have gaps or repeats, so it is the whole that travels, and is viewed again. */
-static heft_status bring_view(heft_lowering *self, heft_node *reader, const heft_value *value,
-                              const heft_device *device, heft_value **result)
+static bool is_view(const heft_value *value)
+{
+    const heft_node *producer = value->producer;
+    return producer && producer->op->view && !heft_was_evaluated(producer);
+}
+
+/* The value on the device, if it is there or has been brought there. */
+static heft_value *find_on(const heft_lowering *self, heft_value *value, const heft_device *device)
+{
+    conversion_key key = {value->id, HEFT_STRIDED, device};
+    return value->shape->device == device ? value : recall(self, &key);
+}
+
+/* Takes all of a node's views again, of its input's copy on the device. */
+static heft_status view_again(heft_lowering *self, heft_node *reader, const heft_node *view,
+                              const heft_device *device)
 {
     heft_graph *graph = self->plan->graph;
-    const heft_node *view = value->producer;
     heft_value *whole;
     HEFT_TRY(heft_bring(self, reader, view->inputs[0], device, &whole));
 
     heft_node *again = heft_node_new(graph, reader, view->op->name);
     heft_node_set_inputs(again, view->input_count, view->inputs);
     heft_node_set_input(again, 0, whole);
-    *result = heft_value_new(graph, value->name);
-    for (int i = 0; i < view->output_count; i++)
-        heft_node_set_output(again, i, view->outputs[i] == value ? *result : NULL);
+    for (int i = 0; i < view->output_count; i++) {
+        const heft_value *value = view->outputs[i];
+        heft_value *result = value ? heft_value_new(graph, value->name) : NULL;
+        heft_node_set_output(again, i, result);
+        if (!result)
+            continue;
+        result->type = value->type;
+        result->shape = value->shape;
+        HEFT_TRY(remember(self, &(conversion_key){value->id, HEFT_STRIDED, device}, result));
+    }
     if (graph->arena->failed)
         return heft_out_of_memory(self->error);
-    (*result)->type = value->type;
-    (*result)->shape = value->shape;
     again->name = view->name;
     again->op = view->op;
     again->params = view->params;
     return heft_lower_node(self, again, NULL);
+}
+
+typedef struct pending_view {
+    const heft_node *node;
+    const struct pending_view *next;
+} pending_view;
+
+/* A view may have gaps or repeats, so it is the whole that travels, and is viewed again. Views of
+ * views may be too many to recurse through. */
+static heft_status bring_view(heft_lowering *self, heft_node *reader, heft_value *value,
+                              const heft_device *device)
+{
+    const pending_view *first = NULL;
+    for (; is_view(value) && !find_on(self, value, device); value = value->producer->inputs[0]) {
+        pending_view earlier = {value->producer, first};
+        first = heft_arena_copy(&self->plan->arena, &earlier, 1, sizeof earlier);
+        if (!first)
+            return heft_out_of_memory(self->error);
+    }
+    for (; first; first = first->next)
+        HEFT_TRY(view_again(self, reader, first->node, device));
+    return HEFT_OK;
 }
 
 static heft_status bring_anew(heft_lowering *self, heft_node *reader, heft_value *value,
@@ -126,9 +165,6 @@ static heft_status bring_anew(heft_lowering *self, heft_node *reader, heft_value
     }
     if (value->constant)
         return convert_constant(self, value, &(conversion_key){0, HEFT_PLAIN, device}, result);
-    const heft_node *producer = value->producer;
-    if (producer && producer->op->view && !heft_was_evaluated(producer))
-        return bring_view(self, reader, value, device, result);
     if (device && value->shape->device)
         HEFT_TRY(heft_bring(self, reader, value, NULL, &value));
     const char *reason =
@@ -142,12 +178,12 @@ static heft_status bring_anew(heft_lowering *self, heft_node *reader, heft_value
 heft_status heft_bring(heft_lowering *self, heft_node *reader, heft_value *value,
                        const heft_device *device, heft_value **result)
 {
-    conversion_key key = {value->id, HEFT_STRIDED, device};
-    *result = value->shape->device == device ? value : recall(self, &key);
+    HEFT_TRY(bring_view(self, reader, value, device));
+    *result = find_on(self, value, device);
     if (*result)
         return HEFT_OK;
     HEFT_TRY(bring_anew(self, reader, value, device, result));
-    return remember(self, &key, *result);
+    return remember(self, &(conversion_key){value->id, HEFT_STRIDED, device}, *result);
 }
 
 heft_status heft_convert(heft_lowering *self, heft_node *reader, heft_value *value,

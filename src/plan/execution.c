@@ -3,11 +3,6 @@
 #include "plan/lower.h"
 #include "plan/order.h"
 
-/* The order of steps takes memory by the square of their number. A longer plan is one chain. */
-enum {
-    MOST_ORDERED_STEPS = 1 << 15
-};
-
 static const heft_execution presets[] = {
     [HEFT_EXECUTOR_LINEAR] = {HEFT_EXECUTOR_LINEAR, .tasks_at_once = 1, .streams = 1,
                               .one_chain = true, .roots_on_caller = true, .inline_children = true},
@@ -96,8 +91,7 @@ heft_status heft_choose_executor(heft_plan *plan, const heft_execution *given,
     plan->host_lanes = 1;
     plan->execution = presets[HEFT_EXECUTOR_LINEAR];
     heft_arena scratch = {0};
-    if (plan->step_count <= MOST_ORDERED_STEPS)
-        arrange(plan, given, executor, &scratch);
+    arrange(plan, given, executor, &scratch);
     if (plan->execution.one_chain) {
         plan->chain_count = 0;
         plan->execution.streams = 1;

@@ -1,8 +1,14 @@
 /* Memory for plans whose steps may run in any order that their dependencies allow. Which blocks
  * share it is settled here, once, so that a binding has only to find the largest of each group. */
 #include <math.h>
+#include <string.h>
 
 #include "plan/order.h"
+
+/* Only the lodgings that were taken last are considered, to keep planning linear. */
+enum {
+    LONGEST_SEARCH = 256
+};
 
 typedef struct lodging {
     int landlord;
@@ -43,11 +49,12 @@ static lodging *choose(lodging *lodgings, int count, const heft_order *order,
 {
     lodging *best = NULL;
     double least = INFINITY;
-    for (lodging *each = lodgings; each < lodgings + count; each++) {
+    int first = count > LONGEST_SEARCH ? count - LONGEST_SEARCH : 0;
+    for (lodging *each = lodgings + first; each < lodgings + count; each++) {
         if (!is_vacant(order, &users[each->tenant], writer))
             continue;
         double misfit = fabs((double)each->bytes - (double)bytes);
-        if (!best || misfit < least || (misfit == least && each->tenant > best->tenant)) {
+        if (misfit <= least) {
             best = each;
             least = misfit;
         }
@@ -55,6 +62,7 @@ static lodging *choose(lodging *lodgings, int count, const heft_order *order,
     return best;
 }
 
+/* The lodgings are kept in order of their latest tenants. */
 static void lodge_region(heft_plan *plan, const heft_region *region, const heft_order *order,
                          const heft_numbers *users, lodging *lodgings)
 {
@@ -66,13 +74,13 @@ static void lodge_region(heft_plan *plan, const heft_region *region, const heft_
             continue; /* it stays empty */
         size_t bytes = heft_array_bytes(plan->operands[block->operand].value->shape);
         lodging *chosen = choose(lodgings, count, order, users, block->first_step, bytes);
-        if (!chosen) {
-            chosen = &lodgings[count++];
-            *chosen = (lodging){i};
+        if (chosen) {
+            block->landlord = chosen->landlord;
+            bytes = bytes > chosen->bytes ? bytes : chosen->bytes;
+            count--;
+            memmove(chosen, chosen + 1, (size_t)(lodgings + count - chosen) * sizeof *chosen);
         }
-        chosen->tenant = i;
-        chosen->bytes = bytes > chosen->bytes ? bytes : chosen->bytes;
-        block->landlord = chosen->landlord;
+        lodgings[count++] = (lodging){block->landlord, i, bytes};
     }
 }
 

@@ -3,6 +3,11 @@
 #include "ops/evaluate.h"
 #include "plan/lowering.h"
 
+/* A reader is described afresh for each node that feeds it, so a wider one is not consulted. */
+enum {
+    WIDEST_READER = 64
+};
+
 /* Where a value goes first. */
 typedef struct heft_destination {
     const heft_node *reader;
@@ -82,12 +87,11 @@ static heft_status bring_inputs(heft_lowering *self, pending *work)
 
 static bool find_views(const heft_call *call)
 {
-    for (int i = 0; i < call->output_count; i++) {
-        int64_t offset = 0;
+    int64_t offset = 0;
+    for (int i = 0; i < call->output_count; i++)
         if (call->outputs[i] && heft_array_count(call->outputs[i]) > 0 &&
             !call->node->op->view(call, i, &offset))
             return false;
-    }
     return true;
 }
 
@@ -131,7 +135,8 @@ static heft_status pose_question(const heft_lowering *self, const pending *work,
         return HEFT_OK;
     const heft_destination *next = &self->destinations[output->id];
     question->handed_over = next->handed_over;
-    if (!next->reader || next->reader->op->view || next->reader->device != work->node->device)
+    if (!next->reader || next->reader->op->view || next->reader->device != work->node->device ||
+        next->reader->input_count + next->reader->output_count > WIDEST_READER)
         return HEFT_OK;
 
     const heft_array **inputs;
@@ -353,18 +358,33 @@ static heft_status lower_outputs(heft_lowering *self, const heft_job *job)
     return HEFT_OK;
 }
 
-/* Likewise, inputs are copied first. */
-static void hoist_input_copies(heft_plan *plan)
+static bool copies_an_input(const heft_step *step)
 {
-    int hoisted = 0;
-    for (int i = 0; i < plan->step_count; i++) {
-        heft_step step = plan->steps[i];
-        if (!heft_step_is_copy(&step) || step.node->inputs[0]->producer)
-            continue;
-        memmove(&plan->steps[hoisted + 1], &plan->steps[hoisted],
-                (size_t)(i - hoisted) * sizeof step);
-        plan->steps[hoisted++] = step;
+    return heft_step_is_copy(step) && !step->node->inputs[0]->producer;
+}
+
+/* Likewise, inputs are copied first. */
+static heft_status hoist_input_copies(heft_plan *plan, heft_error *error)
+{
+    size_t count = 0;
+    for (int i = 0; i < plan->step_count; i++)
+        count += copies_an_input(&plan->steps[i]);
+    if (count == 0)
+        return HEFT_OK;
+    heft_step *copies = heft_alloc(count, sizeof *copies);
+    if (!copies)
+        return heft_out_of_memory(error);
+    size_t copies_left = count;
+    int place = plan->step_count;
+    for (int i = plan->step_count - 1; i >= 0; i--) {
+        if (copies_an_input(&plan->steps[i]))
+            copies[--copies_left] = plan->steps[i];
+        else
+            plan->steps[--place] = plan->steps[i];
     }
+    memcpy(plan->steps, copies, count * sizeof *copies);
+    heft_free(copies);
+    return HEFT_OK;
 }
 
 static heft_status find_destinations(heft_lowering *self)
@@ -397,6 +417,5 @@ heft_status heft_lower(heft_plan *plan, const heft_job *job, const heft_selector
             return heft_within_node(error, status, node);
     }
     HEFT_TRY(lower_outputs(&self, job));
-    hoist_input_copies(plan);
-    return HEFT_OK;
+    return hoist_input_copies(plan, error);
 }

@@ -31,23 +31,35 @@ static int latest_first(const void *a, const void *b)
     return *(const int *)b - *(const int *)a;
 }
 
-/* Taken from the latest, a parent is implied exactly if it is an ancestor of one already kept. */
+static void inherit_ancestors(const heft_order *order, int step, int parent)
+{
+    int horizon = heft_horizon(step);
+    if (parent < horizon)
+        return;
+    uint64_t *ancestors = order->ancestors[step];
+    const uint64_t *inherited =
+        order->ancestors[parent] + heft_bits_words(horizon - heft_horizon(parent));
+    for (size_t word = 0; word < heft_bits_words(parent - horizon); word++)
+        ancestors[word] |= inherited[word];
+    heft_bits_add(ancestors, parent - horizon);
+}
+
+/* Taken from the latest, a parent is implied if it is an ancestor of one already kept. */
 static void reduce(heft_order *order, int step, heft_arena *arena)
 {
     heft_numbers *parents = &order->parents[step];
-    uint64_t *ancestors = heft_arena_alloc(arena, heft_bits_words(step), sizeof *ancestors);
-    order->ancestors[step] = ancestors;
-    if (!ancestors || parents->count == 0)
+    order->ancestors[step] =
+        heft_arena_alloc(arena, heft_bits_words(step - heft_horizon(step)), sizeof(uint64_t));
+    if (!order->ancestors[step] || parents->count == 0)
         return;
     qsort(parents->items, (size_t)parents->count, sizeof(int), latest_first);
     int kept = 0;
     for (int i = 0; i < parents->count; i++) {
         int parent = parents->items[i];
-        if (heft_bits_has(ancestors, parent))
+        bool repeats = kept > 0 && parents->items[kept - 1] == parent;
+        if (repeats || heft_comes_before(order, parent, step))
             continue;
-        for (size_t word = 0; word < heft_bits_words(parent); word++)
-            ancestors[word] |= order->ancestors[parent][word];
-        heft_bits_add(ancestors, parent);
+        inherit_ancestors(order, step, parent);
         order->child_counts[parent]++;
         parents->items[kept++] = parent;
     }

@@ -1,8 +1,9 @@
-/* The memory planner, arenas and slabs. */
+/* The memory planner, arenas, slabs and sets of intervals. */
 #include <string.h>
 
 #include "base/arena.h"
 #include "base/arith.h"
+#include "base/intervals.h"
 #include "base/memory.h"
 #include "base/random.h"
 #include "base/slabs.h"
@@ -123,6 +124,30 @@ static void pieces_keep_their_bytes_while_their_neighbours_come_and_go(void **st
     assert_int_equal(slabs.bytes_in_use, 0);
 }
 
+static void an_interval_meets_a_set_exactly_if_it_meets_a_member(void **state)
+{
+    (void)state;
+    uint64_t random = 5;
+    heft_interval members[60];
+    heft_interval room[HEFT_COUNT(members)];
+    for (int count = 0; count <= HEFT_COUNT(members); count++) {
+        heft_intervals set = {room};
+        for (int i = 0; i < count; i++) {
+            heft_intervals_add(&set, (uint64_t)heft_random_between(&random, 0, 500),
+                               (uint64_t)heft_random_between(&random, 0, 12));
+            members[i] = room[i];
+        }
+        heft_intervals_seal(&set);
+        for (uint64_t start = 0; start < 520; start++) {
+            uint64_t length = (uint64_t)heft_random_between(&random, 0, 4);
+            bool meets = false;
+            for (int i = 0; i < count; i++)
+                meets |= members[i].start < start + length && start < members[i].end;
+            assert_int_equal(heft_intervals_meet(&set, start, length), meets);
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -131,6 +156,7 @@ int main(void)
         cmocka_unit_test(thousands_of_blocks_may_be_alive),
         cmocka_unit_test(impossible_sizes_fail_and_are_remembered),
         cmocka_unit_test(pieces_keep_their_bytes_while_their_neighbours_come_and_go),
+        cmocka_unit_test(an_interval_meets_a_set_exactly_if_it_meets_a_member),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
