@@ -123,6 +123,7 @@ bench: everything zoo
 	$(RUN_PYTHON) bench/precision.py $(ZOO) --chart build/tolerance.svg
 	$(RUN_PYTHON) bench/executors.py $(ZOO)
 	$(RUN_PYTHON) bench/placement.py $(ZOO)
+	$(RUN_PYTHON) bench/scaling.py
 	$(RUN_PYTHON) bench/prediction.py $(ZOO)
 	$(RUN_PYTHON) bench/pictures.py $(ZOO) $(EXPORT_ENV)/bin/python
 
