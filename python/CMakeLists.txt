@@ -10,10 +10,10 @@ target_link_options(heft_python PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(heft_python PROPERTIES
     OUTPUT_NAME _core SUFFIX .abi3.so LIBRARY_OUTPUT_DIRECTORY ${package})
 
-file(GLOB modules CONFIGURE_DEPENDS heft/*.py heft/*.pyi heft/py.typed)
-foreach(module IN LISTS modules)
-    get_filename_component(name ${module} NAME)
-    configure_file(${module} ${package}/${name} COPYONLY)
+file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/heft
+     heft/*.py heft/*.pyi heft/py.typed heft/METADATA)
+foreach(name IN LISTS modules)
+    configure_file(heft/${name} ${package}/${name} COPYONLY)
 endforeach()
 
 add_executable(heft_launcher launcher.c)

@@ -15,14 +15,16 @@
 /* What the module borrows from Python, set when it is imported. */
 typedef struct heft_py_globals {
     PyObject *error;   /* heft.Error */
+    PyObject *errors;  /* its subclasses, by heft_status */
     PyObject *ndarray; /* numpy.ndarray */
     PyObject *empty;   /* numpy.empty */
     PyObject *dtype_attribute;
     PyObject *dlpack_attribute;
-    PyObject *model;        /* heft._core.Model */
-    PyObject *flight;       /* heft._core.Flight */
-    PyObject *resident;     /* heft._core.Resident */
-    PyObject *device_array; /* this and the next are from heft._dlpack */
+    PyObject *content_attribute; /* of a heft.OrtValue */
+    PyObject *model;             /* heft._core.Model */
+    PyObject *flight;            /* heft._core.Flight */
+    PyObject *resident;          /* heft._core.Resident */
+    PyObject *device_array;      /* this and the next are from heft._dlpack */
     PyObject *to_capsule;
     PyObject *types; /* this and the rest are from heft._values */
     PyObject *dtypes;
@@ -36,7 +38,7 @@ extern PyType_Spec heft_py_flight_spec;
 extern PyType_Spec heft_py_resident_spec;
 extern PyType_Spec heft_py_stream_spec;
 
-/* Raises heft.Error, and returns NULL. */
+/* Raises the kind of heft.Error that suits the status, and returns NULL. */
 PyObject *heft_py_raise(const heft_error *error);
 
 /* Clears the exception that is set, and gives it with its traceback. */
@@ -56,8 +58,10 @@ PyObject *heft_py_tuple(const void *items, size_t count, PyObject *(*make)(const
 
 PyObject *heft_py_shape(const int64_t *dims, int rank);
 
-/* The ports and metadata of a model, as plain tuples. */
-PyObject *heft_py_describe(const heft_onnx *onnx);
+/* The ports, metadata and devices of a model, as plain tuples. */
+PyObject *heft_py_describe(const heft_model *model);
+
+PyObject *heft_py_device_names(const heft_device_list *devices);
 
 /* ---- Values ---- */
 
@@ -76,6 +80,10 @@ void heft_py_return_loans(heft_py_loans *loans);
 /* The same for what heft/_values.py has converted. */
 bool heft_py_borrow_encoded(heft_py_loans *loans, PyObject *encoded, heft_tensor *tensor);
 
+/* The same for a dense array or a heft.DeviceArray that an output will be written into. */
+bool heft_py_borrow_target(heft_py_loans *loans, const char *name, PyObject *value,
+                           heft_tensor *tensor);
+
 /* What a value's __dlpack__ gives, once the data is ready. `queue` is opened if it is needed. */
 PyObject *heft_py_get_capsule(heft_queue *queue, const heft_port *port, PyObject *value);
 
@@ -84,6 +92,10 @@ bool heft_py_read_capsule(const heft_port *port, PyObject *capsule, heft_tensor 
 
 /* A heft.DeviceArray that takes over the memory of an output, which `tensor` describes. */
 PyObject *heft_py_take_out(heft_context *context, const char *name, const heft_tensor *tensor);
+
+/* heft._core.on_device(device, type, shape, address), which gives a heft.DeviceArray: over the
+ * caller's memory, or over new memory if the address is 0. */
+PyObject *heft_py_on_device(PyObject *module, PyObject *arguments);
 
 /* A copy of a dense tensor on the host. */
 PyObject *heft_py_copy_out(const heft_tensor *tensor);

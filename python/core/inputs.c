@@ -137,6 +137,14 @@ static bool borrow_capsule(heft_py_loans *loans, const heft_port *port, PyObject
     return added->capsule && heft_py_read_capsule(port, added->capsule, tensor);
 }
 
+bool heft_py_borrow_target(heft_py_loans *loans, const char *name, PyObject *value,
+                           heft_tensor *tensor)
+{
+    if (Py_IS_TYPE(value, (PyTypeObject *)heft_py.ndarray))
+        return heft_py_borrow_encoded(loans, value, tensor);
+    return borrow_capsule(loans, &(heft_port){.name = name}, value, tensor);
+}
+
 bool heft_py_borrow(heft_py_loans *loans, const heft_port *port, PyObject *value,
                     heft_tensor *tensor)
 {

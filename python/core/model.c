@@ -17,16 +17,28 @@ static bool is_interrupted(void *thread)
     return raised;
 }
 
-static bool run_feeds(heft_py_model *self, heft_py_runner *run, PyObject *feeds)
+typedef struct run_watch {
+    PyThreadState *thread;
+    const volatile char *stop; /* may be NULL */
+} run_watch;
+
+static bool should_stop(void *user)
+{
+    const run_watch *watch = user;
+    return (watch->stop && *watch->stop) || is_interrupted(watch->thread);
+}
+
+bool heft_py_run_feeds(heft_py_model *self, heft_py_runner *run, PyObject *feeds, PyObject *stop)
 {
     if (!heft_py_set_inputs(self, run, feeds))
         return false;
     heft_error error;
-    PyThreadState *thread = PyEval_SaveThread();
-    heft_context_watch_for_interrupts(run->context, is_interrupted, thread);
+    run_watch watch = {.stop = PyByteArray_Check(stop) ? PyByteArray_AsString(stop) : NULL};
+    watch.thread = PyEval_SaveThread();
+    heft_context_watch_for_interrupts(run->context, should_stop, &watch);
     heft_status status = heft_context_run(run->context, &error);
     heft_context_watch_for_interrupts(run->context, NULL, NULL);
-    PyEval_RestoreThread(thread);
+    PyEval_RestoreThread(watch.thread);
     self->last_run = heft_context_stats(run->context);
     return !PyErr_Occurred() && heft_py_succeeded(status, &error);
 }
@@ -34,12 +46,12 @@ static bool run_feeds(heft_py_model *self, heft_py_runner *run, PyObject *feeds)
 static PyObject *model_run(PyObject *object, PyObject *const *arguments, Py_ssize_t count)
 {
     heft_py_model *self = (heft_py_model *)object;
-    if (count != 2)
-        return PyErr_Format(PyExc_TypeError, "run takes 2 arguments, not %zd", count);
+    if (count != 3)
+        return PyErr_Format(PyExc_TypeError, "run takes 3 arguments, not %zd", count);
     heft_py_runner *run = heft_py_take_runner(self);
     if (!run)
         return NULL;
-    bool ran = run_feeds(self, run, arguments[1]);
+    bool ran = heft_py_run_feeds(self, run, arguments[1], arguments[2]);
     PyObject *outputs = ran ? heft_py_get_outputs(self, run, arguments[0]) : NULL;
     heft_py_give_back(self, run);
     return heft_py_issue_warnings(&self->warnings, outputs);
@@ -60,7 +72,7 @@ static PyObject *model_explain(PyObject *object, PyObject *feeds)
     heft_py_runner *run = heft_py_take_runner(self);
     if (!run)
         return NULL;
-    PyObject *text = run_feeds(self, run, feeds) ? explanation_text(run) : NULL;
+    PyObject *text = heft_py_run_feeds(self, run, feeds, Py_None) ? explanation_text(run) : NULL;
     heft_py_give_back(self, run);
     return heft_py_issue_warnings(&self->warnings, text);
 }
@@ -73,7 +85,13 @@ static PyObject *model_last_run_stats(PyObject *object, PyObject *Py_UNUSED(argu
 
 static PyObject *model_describe(PyObject *object, PyObject *Py_UNUSED(arguments))
 {
-    return heft_py_describe(heft_model_onnx(((heft_py_model *)object)->model));
+    return heft_py_describe(((heft_py_model *)object)->model);
+}
+
+static PyObject *model_end_trace(PyObject *object, PyObject *Py_UNUSED(arguments))
+{
+    ((heft_py_model *)object)->trace_ended = true;
+    Py_RETURN_NONE;
 }
 
 /* ---- Tuning ---- */
@@ -156,29 +174,57 @@ bool heft_py_set_options(heft_options *options, PyObject *settings)
     return true;
 }
 
-static bool open_source(heft_py_model *self, bool is_path, const heft_options *options)
+/* What Model() is given besides the source. */
+typedef struct opening {
+    int is_path;
+    PyObject *settings;
+    PyObject *sizes; /* a tuple of (name, size), for free dimensions */
+    PyObject *seed;  /* or None */
+    int warns;
+} opening;
+
+static bool read_dimensions(PyObject *sizes, heft_fixed_dimension *dimensions)
+{
+    for (Py_ssize_t i = 0; i < PyTuple_Size(sizes); i++) {
+        long long size;
+        if (!PyArg_Parse(PyTuple_GetItem(sizes, i), "(sL)", &dimensions[i].name, &size))
+            return false;
+        dimensions[i].size = size;
+    }
+    return true;
+}
+
+static bool open_source(heft_py_model *self, bool is_path, const heft_fixed_dimension *dimensions,
+                        const heft_options *options)
 {
     char *bytes;
-    Py_ssize_t size;
+    Py_ssize_t size = 0;
     if (PyBytes_AsStringAndSize(self->source, &bytes, is_path ? NULL : &size) < 0)
         return false;
     heft_error error;
     PyThreadState *thread = PyEval_SaveThread();
-    heft_status status =
-        is_path ? heft_model_open(bytes, options, &self->model, &error)
-                : heft_model_open_memory(bytes, (size_t)size, options, &self->model, &error);
+    heft_status status = heft_model_open_fixed(is_path ? bytes : NULL, bytes, (size_t)size,
+                                               dimensions, options, &self->model, &error);
     PyEval_RestoreThread(thread);
     return heft_py_succeeded(status, &error);
 }
 
-static bool open_model(heft_py_model *self, bool is_path, PyObject *settings)
+static bool open_model(heft_py_model *self, const opening *how)
 {
     heft_error error;
     heft_options *options;
     if (!heft_py_succeeded(heft_options_create(&options, &error), &error))
         return false;
-    heft_options_set_log(options, heft_py_queue_warning, (void *)&self->warnings);
-    bool opened = heft_py_set_options(options, settings) && open_source(self, is_path, options);
+    if (how->warns)
+        heft_options_set_log(options, heft_py_queue_warning, (void *)&self->warnings);
+    heft_fixed_dimension *dimensions =
+        heft_alloc((size_t)PyTuple_Size(how->sizes) + 1, sizeof *dimensions);
+    if (!dimensions)
+        PyErr_NoMemory();
+    bool opened = dimensions && read_dimensions(how->sizes, dimensions) &&
+                  heft_py_set_options(options, how->settings) &&
+                  open_source(self, how->is_path, dimensions, options);
+    heft_free(dimensions);
     heft_options_destroy(options);
     return opened;
 }
@@ -199,16 +245,19 @@ static PyObject *index_inputs(const heft_model *model)
 
 static PyObject *model_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords))
 {
-    PyObject *source, *settings;
-    int is_path;
-    if (!PyArg_ParseTuple(arguments, "SpO!", &source, &is_path, &PyDict_Type, &settings))
+    PyObject *source;
+    opening how;
+    if (!PyArg_ParseTuple(arguments, "SpO!O!Op", &source, &how.is_path, &PyDict_Type, &how.settings,
+                          &PyTuple_Type, &how.sizes, &how.seed, &how.warns))
         return NULL;
     PyObject *object = PyType_GenericAlloc(type, 0);
     if (!object)
         return NULL;
     heft_py_model *self = (heft_py_model *)object;
     self->source = Py_NewRef(source);
-    if (open_model(self, is_path, settings))
+    self->is_seeded = PyLong_Check(how.seed);
+    self->seeds = self->is_seeded ? PyLong_AsUnsignedLongLongMask(how.seed) : 0;
+    if (open_model(self, &how))
         self->input_indices = index_inputs(self->model);
     if (!self->input_indices) {
         Py_DECREF(object);
@@ -247,10 +296,12 @@ static void model_dealloc(PyObject *object)
 
 static PyMethodDef methods[] = {
     {"run", (PyCFunction)(void (*)(void))model_run, METH_FASTCALL},
+    {"run_into", heft_py_run_into, METH_VARARGS},
     {"start", heft_py_start, METH_VARARGS},
     {"explain", model_explain, METH_O},
     {"tune", model_tune, METH_O},
     {"describe", model_describe, METH_NOARGS},
+    {"end_trace", model_end_trace, METH_NOARGS},
     {"last_run_stats", model_last_run_stats, METH_NOARGS},
     {NULL},
 };

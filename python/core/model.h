@@ -24,6 +24,9 @@ typedef struct heft_py_model {
     heft_py_runner *bare; /* idle too, and without working memory */
     heft_run_stats last_run;
     heft_py_warnings warnings;
+    bool is_seeded;
+    uint64_t seeds; /* the state that each new context's seed is drawn from */
+    bool trace_ended;
 } heft_py_model;
 
 /* Each of these that fails sets an exception. */
@@ -41,6 +44,13 @@ bool heft_py_set_inputs(heft_py_model *self, heft_py_runner *run, PyObject *feed
 /* `names` is a tuple; an empty one means every output. */
 PyObject *heft_py_get_outputs(const heft_py_model *self, const heft_py_runner *run,
                               PyObject *names);
+
+/* `stop` is None, or a bytearray whose first byte ends the run when it is set. */
+bool heft_py_run_feeds(heft_py_model *self, heft_py_runner *run, PyObject *feeds, PyObject *stop);
+
+/* Model.run_into(names, feeds, stop, targets, device). It writes the outputs in the dict `targets`
+ * there, and gives the named ones, on `device`. */
+PyObject *heft_py_run_into(PyObject *model, PyObject *arguments);
 
 /* Model.start(names, feeds, timeout, finish), which gives a heft._core.Flight. */
 PyObject *heft_py_start(PyObject *model, PyObject *arguments);

@@ -30,8 +30,10 @@ const char *heft_py_utf8(PyObject *object)
 PyObject *heft_py_raise(const heft_error *error)
 {
     PyObject *message = heft_py_text(error->message);
+    bool is_known = (Py_ssize_t)error->status < PyTuple_Size(heft_py.errors);
     if (message)
-        PyErr_SetObject(heft_py.error, message);
+        PyErr_SetObject(is_known ? PyTuple_GetItem(heft_py.errors, error->status) : heft_py.error,
+                        message);
     Py_XDECREF(message);
     return NULL;
 }
@@ -90,6 +92,41 @@ static PyObject *check_device(PyObject *Py_UNUSED(module), PyObject *argument)
     return status == HEFT_OK ? Py_NewRef(Py_None) : heft_py_raise(&error);
 }
 
+static heft_status choose_devices(heft_arena *arena, heft_device_list *list, heft_error *error)
+{
+    heft_settings settings;
+    HEFT_TRY(heft_settings_resolve(NULL, arena, &settings, error));
+    return heft_devices_choose(heft_device_families, &settings, NULL, list, error);
+}
+
+/* The names of the devices that a model would use if it were given no options. */
+static PyObject *default_devices(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments))
+{
+    heft_error error;
+    heft_arena arena = {0};
+    heft_device_list list = {0};
+    PyThreadState *thread = PyEval_SaveThread();
+    heft_status status = choose_devices(&arena, &list, &error);
+    PyEval_RestoreThread(thread);
+    heft_arena_release(&arena);
+    return status == HEFT_OK ? heft_py_device_names(&list) : heft_py_raise(&error);
+}
+
+static PyObject *make_onnx_type(const void *Py_UNUSED(items), size_t number)
+{
+    heft_type type = heft_type_from_onnx((int64_t)number);
+    return Py_BuildValue("(is)", type, heft_type_name(type));
+}
+
+/* The heft_type and the name of each type, by ONNX's number for it. */
+static PyObject *onnx_types(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments))
+{
+    size_t count = 1;
+    while (heft_type_from_onnx((int64_t)count) != HEFT_NO_TYPE)
+        count++;
+    return heft_py_tuple(NULL, count, make_onnx_type);
+}
+
 /* Whether a pipeline has a built-in step of this name. */
 static PyObject *is_step(PyObject *Py_UNUSED(module), PyObject *argument)
 {
@@ -114,12 +151,14 @@ static bool import_globals(void)
 {
     heft_py.dtype_attribute = PyUnicode_InternFromString("dtype");
     heft_py.dlpack_attribute = PyUnicode_InternFromString("__dlpack__");
+    heft_py.content_attribute = PyUnicode_InternFromString("_heft_content");
     heft_py.resident = PyType_FromSpec(&heft_py_resident_spec);
     heft_py.model = PyType_FromSpec(&heft_py_model_spec);
     heft_py.flight = PyType_FromSpec(&heft_py_flight_spec);
-    return heft_py.dtype_attribute && heft_py.dlpack_attribute && heft_py.resident &&
-           heft_py.model && heft_py.flight &&
+    return heft_py.dtype_attribute && heft_py.dlpack_attribute && heft_py.content_attribute &&
+           heft_py.resident && heft_py.model && heft_py.flight &&
            import_name("heft._errors", "Error", &heft_py.error) &&
+           import_name("heft._errors", "BY_STATUS", &heft_py.errors) &&
            import_name("numpy", "ndarray", &heft_py.ndarray) &&
            import_name("numpy", "empty", &heft_py.empty) &&
            import_name("heft._dlpack", "DeviceArray", &heft_py.device_array) &&
@@ -135,7 +174,13 @@ PyMODINIT_FUNC PyInit__core(void);
 PyMODINIT_FUNC PyInit__core(void)
 {
     static PyMethodDef functions[] = {
-        {"check_device", check_device, METH_O}, {"is_step", is_step, METH_O}, {NULL}};
+        {"check_device", check_device, METH_O},
+        {"default_devices", default_devices, METH_NOARGS},
+        {"is_step", is_step, METH_O},
+        {"on_device", heft_py_on_device, METH_VARARGS},
+        {"onnx_types", onnx_types, METH_NOARGS},
+        {NULL},
+    };
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "heft._core", .m_size = -1,
                                      .m_methods = functions};
     if (!import_globals())

@@ -2,13 +2,14 @@
 #include "model.h"
 
 #include "base/cpu.h"
+#include "base/random.h"
 
 /* So many idle runners keep their working memory, or one for each core if that is more. */
 enum {
     READY_RUNNERS = 16
 };
 
-heft_py_runner *heft_py_take_runner(heft_py_model *self)
+static heft_py_runner *find_runner(heft_py_model *self)
 {
     heft_py_runner **list = self->idle ? &self->idle : &self->bare;
     heft_py_runner *taken = *list;
@@ -29,6 +30,16 @@ heft_py_runner *heft_py_take_runner(heft_py_model *self)
         heft_free(taken);
         return NULL;
     }
+    if (self->is_seeded)
+        heft_context_seed(taken->context, heft_random_bits(&self->seeds));
+    return taken;
+}
+
+heft_py_runner *heft_py_take_runner(heft_py_model *self)
+{
+    heft_py_runner *taken = find_runner(self);
+    if (taken && self->trace_ended)
+        heft_context_stop_tracing(taken->context);
     return taken;
 }
 
@@ -114,6 +125,14 @@ static bool set_input(heft_py_model *self, heft_py_runner *run, PyObject *name, 
                              &error);
 }
 
+/* A new reference to the value, or to what it holds if it is a heft.OrtValue. */
+static PyObject *content_of(PyObject *value)
+{
+    bool is_wrapped = !Py_IS_TYPE(value, (PyTypeObject *)heft_py.ndarray) &&
+                      PyObject_HasAttr(value, heft_py.content_attribute);
+    return is_wrapped ? PyObject_GetAttr(value, heft_py.content_attribute) : Py_NewRef(value);
+}
+
 bool heft_py_set_inputs(heft_py_model *self, heft_py_runner *run, PyObject *feeds)
 {
     if (!PyDict_Check(feeds)) {
@@ -124,7 +143,9 @@ bool heft_py_set_inputs(heft_py_model *self, heft_py_runner *run, PyObject *feed
     PyObject *name, *value;
     for (Py_ssize_t position = 0; PyDict_Next(feeds, &position, &name, &value);) {
         Py_INCREF(value); /* converting it may let another thread change the dict */
-        bool set = set_input(self, run, name, value);
+        PyObject *content = content_of(value);
+        bool set = content && set_input(self, run, name, content);
+        Py_XDECREF(content);
         Py_DECREF(value);
         if (!set)
             return false;

@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING, Any, final
 
 import numpy as np
 
-from heft._errors import Error
+from heft._errors import BadInput
 from heft._values import DTYPES, Array
 
 if TYPE_CHECKING:
     from heft._core import Resident
 
-_HOST = (1, 0)
+HOST = (1, 0)
 _VERSION = (1, 1)
 
 
@@ -52,7 +52,7 @@ class DeviceArray:
         copy: bool | None = None,
     ) -> Any:
         """The run has finished, so no stream has anything to wait for."""
-        if dl_device == _HOST and copy is not False:
+        if dl_device == HOST and copy is not False:
             return self.numpy().__dlpack__(max_version=max_version)
         if copy or dl_device not in (None, self._dlpack_device):
             raise BufferError(f"this array can be shared on {self.device}, or copied to the host")
@@ -76,4 +76,4 @@ def to_capsule(value: Any, name: str, stream: int | None) -> Any:
         except TypeError:  # a producer from before DLPack 1.0
             return value.__dlpack__(**waiting)
     except (BufferError, RuntimeError, TypeError) as error:
-        raise Error(f"input '{name}' cannot be read through DLPack: {error}") from error
+        raise BadInput(f"input '{name}' cannot be read through DLPack: {error}") from error

@@ -164,7 +164,7 @@ class Pipeline:
             raise TypeError(f"give {', '.join(options)} to the session, whose options apply")
         stream = _core.Stream()
         if self._describe(stream, self._source) and session:
-            stream.open({}, session._model)
+            stream.open({}, session._sess)
         else:
             stream.open(settings_of(options))
         return Stream(stream, errors == "skip")

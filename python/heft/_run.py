@@ -18,22 +18,32 @@ class Run(Future[list[Any]]):
 
     __module__ = "heft"
 
-    def __init__(
-        self, model: _core.Model, names: tuple[str, ...], feeds: dict[str, Any], timeout: float
-    ) -> None:
+    def __init__(self) -> None:
         super().__init__()
         self._ended = threading.Event()
+        self._flight: _core.Flight | None = None
+
+    def _start(
+        self, model: _core.Model, names: tuple[str, ...], feeds: dict[str, Any], timeout: float
+    ) -> None:
+        if self.cancelled():
+            self.set_running_or_notify_cancel()
+            return
         _unfinished.add(self)
         try:
             self._flight = model.start(names, feeds, timeout, self._finish)
         except BaseException:
             _unfinished.discard(self)
+            self.cancel()
             raise
+        if self.cancelled():  # by another thread, before there was a flight to stop
+            self._flight.cancel()
 
     def cancel(self) -> bool:
         """Stops the run after its current steps. False if it has already ended."""
         cancelled = super().cancel()
-        self._flight.cancel()
+        if self._flight:
+            self._flight.cancel()
         return cancelled
 
     def __await__(self) -> Generator[Any, None, list[Any]]:

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from heft._errors import Error
+from heft._errors import BadInput, Error
 
 Array: TypeAlias = NDArray[Any]
 Encoded: TypeAlias = Array | tuple[int, tuple[int, ...], list[Any]]
@@ -77,7 +77,7 @@ def encode(value: Any, name: str, type_name: str, code: int, element_code: int) 
             return _encode_map(value, type_name, element_code)
         return _encode_tensor(value, code)
     except (TypeError, ValueError, OverflowError) as error:
-        raise Error(f"input '{name}' takes {type_name}: {error}") from error
+        raise BadInput(f"input '{name}' takes {type_name}: {error}") from error
 
 
 def decode(code: int, shape: tuple[int, ...], items: tuple[Any, ...]) -> Any:
@@ -144,7 +144,7 @@ def _encode_tensor(value: Any, code: int) -> Encoded:
         array = np.asarray(value)
     if array.dtype.kind in "OSUT":
         return STRING, array.shape, _encode_strings(array.ravel().tolist())
-    return _encode_numbers(array)
+    return encode_numbers(array)
 
 
 def _to_declared_type(value: Any, code: int) -> Array:
@@ -158,12 +158,17 @@ def _to_declared_type(value: Any, code: int) -> Array:
     return converted
 
 
-def _encode_numbers(array: Array) -> Array:
+def bits_of(code: int) -> int:
+    return (code >> 8) & 0xFF
+
+
+def encode_numbers(array: Array) -> Array:
+    """The array itself, if the extension can read it in place."""
     code = _CODES_BY_NAME.get(array.dtype.name)
     if code is None:
         raise TypeError(f"ONNX has no type for {array.dtype.name}")
     array = np.require(array, DTYPES[code], ["C_CONTIGUOUS", "ALIGNED"])
-    bits = (code >> 8) & 0xFF
+    bits = bits_of(code)
     if bits < 8:
         return np.asarray(array.view(np.uint8) & np.uint8(2**bits - 1)).view(array.dtype)
     return array

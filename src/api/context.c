@@ -214,6 +214,27 @@ void heft_context_observe(heft_context *context, const heft_observer *observer)
     context->runner.workspace.timed = context->runner.observer.span != NULL;
 }
 
+void heft_context_seed(heft_context *context, uint64_t seed)
+{
+    context->runner.workspace.random = seed;
+}
+
+void heft_context_stop_tracing(heft_context *context)
+{
+    context->runner.workspace.tracer = NULL;
+}
+
+heft_status heft_context_set_output_device(heft_context *context, const char *name,
+                                           heft_error *error)
+{
+    const heft_model *model = context->model;
+    const heft_device *device = model->output_device;
+    if (name)
+        HEFT_TRY(heft_selector_find_device(&model->planner->selector, name, &device, error));
+    context->output_device = device;
+    return HEFT_OK;
+}
+
 void heft_context_watch_for_interrupts(heft_context *context, heft_interrupt_check *check,
                                        void *user)
 {

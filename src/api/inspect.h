@@ -16,8 +16,33 @@
 heft_status heft_model_open_on(const heft_platform *platform, const char *path,
                                const heft_options *options, heft_model **model, heft_error *error);
 
+typedef struct heft_fixed_dimension {
+    const char *name; /* NULL ends a list */
+    int64_t size;
+} heft_fixed_dimension;
+
+/* Opens the path, or the bytes if that is NULL, as if the file gave these dimensions sizes. */
+heft_status heft_model_open_fixed(const char *path, const void *bytes, size_t size,
+                                  const heft_fixed_dimension *dimensions,
+                                  const heft_options *options, heft_model **model,
+                                  heft_error *error);
+
 const heft_onnx *heft_model_onnx(const heft_model *model);
 const heft_settings *heft_model_settings(const heft_model *model);
+const heft_selector *heft_model_selector(const heft_model *model);
+
+/* An output's type, which is known even where the file does not declare it. */
+const heft_value *heft_model_result(const heft_model *model, size_t index);
+
+/* Makes the random operators that have no seed of their own repeatable. */
+void heft_context_seed(heft_context *context, uint64_t seed);
+
+/* Keeps later runs out of the model's trace. */
+void heft_context_stop_tracing(heft_context *context);
+
+/* Stands in for the `output_device` option in later runs; NULL returns to that. */
+heft_status heft_context_set_output_device(heft_context *context, const char *name,
+                                           heft_error *error);
 
 /* Reports each step of later runs; NULL stops that. The observer is copied. */
 void heft_context_observe(heft_context *context, const heft_observer *observer);

@@ -165,7 +165,18 @@ typedef struct model_source {
     const void *bytes;
     size_t size;
     const heft_platform *platform;
+    const heft_fixed_dimension *dimensions; /* may be NULL */
 } model_source;
+
+static void fix_dimension(const heft_fixed_dimension *dimension, heft_port *ports, int count)
+{
+    for (int i = 0; i < count; i++) {
+        int64_t *shape = (int64_t *)ports[i].shape; /* the model's own, and not yet shared */
+        for (int axis = 0; axis < ports[i].rank; axis++)
+            if (shape[axis] < 0 && strcmp(ports[i].dim_names[axis], dimension->name) == 0)
+                shape[axis] = dimension->size;
+    }
+}
 
 static heft_status share_files(heft_model *model, model_source source, heft_error *error)
 {
@@ -212,6 +223,10 @@ static heft_status load(heft_model *model, model_source source, const heft_optio
 
     HEFT_TRY(heft_allowance_create(model->settings.memory_limit, &model->allowance, error));
     HEFT_TRY(import(model, source, error));
+    for (const heft_fixed_dimension *each = source.dimensions; each && each->name; each++) {
+        fix_dimension(each, onnx->inputs, onnx->graph->input_count);
+        fix_dimension(each, onnx->outputs, onnx->graph->output_count);
+    }
     HEFT_TRY(share_files(model, source, error));
     HEFT_TRY(heft_model_finish(model, error));
     let_files_go(onnx);
@@ -256,6 +271,15 @@ heft_status heft_model_open_memory(const void *bytes, size_t size, const heft_op
         return heft_null_argument(__func__, error);
     return open_model((model_source){NULL, bytes, size, &heft_host_platform}, options, model,
                       error);
+}
+
+heft_status heft_model_open_fixed(const char *path, const void *bytes, size_t size,
+                                  const heft_fixed_dimension *dimensions,
+                                  const heft_options *options, heft_model **model,
+                                  heft_error *error)
+{
+    return open_model((model_source){path, bytes, size, &heft_host_platform, dimensions}, options,
+                      model, error);
 }
 
 static bool is_abandoned(const heft_model *model)
@@ -352,4 +376,14 @@ const heft_onnx *heft_model_onnx(const heft_model *model)
 const heft_settings *heft_model_settings(const heft_model *model)
 {
     return &model->settings;
+}
+
+const heft_selector *heft_model_selector(const heft_model *model)
+{
+    return &model->planner->selector;
+}
+
+const heft_value *heft_model_result(const heft_model *model, size_t index)
+{
+    return model->variants->program->graph->outputs[index];
 }

@@ -7,6 +7,7 @@ import warnings
 import numpy as np
 import pytest
 
+import heft
 from helpers import BUILD, assert_close, make_model, node, noise, open_heft
 from on_device import devices_by_step, in_new_process, recurrence, upload
 
@@ -110,6 +111,22 @@ def test_the_cuda_provider_is_not_taken_on_trust():
     with warnings.catch_warnings(action="error"):
         session = open_heft(recurrence(), providers=providers, devices="cuda")
     assert {device for _, device in devices_by_step(session.explain(rows(2)))} == {"cuda:0"}
+
+
+@on_mock()
+def test_memory_on_the_device_is_bound_by_its_address():
+    session, feeds = open_heft(recurrence()), rows(2)
+    binding = session.io_binding()
+    owners = {name: heft.OrtValue.ortvalue_from_numpy(feeds[name], "cuda") for name in feeds}
+    for name, owner in owners.items():
+        binding.bind_input(name, "cuda", 0, np.float32, [2, 4], owner.data_ptr())
+    result = heft.OrtValue.ortvalue_from_shape_and_type([2, 4], np.float32, "cuda")
+    binding.bind_output("next", "cuda", 0, np.float32, [2, 4], result.data_ptr())
+    session.run_with_iobinding(binding)
+    del binding
+    assert_close([result.numpy()], session.run(None, feeds), 0)
+    del session, owners, owner, result
+    assert count("violations") == count("bytes") == 0
 
 
 def two_layers(dtype):

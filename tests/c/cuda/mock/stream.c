@@ -117,7 +117,7 @@ CUresult cuStreamDestroy(CUstream hStream)
 
 static CUresult wait_for(const char *call, CUstream stream)
 {
-    if (capture)
+    if (capture || !stream) /* the default stream may be waited for, but given no work */
         return admit_outside_capture(call);
     return admit_on_uncaptured(call, stream);
 }

@@ -1,0 +1,48 @@
+/* A run whose outputs go where the caller says, behind heft.IOBinding. */
+#include "model.h"
+
+static bool set_targets(heft_py_runner *run, PyObject *targets)
+{
+    heft_error error;
+    PyObject *key, *value;
+    for (Py_ssize_t position = 0; PyDict_Next(targets, &position, &key, &value);) {
+        heft_tensor tensor = {0};
+        const char *name = heft_py_utf8(key);
+        if (!name || !heft_py_borrow_target(&run->loans, name, value, &tensor))
+            return false;
+        if (!heft_py_succeeded(heft_context_set_output(run->context, name, &tensor, &error),
+                               &error))
+            return false;
+    }
+    return true;
+}
+
+/* The context's next caller must find it as it was. */
+static void clear_targets(const heft_py_model *self, heft_py_runner *run)
+{
+    for (size_t i = 0; i < heft_model_output_count(self->model); i++)
+        heft_context_set_output(run->context, heft_model_output(self->model, i)->name, NULL, NULL);
+    heft_context_set_output_device(run->context, NULL, NULL);
+}
+
+PyObject *heft_py_run_into(PyObject *model, PyObject *arguments)
+{
+    heft_py_model *self = (heft_py_model *)model;
+    PyObject *names, *feeds, *stop, *targets;
+    const char *device;
+    if (!PyArg_ParseTuple(arguments, "O!OOO!s", &PyTuple_Type, &names, &feeds, &stop, &PyDict_Type,
+                          &targets, &device))
+        return NULL;
+    heft_py_runner *run = heft_py_take_runner(self);
+    if (!run)
+        return NULL;
+    heft_error error;
+    heft_status status = heft_context_set_output_device(run->context, device, &error);
+    PyObject *outputs = NULL;
+    if (heft_py_succeeded(status, &error) && set_targets(run, targets) &&
+        heft_py_run_feeds(self, run, feeds, stop))
+        outputs = PyTuple_Size(names) ? heft_py_get_outputs(self, run, names) : PyList_New(0);
+    clear_targets(self, run);
+    heft_py_give_back(self, run);
+    return heft_py_issue_warnings(&self->warnings, outputs);
+}
