@@ -11,7 +11,7 @@ set_target_properties(heft_python PROPERTIES
     OUTPUT_NAME _core SUFFIX .abi3.so LIBRARY_OUTPUT_DIRECTORY ${package})
 
 file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/heft
-     heft/*.py heft/*.pyi heft/py.typed heft/METADATA)
+     heft/*.py heft/*.pyi heft/py.typed heft/*.egg-info)
 foreach(name IN LISTS modules)
     configure_file(heft/${name} ${package}/${name} COPYONLY)
 endforeach()
