@@ -40,7 +40,8 @@ endif()
 if(TARGET heft-dnnl2 OR TARGET heft-dnnl3)
     target_compile_definitions(test_dnnl PRIVATE HEFT_HAS_DNNL)
 endif()
-foreach(function calloc realloc posix_memalign free)
+foreach(function calloc realloc posix_memalign free mmap munmap pthread_create heft_arena_alloc
+        heft_arena_data heft_arena_copy heft_arena_string heft_arena_grow heft_arena_printf)
     target_link_options(test_out_of_memory PRIVATE LINKER:--wrap=${function})
 endforeach()
 
