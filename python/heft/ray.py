@@ -90,7 +90,7 @@ class SharedModel:
                 path = Path(folder, name)
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(ray.get(contents))
-            return InferenceSession(Path(folder, self._name), None, None, **options)
+            return InferenceSession(Path(folder, self._name), None, None, None, **options)
 
     def _tune(self, options: dict[str, str]) -> Tuning:
         assert self._samples is not None
