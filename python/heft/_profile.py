@@ -41,6 +41,11 @@ class Profile:
         self.trace.unlink()
         return self._name
 
+    def end_unasked(self) -> None:
+        """For when the session goes, which may be after the profile's folder has."""
+        if self.trace.exists():
+            self.end()
+
     def _convert(self, events: Iterable[Event]) -> Iterator[Event]:
         opening = {"name": "session_initialization", "ts": 0, "dur": self._opening_us}
         yield {"cat": "Session", "tid": 0, "args": {}} | opening

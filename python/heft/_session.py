@@ -108,7 +108,7 @@ class InferenceSession:
         )
         if profile:
             profile.note_opened()
-            weakref.finalize(self, profile.end)
+            weakref.finalize(self, profile.end_unasked)
         self.__profile = profile
         self.__describe()
 
