@@ -66,7 +66,7 @@ class InferenceSession:
         path_or_bytes: Source,
         sess_options: Any = None,
         providers: Iterable[Provider] | None = None,
-        provider_options: Iterable[ProviderOptions] | None = None,
+        provider_options: Iterable[Any] | None = None,  # Any, so that **options type-checks
         *,
         disabled_optimizers: Iterable[str] | None = None,
         enable_fallback: Any = None,
