@@ -52,8 +52,12 @@ CTEST = $(WITH_CUDA) ctest --parallel $(JOBS) --output-on-failure --no-tests=err
 RUN_PYTHON = $(WITH_CUDA) PYTHONPATH=$(abspath build/python) $(VENV)/bin/python
 C_FILES = $(shell find $(wildcard bench cli examples include python scripts src tests) -name '*.[ch]')
 
-.PHONY: all wheel demo test lint sanitize fuzz bench shipped zoo gpu-bundle docs clean everything test-packages
-.PHONY: test-arm
+# Of the modules that pip installs few are imported, and each is compiled when it first is.
+unexport PYTHONDONTWRITEBYTECODE
+PIP_INSTALL = $(VENV)/bin/python -m pip install --quiet --disable-pip-version-check --no-compile
+
+.PHONY: all demo test lint sanitize fuzz wheel test-arm bench shipped zoo gpu-bundle docs clean \
+	everything test-packages ci-packages python-packages
 .NOTPARALLEL: # Ninja uses every core, and the targets share build/
 
 all:
@@ -156,6 +160,12 @@ everything: test-packages $(VENV)/test.installed
 		-DPython3_EXECUTABLE=$(abspath $(VENV))/bin/python -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
 	cmake --build build
 
+# These two let .ci/run install ahead, so that its stages can overlap.
+ci-packages: test-packages $(VENV)/pyvenv.cfg
+	@scripts/install-packages $(LINT_PACKAGES) $(ARM_PACKAGES)
+
+python-packages: $(patsubst %,$(VENV)/%.installed,test wheel test-models ray lint)
+
 test-packages:
 	@scripts/install-packages $(TEST_PACKAGES)
 	@[ -d $(DNNL3)/include ] || ! command -v micromamba >/dev/null || \
@@ -172,7 +182,7 @@ $(VENV)/pyvenv.cfg: | test-packages
 $(VENV)/test-models.installed: PIP_FLAGS = --no-deps --ignore-requires-python
 $(VENV)/%.installed: requirements/%.txt | $(VENV)/pyvenv.cfg
 	@echo "Installing $< into $(VENV)"
-	@$(VENV)/bin/python -m pip install --quiet --disable-pip-version-check $(PIP_FLAGS) -r $<
+	@$(PIP_INSTALL) $(PIP_FLAGS) -r $<
 	@touch $@
 
 $(EXPORT_ENV)/export.ready: requirements/export.txt

@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 GCC_ONLY = "-fvect-cost-model=dynamic"  # Clang refuses it
+FILES_A_PROCESS = 6  # starting clang-tidy costs about as much as a small file
 
 
 def first_commands(build: Path, within: list[Path]) -> dict[Path, object]:
@@ -25,9 +26,16 @@ def first_commands(build: Path, within: list[Path]) -> dict[Path, object]:
     return commands
 
 
-def is_clean(database: str, file: Path) -> bool:
+def is_clean(database: str, files: list[Path]) -> bool:
     result = subprocess.run(
-        ["clang-tidy", "--quiet", "--extra-arg=-Wno-unknown-warning-option", "-p", database, file],
+        [
+            "clang-tidy",
+            "--quiet",
+            "--extra-arg=-Wno-unknown-warning-option",
+            "-p",
+            database,
+            *files,
+        ],
         capture_output=True,
         text=True,
     )
@@ -45,11 +53,13 @@ def main() -> None:
     commands = first_commands(arguments.build, arguments.paths)
     if not commands:
         sys.exit(f"{arguments.build} compiles no file in {' '.join(map(str, arguments.paths))}")
+    files = list(commands)
+    batches = [files[i : i + FILES_A_PROCESS] for i in range(0, len(files), FILES_A_PROCESS)]
     with tempfile.TemporaryDirectory() as database, ThreadPoolExecutor(os.cpu_count()) as pool:
         Path(database, "compile_commands.json").write_text(json.dumps(list(commands.values())))
-        failures = list(pool.map(partial(is_clean, database), commands)).count(False)
-    if failures:
-        sys.exit(f"clang-tidy found faults in {failures} of {len(commands)} files")
+        outcomes = list(pool.map(partial(is_clean, database), batches))
+    if not all(outcomes):
+        sys.exit("clang-tidy found faults")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,8 @@ file(GLOB support CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support})
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC heft_static PkgConfig::CMOCKA)
+# Its exhaustive searches are no part of heft, and take most of their test's time.
+set_source_files_properties(support/schedule_check.c PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=all")
 
 set(HEFT_POCL_CACHE ${PROJECT_BINARY_DIR}/pocl CACHE PATH "Where tests share what PoCL compiles")
 set(environment HEFT_CACHE=none POCL_CACHE_DIR=${HEFT_POCL_CACHE}
@@ -18,6 +20,9 @@ foreach(source IN LISTS tests)
     add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
     set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}")
 endforeach()
+
+# PoCL takes minutes to optimise CLBlast's programs, and the test's matrices are small.
+set_property(TEST test_clblast APPEND PROPERTY ENVIRONMENT POCL_EXTRA_BUILD_FLAGS=-cl-opt-disable)
 
 heft_embed_programs(test_devices test_devices.cl)
 

@@ -56,7 +56,7 @@ static bool allowed_at(heft_arena *arena, const void *caller, const void *frame)
 
 #define ALLOWED_IN(arena) allowed_at(arena, __builtin_return_address(0), __builtin_frame_address(0))
 
-/* NOLINTBEGIN(bugprone-reserved-identifier) */
+/* NOLINTBEGIN(clang-diagnostic-reserved-identifier) */
 #define WRAPPER(type, name, ...)                                                                   \
     type __real_##name(__VA_ARGS__);                                                               \
     type __wrap_##name(__VA_ARGS__);                                                               \
@@ -155,7 +155,7 @@ WRAPPER(char *, heft_arena_printf, heft_arena *arena, const char *format, ...)
     __real_free(text);
     return copy;
 }
-/* NOLINTEND(bugprone-reserved-identifier) */
+/* NOLINTEND(clang-diagnostic-reserved-identifier) */
 
 static void *allocate_for_json(size_t size)
 {

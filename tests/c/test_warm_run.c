@@ -20,7 +20,7 @@ static int allocator_calls;
         return __real_##name arguments;                                                            \
     }
 
-/* NOLINTBEGIN(bugprone-reserved-identifier) */
+/* NOLINTBEGIN(clang-diagnostic-reserved-identifier) */
 WRAP(void *, malloc, (size_t size), (size))
 WRAP(void *, calloc, (size_t count, size_t size), (count, size))
 WRAP(void *, realloc, (void *memory, size_t size), (memory, size))
@@ -37,7 +37,7 @@ void __wrap_free(void *memory)
     allocator_calls++;
     __real_free(memory);
 }
-/* NOLINTEND(bugprone-reserved-identifier) */
+/* NOLINTEND(clang-diagnostic-reserved-identifier) */
 
 enum {
     WARM_RUNS = 10,

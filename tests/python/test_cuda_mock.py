@@ -18,7 +18,8 @@ pytestmark = pytest.mark.skipif(not MOCK.exists(), reason="this build lacks CUDA
 
 def on_mock(**variables):
     path = os.pathsep.join(filter(None, [str(MOCK.parent), os.environ.get("LD_LIBRARY_PATH")]))
-    return in_new_process(LD_LIBRARY_PATH=path, **variables)
+    store = MOCK.with_name("measurements.db")  # so that each program is compiled once
+    return in_new_process(LD_LIBRARY_PATH=path, HEFT_CACHE=str(store), **variables)
 
 
 def count(what):

@@ -4,7 +4,7 @@ list(REMOVE_ITEM kernel_sources ${CMAKE_CURRENT_SOURCE_DIR}/engine.c)
 heft_add_part(heft_simd engine.c)
 
 # These are plain loops over many types, which the compiler vectorises.
-set_source_files_properties(cast.c typed.c PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(cast.c typed.c PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
 
 function(heft_add_isa isa)
     string(TOUPPER ${isa} upper)
@@ -14,13 +14,33 @@ function(heft_add_isa isa)
     target_compile_definitions(heft_simd PRIVATE HEFT_HAS_${upper})
 endfunction()
 
+function(heft_add_x86_isa isa)
+    heft_add_isa(${isa} ${ARGN} -mfma -mf16c)
+    # Reading this header is a third of most files' time, but a compiler's cache does better without.
+    if(NOT CMAKE_C_COMPILER_LAUNCHER)
+        target_precompile_headers(heft_simd_${isa} PRIVATE <immintrin.h>)
+    endif()
+    # UBSan checks the same source in the generic kernels, and would double the time to compile.
+    if(HEFT_SANITIZE)
+        target_compile_options(heft_simd_${isa} PRIVATE -fno-sanitize=undefined)
+    endif()
+endfunction()
+
 heft_add_isa(generic)
 if(HEFT_FUZZ) # the sanitizers see all of this one, and the others would double the build
     return()
 endif()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
-    heft_add_isa(avx2 -mavx2 -mfma -mf16c)
-    heft_add_isa(avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma -mf16c)
+    # Sanitised kernels are slow to compile, so there are only the widest that this machine runs.
+    if(HEFT_SANITIZE)
+        file(STRINGS /proc/cpuinfo has_avx512 REGEX avx512bw LIMIT_COUNT 1)
+    endif()
+    if(NOT HEFT_SANITIZE OR NOT has_avx512)
+        heft_add_x86_isa(avx2 -mavx2)
+    endif()
+    if(NOT HEFT_SANITIZE OR has_avx512)
+        heft_add_x86_isa(avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl)
+    endif()
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
     heft_add_isa(neon)
 endif()

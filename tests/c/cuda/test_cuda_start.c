@@ -19,7 +19,7 @@ typedef struct fault {
 
 static const char *hidden;
 
-// NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names
+// NOLINTBEGIN(clang-diagnostic-reserved-identifier): the linker chooses these names
 void *__real_dlopen(const char *path, int flags);
 void *__wrap_dlopen(const char *path, int flags);
 
@@ -27,7 +27,7 @@ void *__wrap_dlopen(const char *path, int flags)
 {
     return __real_dlopen(hidden && strstr(path, hidden) ? "libhidden.so" : path, flags);
 }
-// NOLINTEND(bugprone-reserved-identifier)
+// NOLINTEND(clang-diagnostic-reserved-identifier)
 
 static int start_with(const void *argument)
 {

@@ -13,7 +13,7 @@ static int contexts_entered;
 
 /* ---- In place of the CUDA device's functions ---- */
 
-// NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp)
+// NOLINTBEGIN(clang-diagnostic-reserved-identifier)
 __typeof__(heft_cuda_enter) __real_heft_cuda_enter, __wrap_heft_cuda_enter;
 __typeof__(heft_cuda_leave) __real_heft_cuda_leave, __wrap_heft_cuda_leave;
 __typeof__(heft_cuda_resolve) __real_heft_cuda_resolve, __wrap_heft_cuda_resolve;
@@ -45,7 +45,7 @@ heft_status __wrap_heft_cuda_resolve(void *library, const char *title, const hef
         patched = stand_in_patch(library, table);
     return HEFT_OK;
 }
-// NOLINTEND(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp)
+// NOLINTEND(clang-diagnostic-reserved-identifier)
 
 /* ---- For tests ---- */
 
