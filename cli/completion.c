@@ -48,7 +48,7 @@ static offer values_of(heft_cli *cli, const heft_option_info *option)
     char *last = strstr(rest, " or ");
     if (!last)
         return result;
-    memcpy(last, ",   ", strlen(" or "));
+    memset(last, ',', strlen(" or"));
     for (char *item; (item = strsep(&rest, ","));) {
         item += strspn(item, " ");
         if (item[0] && !strchr(item, ' ') &&

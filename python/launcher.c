@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include "heft/heft.h"
@@ -47,8 +48,10 @@ static bool find_command(const char *prefix, char command[PATH_MAX])
 int main(int argc, char **argv)
 {
     char prefix[PATH_MAX], command[PATH_MAX];
-    if (argc < 1 || !realpath("/proc/self/exe", prefix)) {
-        fputs("heft: cannot tell where it is installed; is /proc mounted?\n", stderr);
+    /* Unlike /proc/self/exe, this is there in a bare chroot. */
+    const char *own = (const char *)getauxval(AT_EXECFN); // NOLINT(performance-no-int-to-ptr)
+    if (argc < 1 || !own || !realpath(own, prefix)) {
+        fputs("heft: cannot tell where it is installed\n", stderr);
         return EXIT_FAILURE;
     }
     remove_last_name(prefix);
