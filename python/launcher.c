@@ -63,6 +63,12 @@ int main(int argc, char **argv)
                 prefix);
         return EXIT_FAILURE;
     }
+    /* Without /proc, the dynamic loader has only this to find the bundled libraries by. */
+    char folder[PATH_MAX];
+    memcpy(folder, command, strlen(command) + 1);
+    remove_last_name(folder);
+    setenv("LD_ORIGIN_PATH", folder, 1);
+
     argv[0] = command; /* by which it finds NVIDIA's wheels */
     execv(command, argv);
     fprintf(stderr, "heft: cannot run %s: %s\n", command, strerror(errno));
