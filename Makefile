@@ -68,7 +68,7 @@ all:
 demo: all
 	build/heft run examples/demo/model.onnx examples/demo/pictures/*.png --top 1
 
-test: everything $(VENV)/wheel.installed $(VENV)/test-models.installed
+test: everything $(VENV)/wheel.installed $(VENV)/test-models.installed $(VENV)/ray.installed
 	$(CTEST) --test-dir build
 	$(RUN_PYTHON) -m pytest tests/python --numprocesses $(JOBS) --dist loadfile
 
@@ -180,6 +180,7 @@ $(VENV)/pyvenv.cfg: | test-packages
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/test-models.installed: PIP_FLAGS = --no-deps --ignore-requires-python
+$(VENV)/ray.installed: PIP_FLAGS = --no-compile
 $(VENV)/%.installed: requirements/%.txt | $(VENV)/pyvenv.cfg
 	@echo "Installing $< into $(VENV)"
 	@$(PIP_INSTALL) $(PIP_FLAGS) -r $<
