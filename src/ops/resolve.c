@@ -36,6 +36,48 @@ static heft_status check_arity(const heft_node *node, const heft_op *op, heft_er
                           op->outputs.max, error);
 }
 
+/* Absent operands past the most that an operator has are allowed, and kernels must not see them. */
+static void drop_surplus_operands(heft_node *node, const heft_op *op)
+{
+    if (node->capture_count == 0)
+        node->input_count = (int)heft_min(node->input_count, op->inputs.max);
+    node->output_count = (int)heft_min(node->output_count, op->outputs.max);
+}
+
+/* With NULL for `attribute`, under any name. */
+static bool takes_subgraph(const heft_op *op, const char *attribute)
+{
+    static const struct {
+        const char *op;
+        const char *attribute;
+    } subgraphs[] = {
+        {"If", "then_branch"},
+        {"If", "else_branch"},
+        {"Loop", "body"},
+        {"Scan", "body"},
+        {"SequenceMap", "body"},
+        {"ai.onnx.preview.FlexAttention", "score_mod"},
+        {"ai.onnx.preview.FlexAttention", "prob_mod"},
+    };
+    for (int i = 0; i < HEFT_COUNT(subgraphs); i++)
+        if (strcmp(op->name, subgraphs[i].op) == 0 &&
+            (!attribute || strcmp(attribute, subgraphs[i].attribute) == 0))
+            return true;
+    return false;
+}
+
+/* Passes go into every subgraph, and what one captures is among the node's inputs. */
+static heft_status check_subgraphs(const heft_node *node, const heft_op *op, heft_error *error)
+{
+    for (int i = 0; i < node->attr_count; i++)
+        if (node->attrs[i].graph && !takes_subgraph(op, node->attrs[i].name))
+            return heft_fail(error, HEFT_BAD_MODEL, "the attribute '%s' cannot be a graph",
+                             node->attrs[i].name);
+    if (node->capture_count > 0 && !takes_subgraph(op, NULL))
+        return heft_fail(error, HEFT_BAD_MODEL, "none of its attributes can be a graph");
+    return HEFT_OK;
+}
+
 static heft_status check_types(const heft_node *node, const heft_op *op, heft_error *error)
 {
     const heft_value *first = NULL;
@@ -104,7 +146,9 @@ static heft_status resolve_node(resolver *self, heft_node *node)
     const heft_op *op = heft_op_find(node->domain, node->op_type);
     if (!op)
         return heft_fail(self->error, HEFT_UNSUPPORTED, "heft does not know this operator");
+    HEFT_TRY(check_subgraphs(node, op, self->error));
     HEFT_TRY(check_arity(node, op, self->error));
+    drop_surplus_operands(node, op);
     if (op->flags & HEFT_OP_CONTROL) {
         HEFT_TRY(heft_control_type_bodies(node, self->error));
         HEFT_TRY(resolve_subgraphs(self, node));

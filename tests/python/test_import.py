@@ -458,3 +458,24 @@ def test_not_a_model(tmp_path, contents, message):
     if contents is not None:
         path.write_bytes(contents)
     assert_refused(path, rf"m\.onnx.*{message}")
+
+
+def test_absent_operands_past_an_operators_last_are_ignored():
+    feeds = {"x": np.arange(4)}
+    model = make_model([node("Mul", ["x", "x", ""], ["y", ""])], feeds)
+    assert_close(run_heft(model, feeds), [feeds["x"] ** 2])
+
+
+@pytest.mark.parametrize("op_type", ["Sum", "Relu", "If"])
+def test_only_some_attributes_can_be_graphs(op_type):
+    body = make_graph([node("Neg", ["x"], ["inner"])])
+    model = make_model([node(op_type, ["x"], ["y"], body=body)], X)
+    with pytest.raises(heft.Error, match="the attribute 'body' cannot be a graph"):
+        open_heft(model)
+
+
+def test_a_graph_hidden_by_a_second_attribute_adds_no_inputs():
+    hiding = node("Neg", ["x"], ["y"], body=make_graph([node("Neg", ["x"], ["inner"])]))
+    hiding.attribute.append(helper.make_attribute("body", 1))
+    with pytest.raises(heft.Error, match="none of its attributes can be a graph"):
+        open_heft(make_model([hiding], X))
