@@ -8,6 +8,7 @@
 typedef enum kind {
     TEXT,
     OPERATOR,
+    OPERAND,
     VARINTS,
     FLOATS,
     RAW,
@@ -42,7 +43,7 @@ static const kind schema[KINDS][FIELD_NUMBERS] = {
     [FUNCTION] = {[7] = NODE, [9] = FLAT, [11] = ATTRIBUTE},
     [GRAPH] = {[1] = NODE, [5] = TENSOR, [11] = VALUE_INFO, [12] = VALUE_INFO, [13] = VALUE_INFO,
                [15] = SPARSE},
-    [NODE] = {[4] = OPERATOR, [5] = ATTRIBUTE},
+    [NODE] = {[1] = OPERAND, [2] = OPERAND, [4] = OPERATOR, [5] = ATTRIBUTE},
     [ATTRIBUTE] = {[5] = TENSOR, [6] = GRAPH, [7] = FLOATS, [8] = VARINTS, [14] = TYPE,
                    [22] = SPARSE},
     [TENSOR] = {[1] = VARINTS, [4] = FLOATS, [5] = VARINTS, [7] = VARINTS, [9] = RAW, [10] = RAW,
@@ -237,9 +238,9 @@ static void replace_operator(tree *self, field *target)
 static void replace_text(tree *self, field *target)
 {
     const field *other = self->all[below(&self->random, self->count)];
-    for (int tries = 0; tries < 8 && !(other->bytes && other->holds == TEXT); tries++)
+    for (int tries = 0; tries < 16 && !(other->bytes && other->holds == target->holds); tries++)
         other = self->all[below(&self->random, self->count)];
-    if (one_in(&self->random, 6)) {
+    if (one_in(&self->random, target->holds == OPERAND ? 2 : 6)) {
         target->size = 0;
     } else if (other->bytes && one_in(&self->random, 2)) {
         target->bytes = other->bytes;
@@ -258,7 +259,8 @@ static field *draw_field(tree *self)
         field *each = self->all[below(&self->random, self->count)];
         bool is_numeric =
             wire_of(each) == WIRE_VARINT || each->holds == FLOATS || each->holds == RAW;
-        if (is_numeric || each->holds == OPERATOR || one_in(&self->random, 5))
+        if (is_numeric || each->holds == OPERATOR ||
+            one_in(&self->random, each->holds == OPERAND ? 2 : 5))
             return each;
     }
 }
@@ -273,7 +275,7 @@ static void mutate(tree *self)
         mutate_number(self, target);
     } else if (target->holds == OPERATOR) {
         replace_operator(self, target);
-    } else if (target->holds == TEXT || target->size == 0) {
+    } else if (target->holds == TEXT || target->holds == OPERAND || target->size == 0) {
         replace_text(self, target);
     } else {
         mutate_element(&self->random, target);

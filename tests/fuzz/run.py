@@ -5,67 +5,56 @@ to BUILD/tests/fuzz/fuzz_TARGET.
 """
 
 import argparse
+import math
 import os
 import re
-import signal
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 LONGEST = {"costs": 2048, "model": 8192, "npy": 512, "plan": 4096, "rules": 256, "settings": 1024}
-STATUS = re.compile(r"#(\d+): cov: (\d+) ft: \d+ corp: (\d+)")
+RUNS = re.compile(r"stat::number_of_executed_units: (\d+)")
+EDGES = re.compile(r" cov: (\d+)")
 COMPLAINT = re.compile(r"^.*(runtime error:|broken promise:|\[  ERROR|SUMMARY:).*$", re.MULTILINE)
 
 
-def environment(symbolize):
+def environment():
     """Memory that `memory_limit` does not cover, such as a pipeline's, is refused by malloc."""
     return os.environ | {
         "ASAN_OPTIONS": "allocator_may_return_null=1:max_allocation_size_mb=80:"
-        f"quarantine_size_mb=32:malloc_context_size=8:symbolize={symbolize:d}",
+        "quarantine_size_mb=32:malloc_context_size=8:symbolize=0",
         "UBSAN_OPTIONS": "halt_on_error=1",
     }
 
 
-def processor_seconds(pid):
-    """Of a process, and of its children that have ended."""
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
+def processor_seconds():
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 def fuzz(program, folder, seconds):
-    """libFuzzer goes on after a finding, and reports after each of its child processes."""
+    """libFuzzer stops at a finding, and counts wall time, so it is started until the time is used.
+    Its own -fork would show each process only a few of the seeds."""
     command = [program, folder / "corpus", folder / "seeds", f"-dict={folder}/dictionary"]
-    command += ["-fork=1", "-ignore_crashes=1", "-timeout=5", f"-max_len={LONGEST[folder.name]}"]
+    command += [f"-artifact_prefix={folder}/findings/", f"-max_len={LONGEST[folder.name]}"]
+    command += ["-timeout=5", "-print_final_stats=1", "-print_funcs=0"]
     command += ["-entropic=0"]  # with this many edges, its tallies take most of the time
-    command += [f"-artifact_prefix={folder}/findings/"]
-    with (
-        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
-        (folder / "log").open("w", buffering=1) as log,
-        subprocess.Popen(
-            command,
-            env=environment(symbolize=False) | {"TMPDIR": scratch},
-            stderr=subprocess.PIPE,
-            errors="replace",
-            process_group=0,
-        ) as fuzzer,
-    ):
-        try:
-            for line in fuzzer.stderr:
-                log.write(line)
-                status = STATUS.match(line)
-                if status and (used := processor_seconds(fuzzer.pid)) >= seconds:
-                    return "{:.0f} s, {} runs, {} edges, {} inputs".format(used, *status.groups())
-        finally:
-            os.killpg(fuzzer.pid, signal.SIGKILL)
-    sys.exit(f"{program} stopped early; see {folder}/log")
+    start = processor_seconds()
+    with (folder / "log").open("wb") as log:
+        while (left := start + seconds - processor_seconds()) > 0:
+            limit = f"-max_total_time={math.ceil(left)}"
+            subprocess.run([*command, limit], env=environment(), stderr=log)
+    text = (folder / "log").read_text(errors="replace")
+    runs = sum(map(int, RUNS.findall(text)))
+    edges = max(map(int, EDGES.findall(text)), default=0)
+    return f"{processor_seconds() - start:.0f} s, {runs} runs, {edges} edges"
 
 
 def replay(program, finding):
     """What is wrong, or None if it has been fixed, or only timed out on a busy machine."""
     result = subprocess.run(
-        [program, "-timeout=10", finding],
-        env=environment(symbolize=True),
+        [program, "-timeout=60", finding],
+        env=environment(),
         capture_output=True,
         errors="replace",
     )

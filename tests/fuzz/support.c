@@ -84,5 +84,6 @@ heft_options *bounded_options(void)
     set_option(options, "cache", "none");
     set_option(options, "tune", "off");
     set_option(options, "timeout", "0.05");
+    set_option(options, "memory_limit", "8M");
     return options;
 }
