@@ -42,6 +42,7 @@ typedef struct heft_site {
     heft_call call;
     heft_share share;
     heft_tuning tuning;
+    bool narrows; /* as the kernel does, so that it can share its code with one that does not */
     heft_prepared prepared;
 
     /* Written by `bind`. The state holds no pointer to an operand's data, which moves. */
@@ -72,6 +73,7 @@ typedef struct heft_kernel {
 
     /* It computes in the node's `precision`, and rejects a node that has none. */
     bool narrows;
+    bool magnifies_rounding; /* so that its error in that precision is above its rivals' */
 
     /* The operators that it may compute, ending with NULL. */
     const char *const *ops;
@@ -110,6 +112,12 @@ typedef struct heft_kernel {
     /* What it means when the device writes to the site's `fault`; NULL if it never does. */
     const char *fault;
 } heft_kernel;
+
+static inline void heft_assign_site(heft_site *site, const heft_kernel *kernel, heft_tuning tuning)
+{
+    site->tuning = tuning;
+    site->narrows = kernel->narrows;
+}
 
 static inline heft_precision heft_kernel_precision(const heft_kernel *kernel, const heft_node *node)
 {

@@ -52,7 +52,7 @@ static void attach_step(heft_binding *binding, int index, heft_workspace *worksp
     bound->region->may_fault |= kernel->fault != NULL;
     bound->run = kernel->run;
     bound->site.share = step->share;
-    bound->site.tuning = step->choice.chosen->tuning;
+    heft_assign_site(&bound->site, kernel, step->choice.chosen->tuning);
     bound->site.prepared = step->prepared;
     if (kernel->state_size) {
         bound->site.state = heft_arena_data(&binding->for_plan, kernel->state_size);

@@ -169,7 +169,7 @@ static heft_status arrange(heft_lowering *self, pending *work, heft_step *step)
 {
     heft_site *site = &work->site;
     const heft_kernel *kernel = step->choice.chosen->kernel;
-    site->tuning = step->choice.chosen->tuning;
+    heft_assign_site(site, kernel, step->choice.chosen->tuning);
     for (int i = 0; i < work->node->input_count; i++)
         if (work->inputs[i])
             step->input_layouts[i] = heft_kernel_input_layout(kernel, site, i);

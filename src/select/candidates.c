@@ -79,6 +79,9 @@ static const char *objection_to(const lister *self, const heft_kernel *kernel)
         return "it is denied";
     if (kernel->narrows && self->site.call.node->precision == HEFT_PRECISION_MODEL)
         return "no lower precision is allowed";
+    /* Tuning may change a layer's kernel after its error has been checked. */
+    if (kernel->magnifies_rounding && self->selector->settings->tolerance > 0)
+        return "its error is not the one that the tolerance was checked with";
     return kernel->rejects(&self->site);
 }
 
@@ -86,7 +89,7 @@ static heft_status add(lister *self, const heft_engine *engine, const heft_kerne
                        heft_tuning tuning)
 {
     heft_choice *choice = self->choice;
-    self->site.tuning = tuning;
+    heft_assign_site(&self->site, kernel, tuning);
     heft_candidate candidate = {
         .engine = engine,
         .kernel = kernel,

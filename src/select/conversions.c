@@ -105,8 +105,8 @@ static bool same_layouts(const heft_candidate *a, const heft_candidate *b, const
 {
     heft_site site_a = *site;
     heft_site site_b = *site;
-    site_a.tuning = a->tuning;
-    site_b.tuning = b->tuning;
+    heft_assign_site(&site_a, a->kernel, a->tuning);
+    heft_assign_site(&site_b, b->kernel, b->tuning);
     for (int i = 0; i < site->call.input_count; i++)
         if (site->call.inputs[i] && heft_kernel_input_layout(a->kernel, &site_a, i) !=
                                         heft_kernel_input_layout(b->kernel, &site_b, i))
@@ -126,7 +126,7 @@ heft_status heft_charge_conversions(const heft_selector *selector, const heft_qu
         if (candidate->rejected || candidate->kernel == &heft_reference_kernel)
             continue;
         heft_site site = *question->site;
-        site.tuning = candidate->tuning;
+        heft_assign_site(&site, candidate->kernel, candidate->tuning);
         if (previous && same_layouts(previous, candidate, &site)) {
             candidate->conversion_us = previous->conversion_us;
         } else {

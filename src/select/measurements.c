@@ -208,7 +208,7 @@ static double scale_for_threads(const heft_entry *donor, const heft_site *site,
                                 const heft_candidate *incumbent)
 {
     heft_site then = *site;
-    then.tuning = incumbent->tuning;
+    heft_assign_site(&then, incumbent->kernel, incumbent->tuning);
     then.share.threads = (int)fmin(fmax(number(donor, HEFT_FIELD_THREADS), 1), HEFT_MAX_THREADS);
     if (site->device || then.share.threads == site->share.threads)
         return 1;

@@ -48,8 +48,11 @@ heft_status heft_check_precision(const heft_selector *selector, heft_error *erro
 
 bool heft_is_layer(const heft_node *node)
 {
-    bool is_product = strcmp(node->op_type, "Conv") == 0 || strcmp(node->op_type, "MatMul") == 0;
-    return is_product && node->inputs[0]->type == HEFT_FLOAT32;
+    static const char *const types[] = {"Conv", "MatMul", "SeparableConv", "FusedAttention"};
+    for (int i = 0; i < HEFT_COUNT(types); i++)
+        if (strcmp(node->op_type, types[i]) == 0)
+            return node->inputs[0]->type == HEFT_FLOAT32;
+    return false;
 }
 
 static heft_precision wanted_for(const heft_selector *selector, const heft_node *node)

@@ -17,7 +17,7 @@ bool heft_selector_offers(const heft_selector *selector, heft_precision precisio
 /* Reports a `precision` that a device lacks, or that comes with a tolerance. */
 heft_status heft_check_precision(const heft_selector *selector, heft_error *error);
 
-/* Whether the node is a float32 convolution or matrix product. */
+/* Whether the node is a float32 convolution, matrix product or attention. */
 bool heft_is_layer(const heft_node *node);
 
 /* Sets the precision of each node, for the device where it has been placed. On a GPU, a product

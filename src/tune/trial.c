@@ -109,7 +109,7 @@ const char *heft_trial_rejects(heft_trial *trial, const heft_kernel *kernel, hef
         return "it is for other operators";
     if (heft_outputs_are_empty(&trial->site.call))
         return "there is nothing to compute";
-    trial->site.tuning = tuning;
+    heft_assign_site(&trial->site, kernel, tuning);
     return kernel->rejects(&trial->site);
 }
 

@@ -41,9 +41,11 @@ static void attention_matches_reference(void **state)
         if (i % 11 < 3)
             case_scalar(&test, HEFT_FLOAT32, 0.75);
         heft_set_float(test.node, "scale", (i % 9 ? 1.0F : -1.0F) / sqrtf((float)depth));
+        case_allow_bf16(&test);
         check_kernels(&test, 1e-5);
     }
     assert_checked("attention");
+    assert_checked("attention_bf16");
 }
 
 enum {
@@ -88,6 +90,8 @@ static void check_mask(hider *hides, int64_t queries, double level, bool zeroes_
             heft_put(mask, query * KEYS + key, hides(query, key) ? level : 0);
     heft_set_float(test.node, "scale", 0.25F);
     heft_set_int(test.node, "zeroes_nan", zeroes_nan);
+    if (level == -INFINITY)
+        case_allow_bf16(&test);
     check_kernels(&test, 1e-5);
 }
 

@@ -79,6 +79,7 @@ static void start(kernel_case *test, const conv_case *conv, int64_t first, int64
     case_input(test, HEFT_FLOAT32, 2 + conv->rank, x);
     (conv->variable_filter ? case_input : case_constant)(test, HEFT_FLOAT32, 2 + conv->rank, w);
     case_scale_weights(test, depth);
+    case_allow_bf16(test);
 }
 
 static void check_conv(uint64_t *random, conv_case conv)
@@ -118,6 +119,21 @@ static void inputs_read_in_place(void **state)
             check_conv(&random, (conv_case){2, 2, 1, 19, 24, {axis, axis}});
         }
     check_conv(&random, (conv_case){2, 1, 1, 5, 20, {axis_of(30, 5, 1, 0), axis_of(1, 1, 1, 0)}});
+}
+
+static void pairs_of_channels(void **state)
+{
+    (void)state;
+    uint64_t random = 10;
+    for (int64_t stride = 1; stride <= 2; stride++) {
+        heft_window_axis point = axis_of(9, 1, stride, 0);
+        check_conv(&random, (conv_case){2, 2, 1, 38, 70, {point, point}});
+        check_conv(&random, (conv_case){2, 1, 3, 6, 20, {point, point}});
+    }
+    heft_window_axis stem = axis_of(12, 7, 2, 3);
+    check_conv(&random, (conv_case){2, 2, 1, 3, 20, {stem, stem}});
+    check_conv(&random, (conv_case){1, 1, 1, 3, 20, {axis_of(600, 3, 2, 1)}});
+    assert_checked("conv_direct_bf16");
 }
 
 static void passes_cut_through_taps(void **state)
@@ -179,6 +195,7 @@ static void three_by_three(void **state)
     check_conv(&random, (conv_case){2, 1, 1, 70, 64, {axis_of(5, 3, 1, 1), axis_of(6, 3, 1, 1)}});
     assert_checked("conv_winograd2");
     assert_checked("conv_winograd4");
+    assert_checked("conv_winograd2_bf16");
 }
 
 static void transposed(void **state)
@@ -260,18 +277,16 @@ static void separable(void **state)
         check_kernels(&test, tolerance);
     }
     assert_checked("conv_separable");
+    assert_checked("conv_separable_bf16");
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(random_windows),
-        cmocka_unit_test(inputs_read_in_place),
-        cmocka_unit_test(passes_cut_through_taps),
-        cmocka_unit_test(depthwise),
-        cmocka_unit_test(separable),
-        cmocka_unit_test(few_filters),
-        cmocka_unit_test(three_by_three),
+        cmocka_unit_test(random_windows),    cmocka_unit_test(inputs_read_in_place),
+        cmocka_unit_test(pairs_of_channels), cmocka_unit_test(passes_cut_through_taps),
+        cmocka_unit_test(depthwise),         cmocka_unit_test(separable),
+        cmocka_unit_test(few_filters),       cmocka_unit_test(three_by_three),
         cmocka_unit_test(transposed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

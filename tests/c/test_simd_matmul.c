@@ -17,6 +17,7 @@ static void check_fused(uint64_t *random, int64_t rows, int64_t depth, int64_t c
     case_scale_weights(&test, depth);
     case_epilogue(&test, columns, SHAPE(rows, columns));
     heft_set_float(test.node, "alpha", heft_random_between(random, 0, 1) ? 1 : -0.5F);
+    case_allow_bf16(&test);
     check_kernels(&test, tolerance);
 }
 
@@ -28,6 +29,7 @@ static void check_both_ways(uint64_t *random, int a_rank, const int64_t *a_dims,
         case_start(&test, "MatMul", random);
         case_input(&test, HEFT_FLOAT32, a_rank, a_dims);
         add_b(&test, constant, b_rank, b_dims);
+        case_allow_bf16(&test);
         check_kernels(&test, tolerance);
     }
 }
@@ -88,6 +90,18 @@ static void few_rows_stream_a_large_b(void **state)
     }
 }
 
+static void pairs_fill_every_tile_and_several_passes(void **state)
+{
+    (void)state;
+    uint64_t random = 9;
+    for (int64_t rows = 1; rows <= 8; rows++)
+        for (int64_t columns = 3; columns < 64; columns += 16)
+            check_fused(&random, rows, 2 * heft_random_between(&random, 1, 20), columns, true);
+    check_fused(&random, 9, 2200, 35, true);
+    check_both_ways(&random, SHAPE(2, 3, 5, 18), SHAPE(18, 33));
+    assert_checked("matmul_bf16");
+}
+
 static void batches_broadcast(void **state)
 {
     (void)state;
@@ -126,6 +140,7 @@ int main(void)
         cmocka_unit_test(several_passes_and_blocks),
         cmocka_unit_test(many_rows_are_packed),
         cmocka_unit_test(few_rows_stream_a_large_b),
+        cmocka_unit_test(pairs_fill_every_tile_and_several_passes),
         cmocka_unit_test(batches_broadcast),
         cmocka_unit_test(vectors),
         cmocka_unit_test(no_depth_leaves_the_epilogue),

@@ -57,6 +57,14 @@ static void add_zero_points(kernel_case *test, int64_t columns)
         case_constant(test, HEFT_INT32, SHAPE(columns));
 }
 
+static void add_scales(kernel_case *test, int64_t columns)
+{
+    case_scalar(test, HEFT_FLOAT32, 0.003);
+    const heft_array *scales = case_constant(test, HEFT_FLOAT32, SHAPE(columns));
+    for (int64_t i = 0; i < columns; i++)
+        heft_put(scales, i, 0.004 + heft_get(scales, i) / 1000);
+}
+
 /* Adds what follows X and W, and checks the case. Without floats to add, results are exact. */
 static void check_integer_product(kernel_case *test, int form, const heft_array *y, int64_t columns)
 {
@@ -65,10 +73,7 @@ static void check_integer_product(kernel_case *test, int form, const heft_array 
         check_kernels(test, 0);
         return;
     }
-    case_scalar(test, HEFT_FLOAT32, 0.003);
-    const heft_array *scales = case_constant(test, HEFT_FLOAT32, SHAPE(columns));
-    for (int64_t i = 0; i < columns; i++)
-        heft_put(scales, i, 0.004 + heft_get(scales, i) / 1000);
+    add_scales(test, columns);
     bool is_bare = form == 1;
     heft_type residual = form == 2 ? HEFT_NO_TYPE : byte_type(test);
     if (is_bare)
@@ -121,10 +126,10 @@ static void draw_conv(kernel_case *test, bool depthwise, heft_array shapes[3])
     heft_set_ints(test->node, "pads", pads, 2 * (int64_t)axes);
 }
 
-static void draw_matmul(kernel_case *test, int64_t depth_unit, heft_array shapes[3])
+static void draw_matmul(kernel_case *test, heft_array shapes[3])
 {
     int64_t rows = heft_random_between(test->random, 1, one_in(test, 3) ? 40 : 7);
-    int64_t depth = depth_unit * heft_random_between(test->random, 1, 40);
+    int64_t depth = heft_random_between(test->random, 1, 80);
     int64_t columns = heft_random_between(test->random, 1, 140);
     int64_t batch = heft_random_between(test->random, 1, 2);
     shapes[0] = (heft_array){.rank = 3, .dims = {batch, rows, depth}};
@@ -144,7 +149,7 @@ static void integer_products_match_reference(void **state)
         if (is_conv)
             draw_conv(&test, i % 3 == 2, shapes);
         else
-            draw_matmul(&test, 1, shapes);
+            draw_matmul(&test, shapes);
         add_levels(&test, byte_type(&test), false, shapes[0].rank, shapes[0].dims);
         add_levels(&test, byte_type(&test), true, shapes[1].rank, shapes[1].dims);
         check_integer_product(&test, i % 4, &shapes[2], shapes[1].dims[is_conv ? 0 : 1]);
@@ -236,9 +241,8 @@ static void blocks_match_reference(void **state)
 static void narrow_products_stay_near_reference(void **state)
 {
     (void)state;
-    static const heft_precision precisions[] = {HEFT_PRECISION_BF16, HEFT_PRECISION_INT16,
-                                                HEFT_PRECISION_INT8};
-    static const double tolerances[] = {3e-2, 5e-3, 1e-1};
+    static const heft_precision precisions[] = {HEFT_PRECISION_INT16, HEFT_PRECISION_INT8};
+    static const double tolerances[] = {5e-3, 1e-1};
     uint64_t random = 5;
     for (int i = 0; i < 24; i++) {
         bool is_conv = i % 2;
@@ -248,7 +252,7 @@ static void narrow_products_stay_near_reference(void **state)
         if (is_conv)
             draw_conv(&test, false, shapes);
         else
-            draw_matmul(&test, 2, shapes);
+            draw_matmul(&test, shapes);
         case_input(&test, HEFT_FLOAT32, shapes[0].rank, shapes[0].dims);
         case_constant(&test, HEFT_FLOAT32, shapes[1].rank, shapes[1].dims);
         case_constant(&test, HEFT_FLOAT32, SHAPE(shapes[1].dims[is_conv ? 0 : 1]));
@@ -257,9 +261,9 @@ static void narrow_products_stay_near_reference(void **state)
         if (!is_conv)
             heft_set_float(test.node, "alpha", 0.5F);
         heft_activation_attach(
-            test.node, (heft_activation){i % 4 ? HEFT_ACT_NONE : HEFT_ACT_LEAKY_RELU, 0.1F});
-        test.node->precision = precisions[i % 3];
-        check_kernels(&test, tolerances[i % 3]);
+            test.node, (heft_activation){i % 3 ? HEFT_ACT_NONE : HEFT_ACT_LEAKY_RELU, 0.1F});
+        test.node->precision = precisions[i / 2 % 2];
+        check_kernels(&test, tolerances[i / 2 % 2]);
     }
     assert_checked("matmul_narrow");
     assert_checked("conv_narrow");

@@ -192,8 +192,9 @@ def test_a_precision_that_the_hardware_lacks_is_reported(options):
 
 @pytest.mark.skipif(not HAS_BF16, reason="the processor has no bf16")
 def test_bf16():
-    session = open_heft(network(), precision="bf16", devices="cpu", prefer="*_narrow")
-    assert precisions(session) == ["bf16"] * 3
+    session = open_heft(network(), precision="bf16", devices="cpu", prefer="*_bf16")
+    # The first layer has an odd number of channels, and no stride.
+    assert precisions(session) == [None, "bf16", "bf16"]
     assert 1e-4 < worst_error(session, network()) < 1e-2
 
 

@@ -2,6 +2,7 @@
  * off by a view, another view joins them again. */
 #include "engines/simd/attention.h"
 
+#include "engines/simd/bfloat.h"
 #include "engines/simd/product.h"
 #include "engines/simd/tasks.h"
 #include "graph/walk.h"
@@ -56,12 +57,14 @@ static int64_t head_count(const heft_call *call)
     return heft_dims_product(call->outputs[0], 0, call->outputs[0]->rank - 2);
 }
 
-static double serial_us(const heft_call *call)
+static double serial_us(const heft_site *site)
 {
+    const heft_call *call = &site->call;
     heft_head head = describe_head(call);
     double keys = (double)head_count(call) * (double)head.keys;
     double size = (double)(head.depth + head.width);
-    double fmas = keys * (size + WEIGHING_FMAS) * (double)head.queries / VEC_WIDTH;
+    double steps = site->narrows && head.queries > FEW_QUERIES ? size / 2 : size;
+    double fmas = keys * (steps + WEIGHING_FMAS) * (double)head.queries / VEC_WIDTH;
     return HEFT_SIMD(arithmetic_us)(fmas, keys * size * sizeof(float));
 }
 
@@ -73,6 +76,15 @@ static const char *rejects(const heft_site *site)
     return obstacle ? obstacle : HEFT_SIMD(rejects_unless_float)(site);
 }
 
+static const char *bf16_rejects(const heft_site *site)
+{
+    const char *reason = rejects(site);
+    if (reason)
+        return reason;
+    return describe_head(&site->call).depth % 2 != 0 ? "the depth is odd"
+                                                     : HEFT_SIMD(bfloats_reject)(site);
+}
+
 static heft_layout input_layout(const heft_site *site, int input)
 {
     (void)site;
@@ -81,7 +93,7 @@ static heft_layout input_layout(const heft_site *site, int input)
 
 static double estimate(const heft_site *site)
 {
-    double us = serial_us(&site->call);
+    double us = serial_us(site);
     return us / HEFT_SIMD(threads_for)(site, us);
 }
 
@@ -95,11 +107,12 @@ static heft_status bind(heft_site *site)
     attention_state *state = site->state;
     const heft_head *head = &state->head;
     state->head = describe_head(&site->call);
+    state->head.in_pairs = site->narrows;
     state->in_turn = head->queries <= FEW_QUERIES && is_contiguous_one_way(head->key) &&
                      is_contiguous_one_way(head->value);
     state->blocks = heft_ceil_div(head->queries, TILE_MAX_COLUMNS);
     state->tasks = state->blocks * head_count(&site->call);
-    state->threads = HEFT_SIMD(threads_for)(site, serial_us(&site->call));
+    state->threads = HEFT_SIMD(threads_for)(site, serial_us(site));
     state->scratch_floats = state->in_turn ? heft_turn_scratch(head) : heft_lanes_scratch(head);
     site->scratch_bytes = (size_t)(state->threads * state->scratch_floats) * sizeof(float);
     return HEFT_OK;
@@ -206,16 +219,13 @@ static heft_status run(const heft_site *site)
     return HEFT_OK;
 }
 
-const heft_kernel HEFT_SIMD(attention) = {
-    .engine = "simd",
-    .name = "attention",
-    .version = 2,
-    .ops = (const char *const[]){"heft.FusedAttention", NULL},
-    .rejects = rejects,
-    .input_layout = input_layout,
-    .output_layout = HEFT_SIMD(like_inputs),
-    .estimate = estimate,
-    .state_size = sizeof(attention_state),
-    .bind = bind,
-    .run = run,
-};
+#define FIELDS                                                                                     \
+    .engine = "simd", .ops = (const char *const[]){"heft.FusedAttention", NULL},                   \
+    .input_layout = input_layout, .output_layout = HEFT_SIMD(like_inputs), .estimate = estimate,   \
+    .state_size = sizeof(attention_state), .bind = bind, .run = run
+
+const heft_kernel HEFT_SIMD(attention) = {FIELDS, .name = "attention", .version = 2,
+                                          .rejects = rejects};
+
+const heft_kernel HEFT_SIMD(attention_bf16) = {FIELDS, .name = "attention_bf16", .version = 1,
+                                               .narrows = true, .rejects = bf16_rejects};

@@ -2,6 +2,7 @@
  * are then only ever broadcast, and are read where they lie; and the softmax never looks across
  * lanes. Each query has its highest score so far, and sums that are relative to that. */
 #include "engines/simd/attention.h"
+#include "engines/simd/bfloat.h"
 #include "engines/simd/panels.h"
 #include "engines/simd/vec_math.h"
 
@@ -29,6 +30,7 @@ static upcoming rows_of(heft_sheet sheet, int64_t first, int64_t count, int64_t 
 typedef struct lane_product {
     heft_sheet a;
     int64_t depth;
+    bool in_pairs;
     const float *b;
     float *c;
     const vec *kept; /* NULL if C holds nothing yet */
@@ -41,7 +43,8 @@ typedef struct lane_product {
 
 typedef vec lane_sums[TILE_MAX_ROWS][TILE_MAX_VECTORS];
 
-VEC_INLINE void accumulate(int rows, int vectors, lane_sums sums, const lane_product *product)
+VEC_INLINE void accumulate(bool in_pairs, int rows, int vectors, lane_sums sums,
+                           const lane_product *product)
 {
     const heft_sheet a = product->a;
     const float *column = a.data;
@@ -61,19 +64,19 @@ VEC_INLINE void accumulate(int rows, int vectors, lane_sums sums, const lane_pro
             vec factor = vec_broadcast(column[r * a.row]);
             VEC_UNROLL
             for (int v = 0; v < vectors; v++)
-                sums[r][v] = vec_fma(factor, b_row[v], sums[r][v]);
+                sums[r][v] = vec_multiply_add(in_pairs, factor, b_row[v], sums[r][v]);
         }
         column += a.column;
     } while (b != end);
 }
 
-VEC_INLINE void compute_tile(int rows, int vectors, const lane_product *product)
+VEC_INLINE void compute_tile(bool in_pairs, int rows, int vectors, const lane_product *product)
 {
     lane_sums sums;
     VEC_UNROLL
     for (int i = 0; i < rows * vectors; i++)
         sums[i / vectors][i % vectors] = vec_zero();
-    accumulate(rows, vectors, sums, product);
+    accumulate(in_pairs, rows, vectors, sums, product);
 
     float *c = product->c;
     const vec *kept = product->kept;
@@ -103,14 +106,20 @@ VEC_INLINE void compute_tile(int rows, int vectors, const lane_product *product)
 #define DEFINE(rows, vectors)                                                                      \
     static void tile_##rows##x##vectors(const lane_product *product)                               \
     {                                                                                              \
-        compute_tile(rows, vectors, product);                                                      \
+        compute_tile(false, rows, vectors, product);                                               \
+    }                                                                                              \
+    static void paired_##rows##x##vectors(const lane_product *product)                             \
+    {                                                                                              \
+        compute_tile(true, rows, vectors, product);                                                \
     }
 TILE_SHAPES(DEFINE)
 
 typedef void tile_function(const lane_product *product);
 
-#define ENTRY(rows, vectors) [(vectors)-1][(rows)-1] = tile_##rows##x##vectors,
-static tile_function *const tile_functions[TILE_MAX_VECTORS][TILE_MAX_ROWS] = {TILE_SHAPES(ENTRY)};
+#define ENTRY(rows, vectors)                                                                       \
+    [(vectors)-1][(rows)-1] = {tile_##rows##x##vectors, paired_##rows##x##vectors},
+static tile_function *const tile_functions[TILE_MAX_VECTORS][TILE_MAX_ROWS][2] = {
+    TILE_SHAPES(ENTRY)};
 
 static void multiply(lane_product product, int rows, int vectors)
 {
@@ -126,7 +135,7 @@ static void multiply(lane_product product, int rows, int vectors)
         bool fetches = row < later.rows;
         product.later.data = fetches ? later.data + row * later.stride + column : product.b;
         product.later.stride = fetches ? later.stride : 0;
-        tile_functions[vectors - 1][height - 1](&product);
+        tile_functions[vectors - 1][height - 1][product.in_pairs](&product);
         product.a.data += height * product.a.row;
         product.c += height * vectors * VEC_WIDTH;
         column += LINE_FLOATS;
@@ -144,9 +153,50 @@ typedef struct progress {
     float *queries;              /* depth x lanes, scaled */
     float *mixed;                /* width x lanes */
     float *scores;               /* a block of keys x lanes */
+    float *rounded;              /* a block of keys or of values, in pairs */
     vec peaks[TILE_MAX_VECTORS]; /* finite, so that a block of -inf adds 0, and not NaN */
     vec sums[TILE_MAX_VECTORS];
 } progress;
+
+static void pair_in_place(const progress *self, float *rows, int64_t count)
+{
+    HEFT_SIMD(pair_rows)((heft_rounding){rows, self->lanes, rows, self->lanes, count, self->lanes});
+}
+
+/* Some keys or values, on their way to `rounded`. Scattered ones are gathered there first. */
+static heft_rounding to_round(const progress *self, heft_sheet sheet, int64_t first, int64_t count,
+                              int64_t length)
+{
+    const int64_t padded = heft_round_up(length, VEC_WIDTH);
+    const float *from = sheet.data + first * sheet.row;
+    if (sheet.column == 1)
+        return (heft_rounding){from, sheet.row, self->rounded, padded, count, length};
+    heft_matrix rows = {(const char *)from, count, length, sheet.row, sheet.column};
+    HEFT_SIMD(pack_panel)(&rows, self->rounded);
+    return (heft_rounding){self->rounded, padded, self->rounded, padded, count, length};
+}
+
+/* These two give the A of a product. */
+static heft_sheet block_of_keys(const progress *self, int64_t first, int64_t count)
+{
+    const heft_sheet key = self->head->key;
+    if (!self->head->in_pairs)
+        return (heft_sheet){key.data + first * key.row, key.row, key.column};
+    heft_rounding keys = to_round(self, key, first, count, self->head->depth);
+    keys.to_stride /= 2;
+    HEFT_SIMD(round_rows)(keys);
+    return (heft_sheet){self->rounded, keys.to_stride, 1};
+}
+
+static heft_sheet block_of_values(const progress *self, int64_t first, int64_t count)
+{
+    const heft_sheet value = self->head->value;
+    if (!self->head->in_pairs)
+        return (heft_sheet){value.data + first * value.row, value.column, value.row};
+    heft_rounding values = to_round(self, value, first, count, self->head->width);
+    HEFT_SIMD(pair_rows)(values);
+    return (heft_sheet){self->rounded, 1, values.to_stride};
+}
 
 static void load_queries(const progress *self)
 {
@@ -158,6 +208,8 @@ static void load_queries(const progress *self)
     float *end = self->queries + head->depth * self->lanes;
     for (float *at = self->queries; at < end; at += VEC_WIDTH)
         vec_store(at, vec_load(at) * scale);
+    if (head->in_pairs)
+        pair_in_place(self, self->queries, head->depth);
 }
 
 static bool mask_is_zero(const heft_head *head, int64_t first, int64_t count)
@@ -230,31 +282,35 @@ static void take_block(progress *self, int64_t first, int count)
         ones[v] = vec_broadcast(1);
         peaks[v] = self->peaks[v];
     }
-    const heft_sheet key = head->key;
+    const heft_sheet keys = block_of_keys(self, first, count);
     lane_product scoring = {
-        .a = {key.data + first * key.row, key.row, key.column},
-        .depth = head->depth,
+        .a = keys,
+        .depth = heft_places(head->in_pairs, head->depth),
+        .in_pairs = head->in_pairs,
         .b = self->queries,
         .c = self->scores,
         .kept = load_mask(self, first, count) ? ones : NULL,
         .peaks = peaks,
-        .ahead = heft_tile_rows(self->vectors) * key.row,
+        .ahead = heft_tile_rows(self->vectors) * keys.row,
         .later = rows_of(head->value, first, count, head->width),
     };
     multiply(scoring, count, self->vectors);
 
     weigh(self, count, peaks, shrinkage);
+    if (head->in_pairs)
+        pair_in_place(self, self->scores, count);
 
-    const heft_sheet value = head->value;
+    const heft_sheet values = block_of_values(self, first, count);
     const int64_t next = first + count;
     lane_product mixing = {
-        .a = {value.data + first * value.row, value.column, value.row},
-        .depth = count,
+        .a = values,
+        .depth = heft_places(head->in_pairs, count),
+        .in_pairs = head->in_pairs,
         .b = self->scores,
         .c = self->mixed,
         .kept = first ? shrinkage : NULL,
-        .ahead = KEYS_AHEAD * value.row,
-        .later = rows_of(key, next, heft_min(count, head->keys - next), head->depth),
+        .ahead = KEYS_AHEAD * values.column,
+        .later = rows_of(head->key, next, heft_min(count, head->keys - next), head->depth),
     };
     multiply(mixing, (int)head->width, self->vectors);
 }
@@ -293,6 +349,7 @@ void HEFT_SIMD(attend_in_lanes)(const heft_head *head, float *scratch)
     self.queries = scratch;
     self.mixed = self.queries + head->depth * self.lanes;
     self.scores = self.mixed + head->width * self.lanes;
+    self.rounded = self.scores + ATTENTION_KEY_BLOCK * self.lanes;
     for (int v = 0; v < self.vectors; v++)
         self.peaks[v] = vec_broadcast(-FLT_MAX);
 

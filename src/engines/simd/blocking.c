@@ -42,8 +42,10 @@ static double serial_us(const heft_product *product)
     double vectors = (double)heft_ceil_div(product->columns, VEC_WIDTH);
     double b_bytes = depth * vectors * sizeof(vec);
     double c_bytes = rows * (double)product->columns * sizeof(float);
+    double rounded_bytes =
+        product->in_pairs ? rows * (double)product->tap_depth * sizeof(float) : 0;
     return batches * (HEFT_SIMD(arithmetic_us)(rows * depth * vectors, b_bytes) +
-                      c_bytes / cache_bytes_per_us);
+                      (c_bytes + rounded_bytes) / cache_bytes_per_us);
 }
 
 /* The size of the fewest equal parts that are no larger than `limit`, as a multiple of `unit`. */
@@ -100,9 +102,9 @@ static bool has_one_span(const heft_product *product)
 static bool can_pack_a(const heft_product *product)
 {
     const heft_blocking *blocking = &product->blocking;
-    return product->may_pack_a && product->b_packed && has_one_span(product) &&
-           product->tap_depth % TILE_QUAD == 0 && blocking->pass_depth >= LEAST_PACKED_DEPTH &&
-           blocking->panel_width == TILE_MAX_COLUMNS;
+    return product->may_pack_a && !product->in_pairs && product->b_packed &&
+           has_one_span(product) && product->tap_depth % TILE_QUAD == 0 &&
+           blocking->pass_depth >= LEAST_PACKED_DEPTH && blocking->panel_width == TILE_MAX_COLUMNS;
 }
 
 static bool repays_packing_a(const heft_product *product)
@@ -119,8 +121,8 @@ static bool streams_b(const heft_product *product, int64_t cache_floats)
 {
     /* With narrow vectors, several rows wait for arithmetic and not for memory. */
     int most_rows = VEC_WIDTH >= 16 ? heft_tile_rows(TILE_MAX_VECTORS) : 1;
-    return product->b_packed && has_one_span(product) && product->rows <= most_rows &&
-           product->tap_depth * product->columns > cache_floats / 2;
+    return product->b_packed && !product->in_pairs && has_one_span(product) &&
+           product->rows <= most_rows && product->tap_depth * product->columns > cache_floats / 2;
 }
 
 static void choose_rows(heft_product *product, int asked, int64_t cache_floats)
@@ -130,7 +132,8 @@ static void choose_rows(heft_product *product, int asked, int64_t cache_floats)
     int64_t blocks = heft_ceil_div(product->rows, limit);
     /* A thread with rows of its own packs no others, and finds them where it left them. */
     int64_t unshared = heft_round_up(blocks, blocking->threads);
-    if (asked <= 0 && can_pack_a(product) && product->rows / unshared >= LEAST_PACKED_ROWS)
+    bool copies_rows = can_pack_a(product) || product->rounds_a;
+    if (asked <= 0 && copies_rows && product->rows / unshared >= LEAST_PACKED_ROWS)
         blocks = unshared;
     int64_t others =
         heft_product_batches(product) * heft_ceil_div(product->columns, blocking->panel_width);
@@ -158,6 +161,8 @@ int64_t HEFT_SIMD(block_product)(heft_product *product, const heft_site *site)
     choose_columns(product, total_us);
     blocking->streams_b = streams_b(product, cache_floats);
     blocking->packs_a = can_pack_a(product) && repays_packing_a(product);
+    if (product->rounds_a)
+        return blocking->threads * blocking->block_rows * heft_rounded_stride(blocking);
     if (blocking->packs_a)
         return blocking->threads * heft_packed_block_size(blocking);
     return product->b_packed ? 0 : blocking->threads * blocking->pass_depth * blocking->panel_width;

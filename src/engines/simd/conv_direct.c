@@ -1,7 +1,14 @@
 /* Any convolution as a matrix product, channels-last. Each output pixel is a row of A, whose taps
- * are read in place. An input that needs padding, or lies otherwise, is first copied. */
+ * are read in place. An input that needs padding, or lies otherwise, is first copied. In
+ * bfloat16, so is any that has several taps, and the copy is rounded. */
+#include "engines/simd/bfloat.h"
 #include "engines/simd/conv_shape.h"
 #include "engines/simd/product.h"
+
+enum {
+    FEW_CHANNELS = 4,
+    GATHERED_PIXELS = 256
+};
 
 typedef struct conv_state {
     heft_conv_shape shape;
@@ -22,14 +29,34 @@ static void merge_taps(heft_product *product)
     }
 }
 
-static void describe_product(const heft_site *site, conv_state *state)
+/* Halves the distances in a product that reads rounded numbers. With an odd number of channels,
+ * each line of taps ends in half a pair. */
+static void count_in_pairs(heft_product *product)
+{
+    if (product->tap_depth % 2 != 0) {
+        product->tap_depth *= product->taps[1];
+        product->taps[1] = 1;
+    }
+    product->tap_depth = heft_places(true, product->tap_depth);
+    if (product->rounds_a)
+        return;
+    product->tap_strides[0] /= 2;
+    product->tap_strides[1] /= 2;
+    product->map.row_stride /= 2;
+    product->map.line_stride /= 2;
+    product->map.plane_stride /= 2;
+    product->batch[0].a /= 2;
+}
+
+/* Returns the floats of scratch that the product needs. */
+static int64_t describe_product(const heft_site *site, conv_state *state)
 {
     const heft_conv_params *params = site->call.params;
     const heft_conv_shape *shape = &state->shape;
     int64_t channels = shape->channels / shape->groups;
     int64_t filters = shape->filters / shape->groups;
-    int64_t group_size =
-        shape->y.taps * shape->x.taps * channels * heft_round_up(filters, VEC_WIDTH);
+    int64_t depth = shape->y.taps * heft_places(site->narrows, shape->x.taps * channels);
+    int64_t group_size = depth * heft_round_up(filters, VEC_WIDTH);
     state->product = (heft_product){
         .rows = shape->images * shape->y.output * shape->x.output,
         .columns = filters,
@@ -40,25 +67,40 @@ static void describe_product(const heft_site *site, conv_state *state)
         .taps = {shape->y.taps, shape->x.taps},
         .tap_strides = {heft_min(shape->y.dilation, state->height) * state->width * shape->channels,
                         heft_min(shape->x.dilation, state->width) * shape->channels},
+        .in_pairs = site->narrows,
+        .rounds_a = site->narrows && state->staged_floats == 0,
         .b_packed = true,
         .batch_rank = 1,
         .batch = {{shape->groups, channels, group_size, filters, filters}},
     };
+    if (site->narrows)
+        count_in_pairs(&state->product);
     merge_taps(&state->product);
-    HEFT_SIMD(block_product)(&state->product, site);
+    return HEFT_SIMD(block_product)(&state->product, site);
 }
 
-static void describe(const heft_site *site, conv_state *state)
+static bool is_staged(const heft_site *site, const heft_conv_shape *shape)
+{
+    bool is_whole_pairs = shape->y.taps * shape->x.taps == 1 && shape->channels % 2 == 0;
+    return heft_reads_padding(&shape->y) || heft_reads_padding(&shape->x) ||
+           !heft_has_layout(site->call.inputs[HEFT_CONV_X], HEFT_CHANNELS_LAST) ||
+           (site->narrows && !is_whole_pairs);
+}
+
+/* Returns the floats of scratch for the staged image, or the product's. */
+static int64_t describe(const heft_site *site, conv_state *state)
 {
     state->shape = HEFT_SIMD(conv_shape)(&site->call);
     const heft_conv_shape *shape = &state->shape;
-    bool staged = heft_reads_padding(&shape->y) || heft_reads_padding(&shape->x) ||
-                  !heft_has_layout(site->call.inputs[HEFT_CONV_X], HEFT_CHANNELS_LAST);
+    bool staged = is_staged(site, shape);
     state->height = staged ? heft_window_reach(&shape->y) : shape->y.input;
     state->width = staged ? heft_window_reach(&shape->x) : shape->x.input;
-    int64_t floats = shape->images * state->height * state->width * shape->channels;
-    state->staged_floats = staged ? heft_round_up(floats, VEC_WIDTH) : 0;
-    describe_product(site, state);
+    if (site->narrows && shape->channels % 2 != 0)
+        state->width = heft_round_up(state->width, 2);
+    int64_t numbers = shape->images * state->height * state->width * shape->channels;
+    state->staged_floats =
+        staged ? heft_round_up(heft_places(site->narrows, numbers), VEC_WIDTH) : 0;
+    return state->staged_floats + describe_product(site, state);
 }
 
 typedef struct staging {
@@ -83,12 +125,17 @@ static int64_t interleave_three(const float *from, int64_t stride, int64_t count
     return i;
 }
 
+static bool has_dense_pixels(const heft_array *x)
+{
+    return (x->dims[1] == 1 || x->strides[1] == 1) && x->strides[3] == x->dims[1];
+}
+
 static void copy_pixels(const heft_array *x, const float *from, int64_t count, float *to)
 {
     int64_t channels = x->dims[1];
     int64_t channel_stride = x->strides[1];
     int64_t pixel_stride = x->strides[3];
-    if ((channels == 1 || channel_stride == 1) && pixel_stride == channels) {
+    if (has_dense_pixels(x)) {
         memcpy(to, from, (size_t)(count * channels) * sizeof(float));
         return;
     }
@@ -99,26 +146,48 @@ static void copy_pixels(const heft_array *x, const float *from, int64_t count, f
             to[i * channels + channel] = from[channel * channel_stride + i * pixel_stride];
 }
 
+static void round_pixels(const heft_array *x, const float *from, int64_t count, uint16_t *to)
+{
+    const int64_t channels = x->dims[1];
+    if (channels > FEW_CHANNELS) { /* which are dense */
+        HEFT_SIMD(round_rows)((heft_rounding){from, 0, to, 0, 1, count * channels});
+        return;
+    }
+    float gathered[GATHERED_PIXELS * FEW_CHANNELS];
+    for (int64_t done = 0; done < count; done += GATHERED_PIXELS) {
+        int64_t pixels = heft_min(count - done, GATHERED_PIXELS);
+        copy_pixels(x, from + done * x->strides[3], pixels, gathered);
+        heft_rounding run = {gathered, 0, to + done * channels, 0, 1, pixels * channels};
+        HEFT_SIMD(round_rows)(run);
+    }
+}
+
 static void stage_line(void *argument, int64_t index, int worker)
 {
     (void)worker;
     const staging *job = argument;
     const conv_state *state = job->state;
     const heft_conv_shape *shape = &state->shape;
+    const bool rounds = state->product.in_pairs;
     int64_t y = index % state->height - shape->y.pad_before;
     int64_t first = heft_min(shape->x.pad_before, state->width);
     int64_t count =
         y < 0 || y >= shape->y.input ? 0 : heft_min(shape->x.input, state->width - first);
-    size_t pixel_bytes = (size_t)shape->channels * sizeof(float);
-    float *to = job->to + index * state->width * shape->channels;
+    int64_t pixel_bytes = shape->channels * (int64_t)(rounds ? sizeof(uint16_t) : sizeof(float));
+    char *line = (char *)job->to + index * state->width * pixel_bytes;
 
-    memset(to, 0, (size_t)first * pixel_bytes);
+    memset(line, 0, (size_t)(first * pixel_bytes));
     if (count > 0) {
         int64_t offset = index / state->height * job->x.strides[0] + y * job->x.strides[2];
-        copy_pixels(&job->x, (float *)job->x.data + offset, count, to + first * shape->channels);
+        const float *from = (const float *)job->x.data + offset;
+        void *to = line + first * pixel_bytes;
+        if (rounds)
+            round_pixels(&job->x, from, count, to);
+        else
+            copy_pixels(&job->x, from, count, to);
     }
     int64_t end = first + count;
-    memset(to + end * shape->channels, 0, (size_t)(state->width - end) * pixel_bytes);
+    memset(line + end * pixel_bytes, 0, (size_t)((state->width - end) * pixel_bytes));
 }
 
 static const float *stage_input(const heft_site *site)
@@ -136,7 +205,9 @@ static const float *stage_input(const heft_site *site)
 static heft_matrix_stack stack_of(const heft_site *site, const heft_array *filter)
 {
     const heft_conv_params *params = site->call.params;
-    return HEFT_SIMD(filter_stack)(filter, params->groups);
+    heft_matrix_stack stack = HEFT_SIMD(filter_stack)(filter, params->groups);
+    stack.in_pairs = site->narrows;
+    return stack;
 }
 
 /* A filter that is not a constant is packed at each run. */
@@ -151,10 +222,24 @@ static const float *packed_filter(const heft_site *site)
     return packed;
 }
 
+static const char *bf16_rejects(const heft_site *site)
+{
+    const char *reason = HEFT_SIMD(padded_conv_rejects)(site);
+    if (reason)
+        return reason;
+    if (!heft_constant_input(site, HEFT_CONV_W))
+        return "the filter is not a constant";
+    heft_conv_shape shape = HEFT_SIMD(conv_shape)(&site->call);
+    bool starts_on_pairs = shape.groups == 1 && shape.x.stride % 2 == 0 && shape.x.dilation == 1;
+    if (shape.channels / shape.groups % 2 != 0 && !starts_on_pairs)
+        return "an odd number of channels needs an even stride, without groups or dilation";
+    return HEFT_SIMD(bfloats_reject)(site);
+}
+
 static heft_layout input_layout(const heft_site *site, int input)
 {
     /* With few channels, a conversion of its own would be no faster than the staging copy. */
-    if (input == HEFT_CONV_X && site->call.inputs[input]->dims[1] <= 4)
+    if (input == HEFT_CONV_X && site->call.inputs[input]->dims[1] <= FEW_CHANNELS)
         return HEFT_STRIDED;
     return HEFT_SIMD(conv_input_layout)(site, input);
 }
@@ -187,8 +272,7 @@ static heft_status prepare(heft_site *site, heft_weights *weights)
 static heft_status bind(heft_site *site)
 {
     conv_state *state = site->state;
-    describe(site, state);
-    int64_t floats = state->staged_floats;
+    int64_t floats = describe(site, state);
     if (!heft_constant_input(site, HEFT_CONV_W))
         floats += state->shape.groups * state->product.batch[0].b;
     site->scratch_bytes = (size_t)floats * sizeof(float);
@@ -204,24 +288,20 @@ static heft_status run(const heft_site *site)
         .bias = heft_addend(&site->call, HEFT_CONV_BIAS),
         .residual = heft_addend(&site->call, HEFT_CONV_RESIDUAL),
         .c = site->call.outputs[0]->data,
+        .scratch = site->scratch,
     };
     HEFT_SIMD(run_product)(&state->product, &operands, site->share);
     return HEFT_OK;
 }
 
-const heft_kernel HEFT_SIMD(conv_direct) = {
-    .engine = "simd",
-    .name = "conv_direct",
-    .version = 1,
-    .ops = (const char *const[]){"Conv", "heft.Conv", NULL},
-    .rejects = HEFT_SIMD(padded_conv_rejects),
-    .input_layout = input_layout,
-    .output_layout = HEFT_SIMD(conv_output_layout),
-    .estimate = estimate,
-    .knobs = {PRODUCT_KNOB_NAMES},
-    .tunings = list_tunings,
-    .prepare = prepare,
-    .state_size = sizeof(conv_state),
-    .bind = bind,
-    .run = run,
-};
+#define FIELDS                                                                                     \
+    .engine = "simd", .version = 1, .ops = (const char *const[]){"Conv", "heft.Conv", NULL},       \
+    .input_layout = input_layout, .output_layout = HEFT_SIMD(conv_output_layout),                  \
+    .estimate = estimate, .knobs = {PRODUCT_KNOB_NAMES}, .tunings = list_tunings,                  \
+    .prepare = prepare, .state_size = sizeof(conv_state), .bind = bind, .run = run
+
+const heft_kernel HEFT_SIMD(conv_direct) = {FIELDS, .name = "conv_direct",
+                                            .rejects = HEFT_SIMD(padded_conv_rejects)};
+
+const heft_kernel HEFT_SIMD(conv_direct_bf16) = {FIELDS, .name = "conv_direct_bf16",
+                                                 .narrows = true, .rejects = bf16_rejects};

@@ -1,6 +1,7 @@
 /* heft.SeparableConv, a line at a time, so that the wide maps inside it never leave a core's cache.
  * A worker holds the expanded lines under one window, and keeps them while its tasks are in order.
- */
+ * In bfloat16, only the pointwise convolutions round. */
+#include "engines/simd/bfloat.h"
 #include "engines/simd/depthwise.h"
 #include "engines/simd/product.h"
 #include "ops/separable_conv.h"
@@ -15,6 +16,7 @@ typedef struct mixing {
     int64_t columns; /* 0 if there is none */
     int panel_width;
     heft_epilogue epilogue;
+    bool in_pairs;
 } mixing;
 
 typedef struct separable_state {
@@ -27,9 +29,11 @@ typedef struct separable_state {
     int64_t band_lines;
     int64_t bands; /* in an image */
 
-    /* A worker's scratch holds the expanded lines, and then one line to be projected. */
+    /* A worker's scratch holds the expanded lines, one line to be projected, and one that has
+     * been rounded. */
     int64_t held_lines;
     int64_t ring_floats;
+    int64_t rounded_at;
     int64_t worker_floats;
 } separable_state;
 
@@ -38,14 +42,17 @@ static heft_epilogue epilogue_of(const heft_call *conv)
     return heft_epilogue_make(1, ((const heft_conv_params *)conv->params)->activation);
 }
 
-static mixing describe_mixing(const heft_separable *parts, int part, double *serial_us)
+static mixing describe_mixing(const heft_separable *parts, int part, bool in_pairs,
+                              double *serial_us)
 {
     if (!parts->has[part])
         return (mixing){0};
     const heft_call *conv = &parts->calls[part];
     const int64_t *dims = conv->inputs[HEFT_CONV_W]->dims;
-    *serial_us += HEFT_SIMD(arithmetic_us)(heft_conv_operations(conv) / 2 / VEC_WIDTH, 0);
-    return (mixing){dims[1], dims[0], HEFT_SIMD(panel_width)(dims[0], 0), epilogue_of(conv)};
+    double fmas = heft_conv_operations(conv) / 2 / VEC_WIDTH;
+    *serial_us += HEFT_SIMD(arithmetic_us)(in_pairs ? fmas / 2 : fmas, 0);
+    return (mixing){dims[1], dims[0], HEFT_SIMD(panel_width)(dims[0], 0), epilogue_of(conv),
+                    in_pairs};
 }
 
 static separable_state describe(const heft_site *site)
@@ -56,8 +63,8 @@ static separable_state describe(const heft_site *site)
                              .epilogue = epilogue_of(&parts.calls[HEFT_DEPTHWISE])};
     const heft_conv_shape *shape = &state.shape;
     state.serial_us = HEFT_SIMD(depthwise_us)(shape);
-    state.expand = describe_mixing(&parts, HEFT_EXPAND, &state.serial_us);
-    state.project = describe_mixing(&parts, HEFT_PROJECT, &state.serial_us);
+    state.expand = describe_mixing(&parts, HEFT_EXPAND, site->narrows, &state.serial_us);
+    state.project = describe_mixing(&parts, HEFT_PROJECT, site->narrows, &state.serial_us);
     state.threads = HEFT_SIMD(threads_for)(site, state.serial_us);
     state.band_lines = heft_ceil_div(shape->y.output, (int64_t)BANDS_A_THREAD * state.threads);
     state.bands = heft_ceil_div(shape->y.output, state.band_lines);
@@ -68,8 +75,12 @@ static separable_state describe(const heft_site *site)
         state.ring_floats =
             heft_round_up(state.held_lines * shape->x.input * shape->channels, VEC_WIDTH);
     }
-    state.worker_floats =
+    state.rounded_at =
         state.ring_floats + heft_round_up(shape->x.output * shape->channels, VEC_WIDTH);
+    int64_t longest =
+        heft_max(shape->x.input * state.expand.depth, shape->x.output * state.project.depth);
+    state.worker_floats =
+        state.rounded_at + (site->narrows ? heft_round_up(longest / 2, VEC_WIDTH) : 0);
     return state;
 }
 
@@ -82,11 +93,15 @@ typedef struct separable_job {
 } separable_job;
 
 /* `line` has its operands and rows set. */
-static void mix_line(const mixing *conv, heft_strip line)
+static void mix_line(const mixing *conv, heft_strip line, float *rounded)
 {
-    heft_row_map map = heft_evenly_spaced_rows(conv->depth);
-    heft_span span = {0, conv->depth};
-    heft_strip strip = {.a = line.a,
+    const int64_t depth = heft_places(conv->in_pairs, conv->depth);
+    if (conv->in_pairs)
+        HEFT_SIMD(round_rows)((heft_rounding){line.a, 0, rounded, 0, 1, line.rows * conv->depth});
+    heft_row_map map = heft_evenly_spaced_rows(depth);
+    heft_span span = {0, depth};
+    heft_strip strip = {.a = conv->in_pairs ? rounded : line.a,
+                        .reading = conv->in_pairs ? READ_PAIRS : READ_IN_PLACE,
                         .map = &map,
                         .rows = line.rows,
                         .spans = &span,
@@ -96,7 +111,7 @@ static void mix_line(const mixing *conv, heft_strip line)
                         .fetch_c = line.fetch_c};
     for (int64_t column = 0; column < conv->columns; column += conv->panel_width) {
         strip.columns = (int)heft_min(conv->panel_width, conv->columns - column);
-        strip.b = line.b + column * conv->depth;
+        strip.b = line.b + column * depth;
         strip.b_stride = heft_round_up(strip.columns, VEC_WIDTH);
         strip.c = line.c + column;
         strip.bias = heft_addend_at(line.bias, column);
@@ -121,15 +136,16 @@ static int64_t expand_lines(const heft_site *site, const float *image, int64_t y
             .c = ring + next % state->held_lines * shape->x.input * shape->channels,
             .bias = heft_addend(&site->call, HEFT_EXPAND_BIAS),
         };
-        mix_line(&state->expand, line);
+        mix_line(&state->expand, line, ring + state->rounded_at);
     }
     return next;
 }
 
 static void finish_line(const heft_site *site, const heft_depthwise *conv, int64_t image, int64_t y,
-                        float *spare)
+                        float *ring)
 {
     const separable_state *state = site->state;
+    float *spare = ring + state->ring_floats;
     const heft_conv_shape *shape = &state->shape;
     const heft_array *result = site->call.outputs[0];
     int64_t offset = (image * shape->y.output + y) * shape->x.output * result->dims[1];
@@ -149,7 +165,7 @@ static void finish_line(const heft_site *site, const heft_depthwise *conv, int64
         .residual = residual,
         .fetch_c = true,
     };
-    mix_line(&state->project, line);
+    mix_line(&state->project, line, ring + state->rounded_at);
 }
 
 static void convolve_band(void *argument, int64_t index, int worker)
@@ -175,7 +191,7 @@ static void convolve_band(void *argument, int64_t index, int worker)
     for (; y < end; y++) {
         if (state->expand.columns)
             next = expand_lines(site, input, y, next, ring);
-        finish_line(site, &conv, image, y, ring + state->ring_floats);
+        finish_line(site, &conv, image, y, ring);
     }
     job->next_band[worker] = index + 1;
     job->next_line[worker] = next;
@@ -193,7 +209,7 @@ static heft_status run(const heft_site *site)
     return HEFT_OK;
 }
 
-/* ---- The entry ---- */
+/* ---- The entries ---- */
 
 static const char *rejects(const heft_site *site)
 {
@@ -208,12 +224,15 @@ static const char *rejects(const heft_site *site)
             return reason ? reason : "a filter is not a constant of rank 4";
         if (part != HEFT_DEPTHWISE && filter->dims[2] * filter->dims[3] != 1)
             return "an outer filter is not 1x1";
+        if (part != HEFT_DEPTHWISE && site->narrows && filter->dims[1] % 2 != 0)
+            return "a depth is odd";
     }
     heft_conv_shape shape = HEFT_SIMD(conv_shape)(&parts.calls[HEFT_DEPTHWISE]);
     if (shape.x.input > INT32_MAX || shape.x.output > INT32_MAX)
         return "the lines are too long";
-    return shape.groups == shape.channels && shape.groups == shape.filters ? NULL
-                                                                           : "it is not depthwise";
+    if (shape.groups != shape.channels || shape.groups != shape.filters)
+        return "it is not depthwise";
+    return site->narrows ? HEFT_SIMD(bfloats_reject)(site) : NULL;
 }
 
 static heft_layout input_layout(const heft_site *site, int input)
@@ -236,6 +255,7 @@ static heft_status prepare(heft_site *site, heft_weights *weights)
         if (!filter)
             continue;
         heft_matrix_stack stack = HEFT_SIMD(filter_stack)(filter, 1);
+        stack.in_pairs = site->narrows && part != HEFT_DEPTHWISE;
         int width = part == HEFT_DEPTHWISE ? VEC_WIDTH : HEFT_SIMD(panel_width)(filter->dims[0], 0);
         heft_site one = *site;
         HEFT_TRY(
@@ -253,17 +273,13 @@ static heft_status bind(heft_site *site)
     return HEFT_OK;
 }
 
-const heft_kernel HEFT_SIMD(conv_separable) = {
-    .engine = "simd",
-    .name = "conv_separable",
-    .version = 1,
-    .ops = (const char *const[]){"heft.SeparableConv", NULL},
-    .rejects = rejects,
-    .input_layout = input_layout,
-    .output_layout = HEFT_SIMD(conv_output_layout),
-    .estimate = estimate,
-    .prepare = prepare,
-    .state_size = sizeof(separable_state),
-    .bind = bind,
-    .run = run,
-};
+#define FIELDS                                                                                     \
+    .engine = "simd", .version = 1, .ops = (const char *const[]){"heft.SeparableConv", NULL},      \
+    .rejects = rejects, .input_layout = input_layout,                                              \
+    .output_layout = HEFT_SIMD(conv_output_layout), .estimate = estimate, .prepare = prepare,      \
+    .state_size = sizeof(separable_state), .bind = bind, .run = run
+
+const heft_kernel HEFT_SIMD(conv_separable) = {FIELDS, .name = "conv_separable"};
+
+const heft_kernel HEFT_SIMD(conv_separable_bf16) = {FIELDS, .name = "conv_separable_bf16",
+                                                    .narrows = true};

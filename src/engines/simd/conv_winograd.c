@@ -1,12 +1,15 @@
 /* 3x3 convolution by Winograd's F(2,3) and F(4,3), channels-last. A task takes a block of patches
  * and a panel of filters all the way to the output, so transformed data stays in one core's cache.
- * A worker keeps its transformed input for as long as its tasks are in the same block. */
+ * A worker keeps its transformed input for as long as its tasks are in the same block.
+ * In bfloat16 it is the transformed data that is rounded, which only F(2,3) can bear. */
+#include "engines/simd/bfloat.h"
 #include "engines/simd/product.h"
 #include "engines/simd/winograd.h"
 
 enum {
     KNOB_PATCHES = PRODUCT_KNOB_ROWS, /* in a block */
     FEWEST_CHANNELS = 8,
+    PAIRED_POSITIONS = 16,
     ENOUGH_PATCHES = 24 /* to multiply a panel by in the time that it takes to fetch the next */
 };
 
@@ -15,6 +18,8 @@ typedef struct winograd_state {
     heft_epilogue epilogue;
     int size;
     int positions;
+    bool in_pairs;
+    int64_t depth; /* the places that the channels take */
     int threads;
     int panel_width;
     int64_t panels;
@@ -22,7 +27,8 @@ typedef struct winograd_state {
     int64_t block_patches;
     int64_t blocks;
 
-    /* A worker's scratch holds its block's inputs and then one panel's products, by position. */
+    /* A worker's scratch holds its block's inputs and then one panel's products, by position.
+     * After those is room for one patch that has yet to be rounded. */
     int64_t input_row;
     int64_t input_stride;
     int64_t product_stride;
@@ -32,12 +38,12 @@ typedef struct winograd_state {
 static double serial_us(const winograd_state *state)
 {
     const double transform_cost = 14; /* of a vector at one position, in multiply-adds */
-    double channels = (double)state->shape.channels;
+    double depth = (double)state->depth;
     double in_vectors = (double)heft_ceil_div(state->shape.channels, VEC_WIDTH);
     double out_vectors = (double)heft_ceil_div(state->shape.filters, VEC_WIDTH);
     double rows = (double)state->patches * state->positions;
-    double weight_bytes = state->positions * channels * out_vectors * sizeof(vec);
-    return HEFT_SIMD(arithmetic_us)(rows * channels * out_vectors, weight_bytes) +
+    double weight_bytes = state->positions * depth * out_vectors * sizeof(vec);
+    return HEFT_SIMD(arithmetic_us)(rows * depth * out_vectors, weight_bytes) +
            HEFT_SIMD(arithmetic_us)(rows * (in_vectors + out_vectors) * transform_cost, 0);
 }
 
@@ -47,7 +53,7 @@ static int64_t fitting_patches(const winograd_state *state)
 {
     int64_t room = (int64_t)(heft_cpu_info()->l2_bytes / sizeof(float)) * 7 / 8;
     int64_t patch_floats = state->positions * (state->input_row + state->panel_width);
-    int64_t filter_floats = state->positions * state->shape.channels * state->shape.filters;
+    int64_t filter_floats = state->positions * state->depth * state->shape.filters;
     int64_t beside_filter = (room - filter_floats) / patch_floats;
     if (beside_filter >= ENOUGH_PATCHES / 2)
         return heft_min(beside_filter, ENOUGH_PATCHES);
@@ -77,10 +83,12 @@ static winograd_state describe(const heft_site *site, int size)
         .epilogue = heft_epilogue_make(1, params->activation),
         .size = size,
         .positions = (size + 2) * (size + 2),
+        .in_pairs = site->narrows,
+        .depth = heft_places(site->narrows, shape.channels),
         .panel_width = HEFT_SIMD(panel_width)(shape.filters, knobs[PRODUCT_KNOB_VECTORS]),
         .patches = shape.images * heft_ceil_div(shape.y.output, size) *
                    heft_ceil_div(shape.x.output, size),
-        .input_row = heft_round_up(shape.channels, VEC_WIDTH),
+        .input_row = heft_places(site->narrows, heft_round_up(shape.channels, VEC_WIDTH)),
     };
     state.panels = heft_ceil_div(shape.filters, state.panel_width);
     state.threads = HEFT_SIMD(threads_for)(site, serial_us(&state));
@@ -89,7 +97,8 @@ static winograd_state describe(const heft_site *site, int size)
     const int64_t line = HEFT_ALIGNMENT / sizeof(float);
     state.input_stride = heft_round_up(state.block_patches * state.input_row, 2 * line) + line;
     state.product_stride = heft_round_up(state.block_patches * state.panel_width, 2 * line) + line;
-    state.worker_floats = state.positions * (state.input_stride + state.product_stride);
+    int64_t unrounded = state.in_pairs ? 2 * state.input_row : 0;
+    state.worker_floats = state.positions * (state.input_stride + state.product_stride + unrounded);
     return state;
 }
 
@@ -107,25 +116,49 @@ typedef struct filter_job {
     float *to;
 } filter_job;
 
+/* Gives one channel's row of the panel at each position, `stride` apart. */
+static void transform_channel(const filter_job *job, int64_t channel, int64_t column, float *to,
+                              int64_t stride)
+{
+    const int64_t width = padded_width(job->state, column);
+    const int64_t *strides = job->stack.tap_strides;
+    float taps[9 * TILE_MAX_COLUMNS];
+    heft_matrix row = heft_submatrix(job->stack.first, channel, 1, column, width);
+    for (int tap = 0; tap < 9; tap++) {
+        heft_matrix from = heft_matrix_moved(row, tap / 3 * strides[0] + tap % 3 * strides[1]);
+        HEFT_SIMD(pack_panel)(&from, taps + tap * width);
+    }
+    for (int64_t i = 0; i < width; i += VEC_WIDTH)
+        HEFT_SIMD(winograd_filter)(job->state->size, taps + i, width, to + i, stride);
+}
+
+static void transform_pair(const filter_job *job, int64_t pair, int64_t column, float *to,
+                           int64_t stride)
+{
+    const int64_t width = padded_width(job->state, column);
+    const int64_t count = heft_min(job->state->shape.channels - 2 * pair, 2);
+    float rows[PAIRED_POSITIONS][2][TILE_MAX_COLUMNS];
+    for (int i = 0; i < count; i++)
+        transform_channel(job, 2 * pair + i, column, &rows[0][i][0], 2 * TILE_MAX_COLUMNS);
+    for (int position = 0; position < PAIRED_POSITIONS; position++, to += stride) {
+        heft_rounding both = {rows[position][0], TILE_MAX_COLUMNS, to, 0, count, width};
+        HEFT_SIMD(pair_rows)(both);
+    }
+}
+
 static void pack_filters(void *argument, int64_t panel, int worker)
 {
     (void)worker;
     const filter_job *job = argument;
     const winograd_state *state = job->state;
-    int64_t channels = state->shape.channels;
     int64_t column = panel * state->panel_width;
     int64_t width = padded_width(state, column);
-    float *to = job->to + column * state->positions * channels;
-    for (int64_t channel = 0; channel < channels; channel++, to += width) {
-        float taps[9 * TILE_MAX_COLUMNS];
-        heft_matrix row = heft_submatrix(job->stack.first, channel, 1, column, width);
-        for (int tap = 0; tap < 9; tap++) {
-            const int64_t *strides = job->stack.tap_strides;
-            heft_matrix from = heft_matrix_moved(row, tap / 3 * strides[0] + tap % 3 * strides[1]);
-            HEFT_SIMD(pack_panel)(&from, taps + tap * width);
-        }
-        for (int64_t i = 0; i < width; i += VEC_WIDTH)
-            HEFT_SIMD(winograd_filter)(state->size, taps + i, width, to + i, channels * width);
+    float *to = job->to + column * state->positions * state->depth;
+    for (int64_t k = 0; k < state->depth; k++, to += width) {
+        if (state->in_pairs)
+            transform_pair(job, k, column, to, state->depth * width);
+        else
+            transform_channel(job, k, column, to, state->depth * width);
     }
 }
 
@@ -141,12 +174,11 @@ static heft_status prepare(heft_site *site, heft_weights *weights, int size)
     const heft_array *filter = heft_constant_input(site, HEFT_CONV_W);
     winograd_state state = describe(site, size);
     filter_job job = {&state, HEFT_SIMD(filter_stack)(filter, 1), site->share};
-    int64_t floats =
-        state.positions * state.shape.channels * heft_round_up(state.shape.filters, VEC_WIDTH);
+    int64_t floats = state.positions * state.depth * heft_round_up(state.shape.filters, VEC_WIDTH);
     heft_packing packing = {
         .source = filter,
         .format = "simd.winograd",
-        .numbers = {VEC_WIDTH, state.panel_width, size},
+        .numbers = {VEC_WIDTH, state.panel_width, size, state.in_pairs},
         .bytes = (size_t)floats * sizeof(float),
         .fill = fill_filters,
         .argument = &job,
@@ -190,10 +222,17 @@ static void transform_inputs(const heft_site *site, const block *at)
     const winograd_state *state = site->state;
     const float *input = site->call.inputs[HEFT_CONV_X]->data;
     const int64_t stride = state->input_stride;
+    const int64_t row = 2 * state->input_row;
+    float *unrounded = at->products + state->positions * state->product_stride;
     heft_patch patch = at->first;
     for (int i = 0; i < at->count; i++, next_patch(state, &patch)) {
         float *to = at->inputs + i * state->input_row;
-        HEFT_SIMD(winograd_input)(state->size, &state->shape, input, patch, to, stride);
+        if (!state->in_pairs) {
+            HEFT_SIMD(winograd_input)(state->size, &state->shape, input, patch, to, stride);
+            continue;
+        }
+        HEFT_SIMD(winograd_input)(state->size, &state->shape, input, patch, unrounded, row);
+        HEFT_SIMD(round_rows)((heft_rounding){unrounded, row, to, stride, state->positions, row});
     }
 }
 
@@ -201,27 +240,27 @@ static void multiply_positions(const heft_site *site, const block *at, int64_t c
 {
     const winograd_state *state = site->state;
     const float *filters = site->prepared.packed[0];
-    int64_t channels = state->shape.channels;
     int64_t width = padded_width(state, column);
     heft_row_map map = heft_evenly_spaced_rows(state->input_row);
     heft_epilogue nothing = heft_epilogue_make(1, (heft_activation){0});
-    heft_span span = {0, channels};
+    heft_span span = {0, state->depth};
     heft_strip strip = {
         .map = &map,
         .rows = at->count,
         .spans = &span,
         .span_count = 1,
+        .reading = state->in_pairs ? READ_PAIRS : READ_IN_PLACE,
         .b_stride = width,
         .columns = (int)width,
         .c_stride = state->panel_width,
         .epilogue = &nothing,
-        .next_b = filters + column * state->positions * channels,
+        .next_b = filters + column * state->positions * state->depth,
         .waits_for_b = heft_waits_for_b(state->patches),
     };
     for (int position = 0; position < state->positions; position++) {
         strip.a = at->inputs + position * state->input_stride;
         strip.b = strip.next_b;
-        strip.next_b += channels * width;
+        strip.next_b += state->depth * width;
         strip.c = at->products + position * state->product_stride;
         HEFT_SIMD(multiply_strip)(&strip);
     }
@@ -279,7 +318,7 @@ static heft_status run(const heft_site *site)
     return HEFT_OK;
 }
 
-/* ---- The two entries ---- */
+/* ---- The entries ---- */
 
 static bool suits(const heft_window_axis *axis)
 {
@@ -298,7 +337,9 @@ static const char *rejects(const heft_site *site)
         return "it has groups";
     if (shape.channels < FEWEST_CHANNELS || shape.filters < FEWEST_CHANNELS)
         return "it has too few channels to repay the transforms";
-    return heft_constant_input(site, HEFT_CONV_W) ? NULL : "the filter is not a constant";
+    if (!heft_constant_input(site, HEFT_CONV_W))
+        return "the filter is not a constant";
+    return site->narrows ? HEFT_SIMD(bfloats_reject)(site) : NULL;
 }
 
 static double estimate(const heft_site *site, int size)
@@ -329,7 +370,7 @@ static heft_status bind(heft_site *site, int size)
     return HEFT_OK;
 }
 
-#define WINOGRAD_KERNEL(size)                                                                      \
+#define DEFINE_SIZE(size)                                                                          \
     static double estimate##size(const heft_site *site)                                            \
     {                                                                                              \
         return estimate(site, size);                                                               \
@@ -345,23 +386,19 @@ static heft_status bind(heft_site *site, int size)
     static heft_status bind##size(heft_site *site)                                                 \
     {                                                                                              \
         return bind(site, size);                                                                   \
-    }                                                                                              \
-    const heft_kernel HEFT_SIMD(conv_winograd##size) = {                                           \
-        .engine = "simd",                                                                          \
-        .name = "conv_winograd" #size,                                                             \
-        .version = 1,                                                                              \
-        .ops = (const char *const[]){"Conv", "heft.Conv", NULL},                                   \
-        .rejects = rejects,                                                                        \
-        .input_layout = HEFT_SIMD(conv_input_layout),                                              \
-        .output_layout = HEFT_SIMD(conv_output_layout),                                            \
-        .estimate = estimate##size,                                                                \
-        .knobs = {"vectors", "patches", "threads"},                                                \
-        .tunings = list_tunings##size,                                                             \
-        .prepare = prepare##size,                                                                  \
-        .state_size = sizeof(winograd_state),                                                      \
-        .bind = bind##size,                                                                        \
-        .run = run,                                                                                \
     }
+DEFINE_SIZE(2)
+DEFINE_SIZE(4)
 
-WINOGRAD_KERNEL(2);
-WINOGRAD_KERNEL(4);
+#define FIELDS(size)                                                                               \
+    .engine = "simd", .version = 1, .ops = (const char *const[]){"Conv", "heft.Conv", NULL},       \
+    .rejects = rejects, .input_layout = HEFT_SIMD(conv_input_layout),                              \
+    .output_layout = HEFT_SIMD(conv_output_layout), .estimate = estimate##size,                    \
+    .knobs = {"vectors", "patches", "threads"}, .tunings = list_tunings##size,                     \
+    .prepare = prepare##size, .state_size = sizeof(winograd_state), .bind = bind##size, .run = run
+
+const heft_kernel HEFT_SIMD(conv_winograd2) = {FIELDS(2), .name = "conv_winograd2"};
+const heft_kernel HEFT_SIMD(conv_winograd4) = {FIELDS(4), .name = "conv_winograd4"};
+
+const heft_kernel HEFT_SIMD(conv_winograd2_bf16) = {FIELDS(2), .name = "conv_winograd2_bf16",
+                                                    .narrows = true, .magnifies_rounding = true};

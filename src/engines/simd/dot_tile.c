@@ -7,17 +7,15 @@
 
 static bool has_instruction(heft_dot_kind kind)
 {
-    return kind == DOT_BFLOATS ? heft_cpu_has_bfloat_dots() : heft_cpu_has_integer_dots();
+    (void)kind;
+    return heft_cpu_has_integer_dots();
 }
 
 VEC_INLINE uvec dot_at_once(heft_dot_kind kind, uvec sum, uvec a, uvec b)
 {
     if (kind == DOT_BYTES)
-        __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
-    else if (kind == DOT_SHORTS)
-        __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
-    else
-        __asm__("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+        return uvec_dot_bytes(sum, a, b);
+    __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
     return sum;
 }
 
@@ -77,37 +75,22 @@ VEC_INLINE uvec multiply_bytes(uvec a, uvec b)
 
 #else
 
-VEC_INLINE uvec signed_part(uvec word, int place, int bits)
-{
-    return (uvec)((ivec)(word << (32 - bits * (place + 1))) >> (32 - bits));
-}
-
 VEC_INLINE uvec multiply_shorts(uvec a, uvec b)
 {
-    return signed_part(a, 0, 16) * signed_part(b, 0, 16) +
-           signed_part(a, 1, 16) * signed_part(b, 1, 16);
+    return uvec_signed_part(a, 0, 16) * uvec_signed_part(b, 0, 16) +
+           uvec_signed_part(a, 1, 16) * uvec_signed_part(b, 1, 16);
 }
 
 VEC_INLINE uvec multiply_bytes(uvec a, uvec b)
 {
-    uvec sum = {0};
-    VEC_UNROLL
-    for (int place = 0; place < 4; place++)
-        sum += (a >> 8 * place & UINT8_MAX) * signed_part(b, place, 8);
-    return sum;
+    return uvec_multiply_bytes(a, b);
 }
 
 #endif
 
 VEC_INLINE uvec dot_in_steps(heft_dot_kind kind, uvec sum, uvec a, uvec b)
 {
-    if (kind == DOT_BYTES)
-        return sum + multiply_bytes(a, b);
-    if (kind == DOT_SHORTS)
-        return sum + multiply_shorts(a, b);
-    const uint32_t upper = 0xffff0000;
-    vec partial = vec_fma((vec)(a & upper), (vec)(b & upper), (vec)sum);
-    return (uvec)vec_fma((vec)(a << 16), (vec)(b << 16), partial);
+    return sum + (kind == DOT_BYTES ? multiply_bytes(a, b) : multiply_shorts(a, b));
 }
 
 /* ---- Tiles ---- */
@@ -186,8 +169,7 @@ VEC_INLINE void compute_tile(dot_step *dot, heft_dot_kind kind, int rows, int ve
 #define SHAPES(X, dot, kind) HEIGHTS(X, dot, kind, 1) HEIGHTS(X, dot, kind, 2)
 #endif
 
-#define EVERY_KIND(X, dot)                                                                         \
-    SHAPES(X, dot, DOT_BYTES) SHAPES(X, dot, DOT_SHORTS) SHAPES(X, dot, DOT_BFLOATS)
+#define EVERY_KIND(X, dot) SHAPES(X, dot, DOT_BYTES) SHAPES(X, dot, DOT_SHORTS)
 #if defined(HEFT_VEC_AVX512)
 #define TILES(X) EVERY_KIND(X, in_steps) EVERY_KIND(X, at_once)
 #elif defined(HEFT_VEC_NEON)
@@ -243,5 +225,5 @@ double HEFT_SIMD(dot_cost)(heft_dot_kind kind)
     if (has_instruction(kind))
         return 1;
     double steps = kind == DOT_BYTES ? 3 : 2;
-    return is_x86 && kind != DOT_BFLOATS ? steps : 2 * steps;
+    return is_x86 ? steps : 2 * steps;
 }

@@ -1,4 +1,4 @@
-/* The innermost level of products of narrow numbers. A 32-bit word holds two or four neighbours
+/* The innermost level of products of narrow integers. A 32-bit word holds two or four neighbours
  * along the depth, and a *dot* adds the products of two words' numbers to one sum. */
 #ifndef HEFT_ENGINES_SIMD_DOT_TILE_H
 #define HEFT_ENGINES_SIMD_DOT_TILE_H
@@ -10,7 +10,6 @@
 typedef enum heft_dot_kind {
     DOT_BYTES, /* unsigned in A, signed in B */
     DOT_SHORTS,
-    DOT_BFLOATS, /* whose sums are floats */
     DOT_KINDS
 } heft_dot_kind;
 

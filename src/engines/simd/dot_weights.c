@@ -43,8 +43,6 @@ static heft_dot_kind kind_of(const heft_call *call)
 {
     if (call->inputs[0]->type != HEFT_FLOAT32)
         return DOT_BYTES;
-    if (call->node->precision == HEFT_PRECISION_BF16)
-        return DOT_BFLOATS;
     return call->node->precision == HEFT_PRECISION_INT16 ? DOT_SHORTS : DOT_BYTES;
 }
 
@@ -187,7 +185,7 @@ static inline ivec load_levels(const heft_array *w, const lanes *where, int64_t 
 static vec choose_scales(const packer *self, const lanes *where)
 {
     const heft_dot_filter *filter = &self->filter;
-    if (self->w.type != HEFT_FLOAT32 || filter->kind == DOT_BFLOATS)
+    if (self->w.type != HEFT_FLOAT32)
         return vec_broadcast(1);
     vec largest = vec_zero();
     vec squares = vec_zero();
@@ -211,8 +209,6 @@ static inline ivec next_numbers(const packer *self, const lanes *where, vec scal
     if (self->w.type != HEFT_FLOAT32)
         return load_levels(&self->w, where, offset);
     vec x = load_floats(&self->w, where, offset);
-    if (self->filter.kind == DOT_BFLOATS)
-        return ivec_bfloats(x);
     vec quotient = x / scales;
     return ivec_nearest(vec_select(vec_less(vec_abs(quotient), vec_broadcast(INT16_MAX + 0.5F)),
                                    quotient, vec_zero()));
@@ -329,8 +325,7 @@ static void fill_repairs(const heft_packing *packing, void *packed)
 
 heft_status HEFT_SIMD(prepare_dots)(heft_site *site, heft_weights *weights)
 {
-    static const char *const formats[] = {"simd.byte_panels", "simd.short_panels",
-                                          "simd.bfloat_panels"};
+    static const char *const formats[] = {"simd.byte_panels", "simd.short_panels"};
     const void **packed = site->prepared.packed;
     heft_array w = as_filter(heft_constant_input(site, 1), HEFT_SIMD(dots_convolve)(site));
     packer self = {HEFT_SIMD(describe_dot_filter)(site), w, .share = site->share};

@@ -147,8 +147,9 @@ static void scale_block(const heft_finisher *self, const heft_sum_block *block, 
                 finish_as((form){.middle = true, .level_residual = true, .to_levels = true}, self,
                           block, to) ||
                 finish_as((form){0}, self, block, to) ||
-                finish_as((form){.float_residual = true}, self, block, to) ||
-                finish_as((form){.float_sums = true}, self, block, to);
+                finish_as((form){.row_factors = true}, self, block, to) ||
+                finish_as((form){.row_factors = true, .float_residual = true}, self, block, to) ||
+                finish_as((form){.float_residual = true}, self, block, to);
     int64_t first = done ? block->columns - block->columns % VEC_WIDTH : 0;
     for (; first < block->columns; first += VEC_WIDTH)
         finish_columns(self->form, self, block, to, first, block->columns - first);

@@ -1,6 +1,7 @@
 /* MatMul and heft.MatMul. A constant matrix B is packed once; any other B is read where it lies. */
 #include "ops/matmul.h"
 
+#include "engines/simd/bfloat.h"
 #include "engines/simd/product.h"
 #include "graph/walk.h"
 
@@ -68,9 +69,11 @@ static int64_t describe(const heft_site *site, heft_product *product)
         .c_stride = b.columns,
         .epilogue = heft_epilogue_make(params->alpha, params->activation),
         .map = heft_evenly_spaced_rows(a->rank > 1 ? a->strides[a->rank - 2] : 0),
-        .tap_depth = b.depth,
+        .tap_depth = heft_places(site->narrows, b.depth),
         .taps = {1, 1},
         .may_pack_a = true,
+        .in_pairs = site->narrows,
+        .rounds_a = site->narrows,
         .b_packed = packs_b(site),
         .b_depth_stride = b.depth_stride,
         .b_column_stride = b.column_stride,
@@ -82,6 +85,16 @@ static int64_t describe(const heft_site *site, heft_product *product)
 static const char *rejects(const heft_site *site)
 {
     return site->call.inputs[HEFT_MATMUL_A]->type == HEFT_FLOAT32 ? NULL : "it takes only float32";
+}
+
+static const char *bf16_rejects(const heft_site *site)
+{
+    if (!packs_b(site))
+        return "the weights are not one constant matrix";
+    int64_t depth = matrix_of(site->call.inputs[HEFT_MATMUL_B]).depth;
+    if (depth == 0 || depth % 2 != 0)
+        return "the depth is odd, or nothing";
+    return rejects(site) ? rejects(site) : HEFT_SIMD(bfloats_reject)(site);
 }
 
 static heft_layout input_layout(const heft_site *site, int input)
@@ -110,7 +123,8 @@ static heft_status prepare(heft_site *site, heft_weights *weights)
     if (!packs_b(site))
         return HEFT_OK;
     const heft_array *b = heft_constant_input(site, HEFT_MATMUL_B);
-    heft_matrix_stack stack = {.first = matrix_of(b), .groups = 1, .taps = {1, 1}};
+    heft_matrix_stack stack = {
+        .first = matrix_of(b), .groups = 1, .taps = {1, 1}, .in_pairs = site->narrows};
     int vectors = site->tuning.knobs[PRODUCT_KNOB_VECTORS];
     int width = HEFT_SIMD(panel_width)(stack.first.columns, vectors);
     return HEFT_SIMD(prepare_panels)(site, weights, "simd.matrix_panels", b, &stack, width);
@@ -138,18 +152,13 @@ static heft_status run(const heft_site *site)
     return HEFT_OK;
 }
 
-const heft_kernel HEFT_SIMD(matmul) = {
-    .engine = "simd",
-    .name = "matmul",
-    .version = 2,
-    .ops = (const char *const[]){"MatMul", "heft.MatMul", NULL},
-    .rejects = rejects,
-    .input_layout = input_layout,
-    .estimate = estimate,
-    .knobs = {PRODUCT_KNOB_NAMES},
-    .tunings = list_tunings,
-    .prepare = prepare,
-    .state_size = sizeof(heft_product),
-    .bind = bind,
-    .run = run,
-};
+#define FIELDS                                                                                     \
+    .engine = "simd", .ops = (const char *const[]){"MatMul", "heft.MatMul", NULL},                 \
+    .input_layout = input_layout, .estimate = estimate, .knobs = {PRODUCT_KNOB_NAMES},             \
+    .tunings = list_tunings, .prepare = prepare, .state_size = sizeof(heft_product), .bind = bind, \
+    .run = run
+
+const heft_kernel HEFT_SIMD(matmul) = {FIELDS, .name = "matmul", .version = 2, .rejects = rejects};
+
+const heft_kernel HEFT_SIMD(matmul_bf16) = {FIELDS, .name = "matmul_bf16", .version = 1,
+                                            .narrows = true, .rejects = bf16_rejects};

@@ -1,5 +1,5 @@
-/* float32 convolutions and matrix products in a lower precision. The input is rounded as it is
- * staged, so the rest of the plan sees only floats. Integers take their scale from the input at
+/* float32 convolutions and matrix products in 8 or 16-bit integers. The input is rounded as it is
+ * staged, so the rest of the plan sees only floats. They take their scale from the input at
  * hand: one for each row of a matrix, or one for all of a convolution's input. */
 #include <float.h>
 
@@ -98,10 +98,8 @@ static void round_run(heft_dot_kind kind, heft_levels levels, const float *from,
     const vec high = low + UINT8_MAX;
     for (int64_t i = 0; i < count; i += VEC_WIDTH) {
         vec x = vec_load_up_to(from + i, count - i);
-        if (kind == DOT_BFLOATS)
-            ivec_store_shorts(to + 2 * i, ivec_bfloats(x), count - i);
-        else if (kind == DOT_SHORTS)
-            ivec_store_shorts(to + 2 * i, ivec_nearest(x * factor), count - i);
+        if (kind == DOT_SHORTS)
+            store_shorts(to + 2 * i, ivec_to_shorts(ivec_nearest(x * factor)), count - i);
         else
             ivec_store_bytes(
                 to + i, ivec_nearest(vec_saturate(x * factor, low, high)) + levels.zero, count - i);
@@ -137,7 +135,6 @@ static heft_finish describe_finish(const heft_site *site, const rounding *input)
     const heft_matmul_params *matmul = call->params;
     bool is_conv = HEFT_SIMD(dots_convolve)(site);
     return (heft_finish){
-        .sums_are_floats = dots->filter.kind == DOT_BFLOATS,
         .factor = input->levels.scale * (is_conv ? 1 : matmul->alpha),
         .column_factors = HEFT_SIMD(find_dot_weights)(&dots->filter, &site->prepared).scales,
         .row_factors = input->row_scales,
@@ -155,9 +152,9 @@ static heft_status run(const heft_site *site)
     const heft_dots *dots = site->state;
     const heft_dot_kind kind = dots->filter.kind;
     rounding input = {dots, site->call.inputs[0]->data, {.scale = 1}};
-    if (kind != DOT_BFLOATS && HEFT_SIMD(dots_convolve)(site)) {
+    if (HEFT_SIMD(dots_convolve)(site)) {
         input.levels = levels_for_all(site, &input);
-    } else if (kind != DOT_BFLOATS) {
+    } else {
         input.row_scales = (float *)((char *)site->scratch + dots->row_numbers_at);
         input.levels.zero = kind == DOT_BYTES ? MIDDLE_LEVEL : 0;
     }
@@ -173,8 +170,7 @@ static heft_status run(const heft_site *site)
 static const char *rejects(const heft_site *site)
 {
     heft_precision precision = site->call.node->precision;
-    if (precision != HEFT_PRECISION_BF16 && precision != HEFT_PRECISION_INT16 &&
-        precision != HEFT_PRECISION_INT8)
+    if (precision != HEFT_PRECISION_INT16 && precision != HEFT_PRECISION_INT8)
         return "no lower precision that it has is allowed";
     if (site->call.inputs[0]->type != HEFT_FLOAT32)
         return "it takes only float32";
@@ -184,9 +180,6 @@ static const char *rejects(const heft_site *site)
     heft_dot_filter filter = HEFT_SIMD(describe_dot_filter)(site);
     if (filter.groups > 1 && filter.channels == 1)
         return "it is depthwise";
-    /* A word's padding reads a neighbour, which must not turn the result into NaN. */
-    if (filter.kind == DOT_BFLOATS && filter.run_taps * filter.channels % 2 != 0)
-        return "the depth is odd";
     int64_t deepest = filter.kind == DOT_BYTES ? INT32_MAX / (UINT8_MAX * INT8_MAX) : DOT_MAX_DEPTH;
     return filter.channels * filter.taps[0] * filter.taps[1] > deepest ? "its sums could overflow"
                                                                        : NULL;

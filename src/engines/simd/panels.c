@@ -1,5 +1,6 @@
 #include "engines/simd/panels.h"
 
+#include "engines/simd/bfloat.h"
 #include "engines/simd/tile.h"
 
 enum {
@@ -80,7 +81,7 @@ void HEFT_SIMD(pack_panel)(const heft_matrix *from, float *to)
 
 static int64_t stack_depth(const heft_matrix_stack *stack)
 {
-    return stack->taps[0] * stack->taps[1] * stack->first.depth;
+    return stack->taps[0] * heft_places(stack->in_pairs, stack->taps[1] * stack->first.depth);
 }
 
 int64_t HEFT_SIMD(packed_size)(const heft_matrix_stack *stack)
@@ -95,6 +96,43 @@ typedef struct packing_job {
     float *to;
 } packing_job;
 
+/* These two take the columns of one panel. */
+static void pack_floats(const heft_matrix_stack *stack, heft_matrix first, int64_t width, float *to)
+{
+    for (int64_t k = 0; k < first.depth; k += DEPTH_CHUNK) {
+        heft_matrix chunk = heft_submatrix(first, k, DEPTH_CHUNK, 0, width);
+        for (int64_t tap = 0; tap < stack->taps[0] * stack->taps[1]; tap++) {
+            int64_t offset = tap / stack->taps[1] * stack->tap_strides[0] +
+                             tap % stack->taps[1] * stack->tap_strides[1];
+            heft_matrix from = heft_matrix_moved(chunk, offset);
+            HEFT_SIMD(pack_panel)(&from, to + (tap * first.depth + k) * width);
+        }
+    }
+}
+
+static void pack_pairs(const heft_matrix_stack *stack, heft_matrix first, int64_t width, float *to)
+{
+    float rows[DEPTH_CHUNK * TILE_MAX_COLUMNS];
+    const int64_t line_depth = stack->taps[1] * first.depth;
+    for (int64_t line = 0; line < stack->taps[0]; line++) {
+        int64_t held = 0;
+        for (int64_t done = 0; done < line_depth;) {
+            int64_t offset =
+                line * stack->tap_strides[0] + done / first.depth * stack->tap_strides[1];
+            heft_matrix from = heft_submatrix(heft_matrix_moved(first, offset), done % first.depth,
+                                              DEPTH_CHUNK - held, 0, width);
+            HEFT_SIMD(pack_panel)(&from, rows + held * width);
+            held += from.depth;
+            done += from.depth;
+            if (held < DEPTH_CHUNK && done < line_depth)
+                continue;
+            HEFT_SIMD(pair_rows)((heft_rounding){rows, width, to, width, held, width});
+            to += heft_places(true, held) * width;
+            held = 0;
+        }
+    }
+}
+
 static void pack_one_panel(void *argument, int64_t index, int worker)
 {
     (void)worker;
@@ -106,17 +144,12 @@ static void pack_one_panel(void *argument, int64_t index, int worker)
     int64_t column = index % panels * job->width;
     int64_t width = heft_min(job->width, padded_columns - column);
     float *panel = job->to + (group * padded_columns + column) * stack_depth(stack);
-
-    for (int64_t k = 0; k < stack->first.depth; k += DEPTH_CHUNK) {
-        heft_matrix chunk = heft_submatrix(stack->first, k, DEPTH_CHUNK, column, width);
-        for (int64_t tap = 0; tap < stack->taps[0] * stack->taps[1]; tap++) {
-            int64_t offset = group * stack->group_stride +
-                             tap / stack->taps[1] * stack->tap_strides[0] +
-                             tap % stack->taps[1] * stack->tap_strides[1];
-            heft_matrix from = heft_matrix_moved(chunk, offset);
-            HEFT_SIMD(pack_panel)(&from, panel + (tap * stack->first.depth + k) * width);
-        }
-    }
+    heft_matrix first = heft_matrix_moved(stack->first, group * stack->group_stride);
+    first = heft_submatrix(first, 0, first.depth, column, width);
+    if (stack->in_pairs)
+        pack_pairs(stack, first, width, panel);
+    else
+        pack_floats(stack, first, width, panel);
 }
 
 void HEFT_SIMD(pack_stack)(const heft_matrix_stack *stack, int width, heft_share share, float *to)
@@ -142,7 +175,7 @@ heft_status HEFT_SIMD(prepare_panels)(heft_site *site, heft_weights *weights, co
     heft_packing packing = {
         .source = source,
         .format = name,
-        .numbers = {VEC_WIDTH, width, stack->groups},
+        .numbers = {VEC_WIDTH, width, stack->groups, stack->in_pairs},
         .bytes = (size_t)HEFT_SIMD(packed_size)(stack) * sizeof(float),
         .fill = fill_panels,
         .argument = &job,

@@ -1,5 +1,7 @@
 #include "engines/simd/product.h"
 
+#include "engines/simd/bfloat.h"
+
 /* Packing B repays its cost when more rows than this use it. */
 enum {
     FEW_ROWS = 16
@@ -13,6 +15,7 @@ typedef struct pass {
     heft_epilogue epilogue;
     int span_count;
     heft_span spans[PRODUCT_MAX_SPANS];
+    heft_row_map rounded_map;
     int64_t packed_blocks[HEFT_MAX_THREADS]; /* which block of A each worker holds, or -1 */
 } pass;
 
@@ -22,8 +25,9 @@ static void list_spans(pass *self)
     int64_t end = self->start + self->depth;
     self->span_count = 0;
     if (product->taps[0] * product->taps[1] == 1) {
+        int64_t start = product->rounds_a ? 0 : self->start;
         if (self->depth > 0)
-            self->spans[self->span_count++] = (heft_span){self->start, self->depth};
+            self->spans[self->span_count++] = (heft_span){start, self->depth};
         return;
     }
     for (int64_t k = self->start; k < end;) {
@@ -107,6 +111,30 @@ static void use_plain_panel(const pass *self, int64_t offset, int64_t column, in
     strip->b_stride = padded_width(product, column);
 }
 
+/* Points the strip at the worker's rounded copy of its rows, which are those of this block. */
+static void use_rounded_rows(pass *self, int64_t block, int worker, heft_strip *strip)
+{
+    const int64_t stride = self->rounded_map.row_stride;
+    float *copy = self->operands->scratch + worker * self->product->blocking.block_rows * stride;
+    for (int64_t done = 0; self->packed_blocks[worker] != block && done < strip->rows;) {
+        heft_row_cursor at = heft_seek_row(strip->map, strip->first_row + done);
+        heft_rounding line = {
+            .from = strip->a + at.offset + 2 * self->start,
+            .from_stride = strip->map->row_stride,
+            .to = copy + done * stride,
+            .to_stride = stride,
+            .rows = heft_min(strip->rows - done, strip->map->line_rows - at.row),
+            .length = 2 * self->depth,
+        };
+        HEFT_SIMD(round_rows)(line);
+        done += line.rows;
+    }
+    self->packed_blocks[worker] = block;
+    strip->a = copy;
+    strip->map = &self->rounded_map;
+    strip->first_row = 0;
+}
+
 static void multiply_block(void *argument, int64_t index, int worker)
 {
     pass *self = argument;
@@ -130,7 +158,11 @@ static void multiply_block(void *argument, int64_t index, int worker)
         .epilogue = &self->epilogue,
         .fetch_c = blocking->c_is_large,
     };
-    if (blocking->streams_b) {
+    if (product->rounds_a)
+        use_rounded_rows(self, index, worker, &strip);
+    if (product->in_pairs) {
+        strip.reading = READ_PAIRS;
+    } else if (blocking->streams_b) {
         strip.reading = READ_B_IN_STREAMS;
     } else if (blocking->packs_a) {
         strip.reading = self->packed_blocks[worker] == index ? READ_PACKED_A : READ_AND_PACK_A;
@@ -168,6 +200,7 @@ void HEFT_SIMD(run_product)(const heft_product *product, const heft_operands *op
     pass self; /* only the spans and workers in use are initialised */
     self.product = product;
     self.operands = operands;
+    self.rounded_map = heft_evenly_spaced_rows(heft_rounded_stride(blocking));
     self.start = 0;
     do {
         self.depth = heft_min(blocking->pass_depth, depth - self.start);

@@ -53,6 +53,11 @@ typedef struct heft_product {
     int64_t tap_strides[2];
     bool may_pack_a; /* the caller provides scratch even if B is packed */
 
+    /* B is packed in pairs of bfloat16, and the depth counts those. So does A, unless it is floats
+     * with one tap, of which each thread rounds its own block into the scratch. */
+    bool in_pairs;
+    bool rounds_a;
+
     /* Unless B is in panels, tasks pack what they need of it. */
     bool b_packed;
     int64_t b_depth_stride;
@@ -84,6 +89,12 @@ static inline int64_t heft_product_batches(const heft_product *product)
     for (int axis = 0; axis < product->batch_rank; axis++)
         batches *= product->batch[axis].count;
     return batches;
+}
+
+/* Of a rounded block of A. An odd number of vectors apart, its rows share no set of the cache. */
+static inline int64_t heft_rounded_stride(const heft_blocking *blocking)
+{
+    return heft_round_up(blocking->pass_depth, 2 * VEC_WIDTH) + VEC_WIDTH;
 }
 
 /* The floats of scratch for one thread's packed block of A. */

@@ -1,5 +1,7 @@
 #include "engines/simd/tile.h"
 
+#include "engines/simd/bfloat.h"
+
 enum {
     CACHE_LINE = 64,
     SLICE_FLOATS = 4096, /* half of a small first-level cache */
@@ -21,8 +23,8 @@ typedef struct tile {
 
 typedef vec tile_sums[TILE_MAX_ROWS][TILE_MAX_VECTORS];
 
-VEC_INLINE void add_outer_product(int rows, int vectors, tile_sums sums, const float *const *a,
-                                  int64_t k, const float *b)
+VEC_INLINE void add_outer_product(bool in_pairs, int rows, int vectors, tile_sums sums,
+                                  const float *const *a, int64_t k, const float *b)
 {
     vec b_row[TILE_MAX_VECTORS];
     VEC_UNROLL
@@ -33,11 +35,12 @@ VEC_INLINE void add_outer_product(int rows, int vectors, tile_sums sums, const f
         vec factor = vec_broadcast(a[r][k]);
         VEC_UNROLL
         for (int v = 0; v < vectors; v++)
-            sums[r][v] = vec_fma(factor, b_row[v], sums[r][v]);
+            sums[r][v] = vec_multiply_add(in_pairs, factor, b_row[v], sums[r][v]);
     }
 }
 
-VEC_INLINE void accumulate(int rows, int vectors, tile_sums sums, const heft_strip *strip, tile *at)
+VEC_INLINE void accumulate(bool in_pairs, int rows, int vectors, tile_sums sums,
+                           const heft_strip *strip, tile *at)
 {
     const int fetches = rows <= SHORT_TILE ? (vectors * (int)sizeof(vec) - 1) / CACHE_LINE + 1 : 1;
     const float *b = strip->b;
@@ -46,7 +49,7 @@ VEC_INLINE void accumulate(int rows, int vectors, tile_sums sums, const heft_str
         int64_t k = strip->spans[s].offset;
         int64_t end = k + strip->spans[s].length;
         do {
-            add_outer_product(rows, vectors, sums, at->a, k, b);
+            add_outer_product(in_pairs, rows, vectors, sums, at->a, k, b);
             VEC_UNROLL
             for (int line = 0; line < fetches; line++)
                 vec_prefetch_l2(fetch + line * CACHE_LINE);
@@ -70,7 +73,7 @@ VEC_INLINE const float *add_quad(int rows, int vectors, tile_sums sums, const fl
 {
     VEC_UNROLL
     for (int k = 0; k < TILE_QUAD; k++, b += vectors * VEC_WIDTH) {
-        add_outer_product(rows, vectors, sums, a, k, b);
+        add_outer_product(false, rows, vectors, sums, a, k, b);
         fetch_near(b, vectors * VEC_WIDTH);
         if (k % 2 == 0) {
             vec_prefetch_l2(*fetch);
@@ -123,7 +126,7 @@ VEC_INLINE void accumulate_streams(int rows, int vectors, tile_sums sums, const 
     for (int64_t first = 0; first < part; first++) {
         for (int64_t k = first; k < span.length; k += part) {
             const float *b = strip->b + k * width;
-            add_outer_product(rows, vectors, sums, at->a, span.offset + k, b);
+            add_outer_product(false, rows, vectors, sums, at->a, span.offset + k, b);
             fetch_near(b, width);
         }
     }
@@ -179,8 +182,8 @@ VEC_INLINE void compute_tile(heft_reading reading, int rows, int vectors, const 
     VEC_UNROLL
     for (int i = 0; i < rows * vectors; i++)
         sums[i / vectors][i % vectors] = vec_zero();
-    if (reading == READ_IN_PLACE)
-        accumulate(rows, vectors, sums, strip, at);
+    if (reading == READ_IN_PLACE || reading == READ_PAIRS)
+        accumulate(reading == READ_PAIRS, rows, vectors, sums, strip, at);
     else if (reading == READ_B_IN_STREAMS)
         accumulate_streams(rows, vectors, sums, strip, at);
     else
@@ -194,11 +197,13 @@ VEC_INLINE void compute_tile(heft_reading reading, int rows, int vectors, const 
         compute_tile(reading, rows, vectors, strip, at);                                           \
     }
 #define DEFINE_PLAIN(rows, vectors) DEFINE(tile_##rows##x##vectors, READ_IN_PLACE, rows, vectors)
+#define DEFINE_PAIRED(rows, vectors) DEFINE(paired_##rows##x##vectors, READ_PAIRS, rows, vectors)
 #define DEFINE_STREAMING(rows, vectors) DEFINE(streaming_##rows, READ_B_IN_STREAMS, rows, vectors)
 #define DEFINE_PACKED(rows, vectors)                                                               \
     DEFINE(packing_##rows, READ_AND_PACK_A, rows, vectors)                                         \
     DEFINE(packed_##rows, READ_PACKED_A, rows, vectors)
 TILE_SHAPES(DEFINE_PLAIN)
+TILE_SHAPES(DEFINE_PAIRED)
 TILE_SIX_HEIGHTS(DEFINE_STREAMING, TILE_MAX_VECTORS)
 DEFINE_PACKED(5, TILE_MAX_VECTORS)
 DEFINE_PACKED(6, TILE_MAX_VECTORS)
@@ -207,6 +212,10 @@ typedef void tile_function(const heft_strip *strip, tile *at);
 
 #define ENTRY(rows, vectors) [(vectors)-1][(rows)-1] = tile_##rows##x##vectors,
 static tile_function *const tile_functions[TILE_MAX_VECTORS][TILE_MAX_ROWS] = {TILE_SHAPES(ENTRY)};
+
+#define PAIRED(rows, vectors) [(vectors)-1][(rows)-1] = paired_##rows##x##vectors,
+static tile_function *const paired_functions[TILE_MAX_VECTORS][TILE_MAX_ROWS] = {
+    TILE_SHAPES(PAIRED)};
 
 /* The other readings are compiled only for the shapes that do nearly all of their work. */
 static tile_function *const widest_functions[READINGS][TILE_MAX_ROWS] = {
@@ -218,6 +227,8 @@ static tile_function *const widest_functions[READINGS][TILE_MAX_ROWS] = {
 
 static tile_function *function_for(heft_reading reading, int rows, int vectors)
 {
+    if (reading == READ_PAIRS)
+        return paired_functions[vectors - 1][rows - 1];
     tile_function *special =
         vectors == TILE_MAX_VECTORS ? widest_functions[reading][rows - 1] : NULL;
     return special ? special : tile_functions[vectors - 1][rows - 1];

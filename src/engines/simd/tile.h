@@ -36,10 +36,11 @@ typedef struct heft_span {
     int64_t length;
 } heft_span;
 
-/* How tiles read their operands. All but the first need a packed B and a single span, and a panel
- * narrower than TILE_MAX_COLUMNS is read in place regardless. */
+/* How tiles read their operands. All but the first two need a packed B and a single span, and a
+ * panel narrower than TILE_MAX_COLUMNS is read in place regardless. */
 typedef enum heft_reading {
     READ_IN_PLACE,
+    READ_PAIRS, /* likewise, but A and B hold pairs of bfloat16; see bfloat.h */
     /* For a lone tile, whose B comes from memory. This changes the order of summing. */
     READ_B_IN_STREAMS,
     /* Rows that lie apart miss the first-level cache together, and evict one another. So with its

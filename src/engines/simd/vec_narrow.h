@@ -1,4 +1,4 @@
-/* Between vectors and memory that has a byte or two for each lane. */
+/* Vectors of numbers that take a byte or two: loading, storing and multiplying them. */
 #ifndef HEFT_ENGINES_SIMD_VEC_NARROW_H
 #define HEFT_ENGINES_SIMD_VEC_NARROW_H
 
@@ -36,12 +36,29 @@ VEC_INLINE vec vec_from_ints(ivec v)
     return __builtin_convertvector(v, vec);
 }
 
-/* The bits of the nearest bfloat16, with ties to even. */
-VEC_INLINE ivec ivec_bfloats(vec v)
+VEC_INLINE uvec uvec_signed_part(uvec word, int place, int bits)
 {
-    uvec rounded = (uvec)v + 0x7fff + ((uvec)v >> 16 & 1);
-    return (ivec)((uvec)vec_select(vec_equal(v, v), (vec)rounded, (vec)((uvec)v | 0x400000)) >> 16);
+    return (uvec)((ivec)(word << (32 - bits * (place + 1))) >> (32 - bits));
 }
+
+/* In each lane, the sum of four products of unsigned bytes with signed ones. */
+VEC_INLINE uvec uvec_multiply_bytes(uvec a, uvec b)
+{
+    uvec sum = {0};
+    VEC_UNROLL
+    for (int place = 0; place < 4; place++)
+        sum += (a >> 8 * place & UINT8_MAX) * uvec_signed_part(b, place, 8);
+    return sum;
+}
+
+#ifdef HEFT_VEC_AVX512
+/* That, added to a sum, where the processor has VNNI. */
+VEC_INLINE uvec uvec_dot_bytes(uvec sum, uvec a, uvec b)
+{
+    __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+}
+#endif
 
 /* Compilers make poor code of the portable forms. Narrowing keeps the low bits. */
 #if defined(HEFT_VEC_AVX512)
@@ -173,15 +190,18 @@ VEC_INLINE void ivec_store_bytes(uint8_t *to, ivec v, int64_t left)
 #endif
 }
 
-VEC_INLINE void ivec_store_shorts(uint8_t *to, ivec v, int64_t left)
+VEC_INLINE void store_shorts(void *to, lane_shorts shorts, int64_t left)
 {
     if (left >= VEC_WIDTH) {
-        lane_shorts whole = ivec_to_shorts(v);
-        memcpy(to, &whole, sizeof whole);
+        memcpy(to, &shorts, sizeof shorts);
         return;
     }
-    lane_shorts part = ivec_to_shorts(v);
+#ifdef HEFT_VEC_AVX512
+    _mm256_mask_storeu_epi16(to, vec_first_lanes((int)left), (__m256i)shorts);
+#else
+    lane_shorts part = shorts;
     memcpy(to, &part, 2 * (size_t)left);
+#endif
 }
 
 #endif

@@ -1,5 +1,6 @@
 #include "support/kernel_check.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -217,9 +218,11 @@ static void check_tuning(attempt *now, heft_isa isa, const heft_kernel *kernel, 
     double distance;
     run_dirty(now, &now->alone, kernel, tuning);
     assert_ok(heft_trial_error(&now->alone, &distance), &now->error);
-    if (distance > now->tolerance) {
+    bool in_bf16 = heft_kernel_precision(kernel, now->test->node) == HEFT_PRECISION_BF16;
+    double tolerance = in_bf16 ? fmax(now->tolerance, now->test->bf16_tolerance) : now->tolerance;
+    if (distance > tolerance) {
         char problem[80];
-        snprintf(problem, sizeof problem, "the error is %g, above %g", distance, now->tolerance);
+        snprintf(problem, sizeof problem, "the error is %g, above %g", distance, tolerance);
         fail_kernel(now, isa, problem);
     }
     if (is_brief() && now->how == ALL_PLAIN)
@@ -304,6 +307,12 @@ static void release_attempt(attempt *now)
         heft_free(now->blocks[i]);
 }
 
+void case_allow_bf16(kernel_case *test)
+{
+    test->node->precision = HEFT_PRECISION_BF16;
+    test->bf16_tolerance = 3e-2;
+}
+
 void case_resolve(kernel_case *test)
 {
     heft_node *node = test->node;
@@ -345,11 +354,24 @@ static bool was_checked(const heft_engine *engine, heft_isa isa, const char *ker
     return false;
 }
 
+/* These kernels use an extension of AVX-512, which the other instruction sets imitate. */
+static bool lacks_extension(heft_isa isa, const char *kernel_name)
+{
+    if (isa != HEFT_ISA_AVX512)
+        return false;
+    if (strstr(kernel_name, "_bf16"))
+        return !heft_cpu_has_bfloat_dots();
+    return strstr(kernel_name, "_vnni") && !heft_cpu_has_integer_dots();
+}
+
 void assert_checked(const char *kernel_name)
 {
-    for (heft_isa isa = 0; isa < HEFT_ISA_COUNT; isa++)
-        if (is_tested(&heft_simd_engine, isa) && !was_checked(&heft_simd_engine, isa, kernel_name))
+    for (heft_isa isa = 0; isa < HEFT_ISA_COUNT; isa++) {
+        if (!is_tested(&heft_simd_engine, isa) || lacks_extension(isa, kernel_name))
+            continue;
+        if (!was_checked(&heft_simd_engine, isa, kernel_name))
             fail_msg("%s was not checked at %s", kernel_name, heft_isa_name(isa));
+    }
 }
 
 void assert_engine_checked(const heft_engine *engine, const char *kernel_name)

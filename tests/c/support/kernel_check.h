@@ -24,6 +24,7 @@ typedef struct kernel_case {
     heft_node *node;           /* has one output to begin with */
     const heft_engine *engine; /* simd to begin with */
     const heft_device *device; /* NULL to begin with */
+    double bf16_tolerance;
     uint64_t *random;
     heft_arena arena;
     heft_array inputs[CASE_MAX_INPUTS];
@@ -42,6 +43,9 @@ void case_ints(kernel_case *test, int count, const int64_t *items);
 void case_absent(kernel_case *test);
 
 void case_add_output(kernel_case *test);
+
+/* Has the kernels that round to bfloat16 checked as well, with a tolerance of their own. */
+void case_allow_bf16(kernel_case *test);
 
 /* Readies the node for trials of the caller's own. check_kernels does this itself. */
 void case_resolve(kernel_case *test);
