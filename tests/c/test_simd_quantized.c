@@ -159,6 +159,40 @@ static void integer_products_match_reference(void **state)
     assert_checked("depthwise_integer");
 }
 
+static void small_depthwise_filters_match_reference(void **state)
+{
+    (void)state;
+    uint64_t random = 6;
+    for (int i = 0; i < 16; i++) {
+        kernel_case test;
+        case_start(&test, "heft.IntegerConv", &random);
+        int64_t channels = heft_random_between(&random, 1, 40);
+        int64_t height = heft_random_between(&random, 3, i ? 9 : 40);
+        int64_t strides[2] = {heft_random_between(&random, 1, 4), 1 + i % 2};
+        int64_t pads[4];
+        for (int side = 0; side < 4; side++)
+            pads[side] = heft_random_between(&random, 0, 3);
+        heft_set_int(test.node, "group", channels);
+        heft_set_ints(test.node, "strides", strides, 2);
+        heft_set_ints(test.node, "pads", pads, 4);
+        add_levels(&test, HEFT_UINT8, false, SHAPE(1 + i % 3 / 2, channels, height, 3 + 2 * i));
+        add_levels(&test, HEFT_INT8, true, SHAPE(channels, 1, 3, 3));
+        add_levels(&test, HEFT_UINT8, true, 0, NULL);
+        case_absent(&test);
+        if (i % 4 < 2)
+            case_absent(&test);
+        else
+            case_constant(&test, HEFT_INT32, SHAPE(channels));
+        add_scales(&test, channels);
+        for (int input = HEFT_INTEGER_BIAS; input < HEFT_INTEGER_Y_SCALE; input++)
+            case_absent(&test);
+        add_scale_and_zero(&test, byte_type(&test), 0.023);
+        heft_activation_attach(test.node, (heft_activation){i % 3 ? HEFT_ACT_NONE : HEFT_ACT_RELU});
+        check_kernels(&test, 0);
+    }
+    assert_checked("depthwise_vnni");
+}
+
 static void conversions_are_exact(void **state)
 {
     (void)state;
@@ -273,6 +307,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(integer_products_match_reference),
+        cmocka_unit_test(small_depthwise_filters_match_reference),
         cmocka_unit_test(conversions_are_exact),
         cmocka_unit_test(bytes_are_pooled),
         cmocka_unit_test(blocks_match_reference),

@@ -16,6 +16,18 @@ typedef struct transfer {
     int64_t from_step;
 } transfer;
 
+/* A picture's planes of bytes, to pixels. */
+static void copy_triples(transfer b)
+{
+    for (int64_t line = 0; line < b.lines; line++) {
+        char *to = b.to + line * b.to_line;
+        const char *from = b.from + line * b.from_line;
+        to[0] = from[0];
+        to[1] = from[b.from_step];
+        to[2] = from[2 * b.from_step];
+    }
+}
+
 /* With a constant size, each memcpy is one move. The inner loop is the longer one. */
 VEC_INLINE void copy_elements(transfer b, size_t size)
 {
@@ -130,6 +142,8 @@ void HEFT_SIMD(copy_patch)(patch_operand to, patch_operand from, int64_t lines, 
         repeat_words(b);
     else if (whole_lines && size == 4 && from.stride == 4)
         transpose_words(b);
+    else if (whole_lines && size == 1 && length == 3)
+        copy_triples(b);
     else if (size == 4)
         copy_elements(b, 4);
     else if (size == 8)
