@@ -180,7 +180,6 @@ $(VENV)/pyvenv.cfg: | test-packages
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/test-models.installed: PIP_FLAGS = --no-deps --ignore-requires-python
-$(VENV)/ray.installed: PIP_FLAGS = --no-compile
 $(VENV)/%.installed: requirements/%.txt | $(VENV)/pyvenv.cfg
 	@echo "Installing $< into $(VENV)"
 	@$(PIP_INSTALL) $(PIP_FLAGS) -r $<
