@@ -36,7 +36,7 @@ def test_workers_use_a_model_that_ran_before_the_fork(save, tmp_path):
     save(np.zeros_like(image), "x.npy")
     save(image.tobytes(), "request")
     page = (ROOT / "docs/deployment.md").read_text()
-    save(re.search(r"# app\.py\n(.*?)```", page, re.DOTALL)[1].encode(), "app.py")
+    save(re.search(r"`app\.py`:\s+```python\n(.*?)```", page, re.DOTALL)[1].encode(), "app.py")
 
     answers = [tmp_path / name for name in ("first", "second")]
     homeless = {"PYTHONPATH": str(BUILD / "python"), "HOME": os.devnull}

@@ -9,6 +9,7 @@ import resource
 import signal
 import sqlite3
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -59,13 +60,8 @@ def filler(count):
     return (HEADING + "".join(map(line.format, range(count)))).encode()
 
 
-def limit_files(size, on_excess=signal.SIG_IGN):
-    def apply():
-        signal.signal(signal.SIGXFSZ, on_excess)
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
-
-    return apply
+def limit_files(size):
+    return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
 
 # ---- heft cache ----
@@ -245,11 +241,27 @@ def test_kill_9_during_a_write_loses_nothing(store, save, tune_and_run):
     assert tune_and_run() == [] and rows(store) > before
 
 
+# Dies at the write that first grows the store. The command would ignore the signal.
+DOOMED_TUNER = """
+import os, resource, signal, sys
+import numpy as np
+import heft
+
+session = heft.InferenceSession(sys.argv[1])
+size = os.path.getsize(os.environ["HEFT_CACHE"])
+signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+session.tune([{"x": np.load(path)} for path in sys.argv[2:]])
+"""
+
+
 def test_a_tuner_that_dies_in_a_commit_loses_nothing(store, command, save, tune_and_run):
     command("cache", "import", save(filler(2000), "many.txt"))
     before = rows(store)
-    fatal = limit_files(store.stat().st_size, signal.SIG_DFL)
-    command("tune", save(MODEL), "--dim", "side=5..40", preexec_fn=fatal, status=-signal.SIGXFSZ)
+    samples = [save(feed(side)["x"], f"{side}.npy") for side in (5, 10, 20, 40)]
+    tuner = subprocess.run([sys.executable, "-c", DOOMED_TUNER, save(MODEL), *samples], timeout=300)
+    assert tuner.returncode == -signal.SIGXFSZ
     assert has_hot_journal(store)
     assert tune_and_run(side=50) == [] and rows(store) > before
 

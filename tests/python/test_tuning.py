@@ -361,7 +361,7 @@ def test_explain_shows_the_best_tuning_of_each_rival(tuned, command, save):
     assert re.search(r"\* simd/conv_winograd2 +1.0 us  cached", text)
     assert re.search(rf"  simd/conv_direct {best} +5.00 ms  cached", text)
     assert re.search(r"simd/conv_depthwise +rejected  it is not depthwise", text)
-    assert text.count("simd/conv_direct") == text.count("simd/conv_winograd2") == 1
+    assert text.count("simd/conv_direct ") == text.count("simd/conv_winograd2 ") == 1
 
 
 def test_devices_lists_the_cpu_the_engines_and_the_store(store, command):
