@@ -11,6 +11,8 @@ from functools import partial
 from pathlib import Path
 
 GCC_ONLY = "-fvect-cost-model=dynamic"  # Clang refuses it
+# The configuration makes warnings errors. Those that -Werror makes, NOLINT could not excuse.
+EXTRA_ARGUMENTS = ["--extra-arg=-Wno-unknown-warning-option", "--extra-arg=-Wno-error"]
 FILES_A_PROCESS = 6  # starting clang-tidy costs about as much as a small file
 
 
@@ -27,18 +29,8 @@ def first_commands(build: Path, within: list[Path]) -> dict[Path, object]:
 
 
 def is_clean(database: str, files: list[Path]) -> bool:
-    result = subprocess.run(
-        [
-            "clang-tidy",
-            "--quiet",
-            "--extra-arg=-Wno-unknown-warning-option",
-            "-p",
-            database,
-            *files,
-        ],
-        capture_output=True,
-        text=True,
-    )
+    command = ["clang-tidy", "--quiet", *EXTRA_ARGUMENTS, "-p", database, *files]
+    result = subprocess.run(command, capture_output=True, text=True)
     if result.returncode != 0:
         print(result.stdout or result.stderr, end="", flush=True)
     return result.returncode == 0
