@@ -98,7 +98,7 @@ static void functions_are_within_a_few_ulps(void **state)
         assert_ok(heft_resolve(test.node->graph, NULL, &error), &error);
         assert_ok(heft_trial_open(&trial, test.node, &x, (heft_share){1, 0}, &error), &error);
         for (int isa = 0; isa < HEFT_ISA_COUNT; isa++)
-            if (heft_isa_present((heft_isa)isa))
+            if (has_own_kernels((heft_isa)isa))
                 check_isa(&functions[i], &trial, (heft_isa)isa);
         heft_trial_close(&trial);
         heft_arena_release(&test.arena);

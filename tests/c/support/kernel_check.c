@@ -42,10 +42,16 @@ static bool is_brief(void)
     return setting && strcmp(setting, "1") == 0;
 }
 
+bool has_own_kernels(heft_isa isa)
+{
+    const heft_engine *simd = &heft_simd_engine;
+    return isa == HEFT_ISA_GENERIC || simd->kernels(isa) != simd->kernels((heft_isa)(isa - 1));
+}
+
 static bool is_tested(const heft_engine *engine, heft_isa isa)
 {
     bool has_every_isa = engine == &heft_simd_engine && !is_brief();
-    return has_every_isa ? heft_isa_present(isa) : isa == heft_isa_best();
+    return has_every_isa ? has_own_kernels(isa) : isa == heft_isa_best();
 }
 
 /* One arrangement of a case. */

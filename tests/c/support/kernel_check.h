@@ -69,4 +69,7 @@ void check_kernels(kernel_case *test, double tolerance);
 void assert_checked(const char *kernel_name);
 void assert_engine_checked(const heft_engine *engine, const char *kernel_name);
 
+/* Whether this build has `simd` kernels for the instruction set, and this machine can run them. */
+bool has_own_kernels(heft_isa isa);
+
 #endif
