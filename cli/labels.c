@@ -1,4 +1,4 @@
-/* Reads the names of a classifier's classes: one a line, or id2label in a JSON file. */
+/* Reads the names of a classifier's classes: one a line, or in JSON as a list or id2label. */
 #include <ctype.h>
 #include <string.h>
 
@@ -6,21 +6,32 @@
 #include "files.h"
 #include "pictures.h"
 
+static heft_status take_names(heft_cli *cli, const json_t *names, heft_words *labels)
+{
+    bool is_list = json_is_array(names);
+    labels->count = (int)(is_list ? json_array_size(names) : json_object_size(names));
+    labels->items = heft_cli_alloc(cli, (size_t)labels->count, sizeof(char *));
+    for (int i = 0; i < labels->count; i++) {
+        const json_t *name = is_list ? json_array_get(names, (size_t)i)
+                                     : json_object_get(names, heft_cli_format(cli, "%d", i));
+        if (!json_is_string(name))
+            return heft_fail(cli->error, HEFT_BAD_INPUT,
+                             "it has no name for class %d; classes are numbered from 0", i);
+        labels->items[i] = heft_cli_format(cli, "%s", json_string_value(name));
+    }
+    return HEFT_OK;
+}
+
 static heft_status parse_json(heft_cli *cli, const char *text, heft_words *labels)
 {
     json_error_t problem;
     json_t *root = json_loads(text, JSON_DECODE_INT_AS_REAL, &problem);
     if (!root)
         return heft_fail(cli->error, HEFT_BAD_INPUT, "line %d: %s", problem.line, problem.text);
-    const json_t *names = json_object_get(root, "id2label");
-    labels->count = (int)json_object_size(names);
-    labels->items = heft_cli_alloc(cli, (size_t)labels->count, sizeof(char *));
-    for (int i = 0; i < labels->count; i++) {
-        const char *name = json_string_value(json_object_get(names, heft_cli_format(cli, "%d", i)));
-        labels->items[i] = name ? heft_cli_format(cli, "%s", name) : NULL;
-    }
+    const json_t *names = json_is_array(root) ? root : json_object_get(root, "id2label");
+    heft_status status = take_names(cli, names, labels);
     json_decref(root);
-    return HEFT_OK;
+    return status;
 }
 
 static bool is_utf8(const char *text)
@@ -108,6 +119,9 @@ heft_status heft_labels_find(heft_cli *cli, int classes, heft_words *labels)
     const char *path = heft_flag_value(cli, "labels");
     if (path) {
         HEFT_TRY(read_labels(cli, path, labels));
+        if (labels->count == 0)
+            return heft_fail(cli->error, HEFT_BAD_INPUT,
+                             "%s has no labels: one a line, or in JSON a list or id2label", path);
         return check_count(cli, path, labels->count, classes);
     }
     try_beside_model(cli, "labels.txt", classes, labels);

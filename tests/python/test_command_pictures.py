@@ -159,6 +159,22 @@ def test_labels_come_from_the_flag_or_from_beside_the_model(classify, save):
     assert field(classify()[0], "label") == ["grün", "blau", "rot"]
     answers, _ = classify("--labels", save(b"r\n\xff\nb", "other"))
     assert field(answers, "label") == ["\N{REPLACEMENT CHARACTER}", "b", "r"]
+    answers, _ = classify("--labels", save(b'["r", "g", "b"]', "list.json"))
+    assert field(answers, "label") == ["g", "b", "r"]
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        ({"id2label": {"1": "r", "2": "g", "3": "b"}}, "no name for class 0"),
+        ({"id2label": {"0": "r", "1": "g", "2": None}}, "no name for class 2"),
+        (["r", ["g", "green"], "b"], "no name for class 1"),
+        ({"labels": ["r", "g", "b"]}, "a list or id2label"),
+    ],
+)
+def test_labels_that_do_not_name_each_class_are_refused(classify, save, names, message):
+    path = save(json.dumps(names).encode(), "names.json")
+    assert message in classify("--labels", path, status=1)[1]
 
 
 def test_labels_for_another_model_are_not_used(classify, save):
