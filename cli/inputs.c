@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "pipeline/npy.h"
 
@@ -49,11 +50,13 @@ static heft_status refuse_name(const heft_cli *cli, const char *word)
     return HEFT_BAD_INPUT;
 }
 
-/* Splits NAME=VALUE. Either part may hold an equals sign, so the model's names decide where. */
+/* Splits NAME=VALUE. Either part may hold an equals sign, so the model's names decide where.
+ * What starts with none of them is taken whole, if it has no such sign or is a file's path. */
 static heft_status split_input(const heft_cli *cli, const char *word, int *index,
                                const char **value)
 {
-    *index = strchr(word, '=') ? -1 : heft_only_required_input(cli);
+    bool may_be_bare = !strchr(word, '=') || access(word, F_OK) == 0;
+    *index = may_be_bare ? heft_only_required_input(cli) : -1;
     *value = word;
     for (int i = 0; port_at(cli, i); i++) {
         const char *name = port_at(cli, i)->name;

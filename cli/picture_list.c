@@ -36,6 +36,11 @@ heft_status heft_refuse_picture_flags(const heft_cli *cli, const char *const *ot
     return HEFT_OK;
 }
 
+static bool is_blank(const char *line)
+{
+    return strspn(line, " \t") == strlen(line);
+}
+
 /* No path holds a NUL, so a list with any is from `find -print0` or the like. */
 static heft_status read_list(heft_cli *cli, const char *path, heft_words *paths)
 {
@@ -51,7 +56,7 @@ static heft_status read_list(heft_cli *cli, const char *path, heft_words *paths)
 
     int before = paths->count;
     for (int i = 0; i < entries.count; i++)
-        if (entries.items[i][0])
+        if (!is_blank(entries.items[i]))
             heft_words_add(cli, paths, entries.items[i]);
     if (paths->count == before)
         return heft_fail(cli->error, HEFT_BAD_INPUT, "--files-from: '%s' lists nothing", path);

@@ -116,6 +116,13 @@ def test_a_bad_input_is_refused(command, save, content, message):
     assert message in command("run", DEMO, "-i", path, status=1).stderr.replace(str(path), "")
 
 
+def test_a_path_may_hold_an_equals_sign(command, save):
+    expected = command("run", DEMO, "-i", save(IMAGE)).stdout
+    path = save(IMAGE, "rate=0.1.npy")
+    for word in path, f"image={path}":
+        assert command("run", DEMO, "-i", word).stdout == expected
+
+
 def test_a_wrong_or_missing_name_is_refused(command, save):
     stderr = command("run", DEMO, "-i", f"photo={save(IMAGE)}", status=1).stderr
     assert "no input named 'photo'; its inputs are: 'image'" in stderr

@@ -103,7 +103,7 @@ def test_an_empty_folder_is_an_error(command, echo, photos, out):
 
 
 @pytest.mark.parametrize(
-    ("ending", "encoding"), [("\n", "utf-8"), ("\r\n\r\n", "utf-8-sig"), ("\0", "utf-8")]
+    ("ending", "encoding"), [("\n", "utf-8"), ("\r\n \t\r\n\r\n", "utf-8-sig"), ("\0", "utf-8")]
 )
 def test_files_from_a_list(command, echo, photos, save, ending, encoding):
     paths = [str(path) for path in sorted(photos(3).iterdir(), reverse=True)]
