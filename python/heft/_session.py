@@ -5,7 +5,7 @@ import os
 import weakref
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 from heft import _core
@@ -30,13 +30,13 @@ Option: TypeAlias = str | int | float | bool | os.PathLike[str] | None
 Callback: TypeAlias = Callable[[list[Any], Any, str], object]
 
 
-@dataclass
+@dataclass(unsafe_hash=True)
 class NodeArg:
     """An input or output as declared. A free dimension is its name, or None if it has none."""
 
     name: str
     type: str
-    shape: list[int | str | None]
+    shape: list[int | str | None] = field(hash=False)
 
 
 @dataclass
