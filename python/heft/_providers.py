@@ -53,9 +53,9 @@ def pair_up(
     if providers is None:
         return []
     listed = [providers] if isinstance(providers, str) else list(providers)
-    beside = list(options or [])
-    if not beside:
+    if options is None:
         return [_as_pair(provider) for provider in listed]
+    beside = list(options)
     if len(beside) != len(listed):
         raise ValueError("providers and provider_options must have the same length")
     return [_as_pair(pair) for pair in zip(listed, beside, strict=True)]

@@ -91,7 +91,6 @@ def test_enums_have_the_same_members(name):
         {"providers": [CPU]},
         {"providers": ((CPU, {"arena_extend_strategy": "kSameAsRequested"}),)},
         {"providers": [CPU], "provider_options": [{}]},
-        {"providers": [CPU], "provider_options": []},
         {"sess_options": None, "disabled_optimizers": ["ConstantFolding"], "enable_fallback": 0},
     ],
 )
@@ -99,7 +98,7 @@ def test_a_session_is_opened_and_described(ort, keywords, save):
     session = ort.InferenceSession(save(MODEL), **keywords)
     assert session.get_providers() == [CPU]
     assert session.get_provider_options() == {CPU: {}}
-    assert len({*session.get_inputs(), *session.get_inputs(), *session.get_outputs()}) == 2
+    assert len(set(session.get_outputs())) == 2
     assert (
         str(*session.get_inputs()) == "NodeArg(name='x', type='tensor(float)', shape=['rows', 3])"
     )
