@@ -34,18 +34,6 @@ static heft_status parse_json(heft_cli *cli, const char *text, heft_words *label
     return status;
 }
 
-static bool is_utf8(const char *text)
-{
-    while (*text) {
-        bool is_ascii = (uint8_t)*text < 0x80;
-        const char *start = text;
-        heft_utf8_read(&text);
-        if (!is_ascii && text == start + 1)
-            return false;
-    }
-    return true;
-}
-
 /* Spaces after a label, and lines of them after the last, cannot be seen in an editor. */
 static void trim(heft_cli *cli, heft_words *labels)
 {
@@ -65,7 +53,7 @@ static void parse_lines(heft_cli *cli, const char *path, char *text, heft_words 
     *labels = heft_split_lines(cli, text);
     trim(cli, labels);
     for (int i = 0; i < labels->count; i++) {
-        if (!is_utf8(labels->items[i])) {
+        if (!heft_is_utf8(labels->items[i])) {
             heft_cli_note("warning: %s, line %d: it is not in UTF-8, and may be shown wrongly",
                           path, i + 1);
             return;

@@ -1,6 +1,5 @@
 #include "base/utf8.h"
 
-#include <stdbool.h>
 #include <string.h>
 
 enum {
@@ -52,6 +51,18 @@ uint32_t heft_utf8_read(const char **text)
         return REPLACEMENT;
     *text += trailing;
     return code;
+}
+
+bool heft_is_utf8(const char *text)
+{
+    while (*text) {
+        bool is_ascii = (uint8_t)*text < 0x80;
+        const char *start = text;
+        heft_utf8_read(&text);
+        if (!is_ascii && text == start + 1)
+            return false;
+    }
+    return true;
 }
 
 char *heft_utf8_write(char *text, uint32_t code)

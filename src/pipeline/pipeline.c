@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/utf8.h"
+
 const char *const heft_phase_names[] = {"map", "filter", "shuffle", "repeat", "batch", "prefetch"};
 
 static const int64_t largest_size = INT32_MAX;
@@ -94,6 +96,8 @@ static heft_status write_column(heft_pipeline *self, const char *name, heft_colu
 {
     if (heft_pipeline_find_column(self, name) >= 0)
         return heft_fail(error, HEFT_BAD_ARGUMENT, "there is a column '%s' already", name);
+    if (!heft_is_utf8(name))
+        return heft_fail(error, HEFT_BAD_ARGUMENT, "a column's name is not in UTF-8");
     int column = 0;
     while (column < self->name_count && strcmp(self->names[column], name) != 0)
         column++;
@@ -197,8 +201,12 @@ static heft_status read_steps(heft_pipeline *self, heft_phase *phase, const char
                          phase->steps->name, phase->inputs.count);
     for (heft_transform *step = phase->steps; step < phase->steps + phase->step_count; step++) {
         step->number = self->step_count++;
-        if (!step->kind)
-            HEFT_TRY(find_routine(self, step->name, maps, &step->routine, error));
+        if (step->kind)
+            continue;
+        HEFT_TRY(find_routine(self, step->name, maps, &step->routine, error));
+        if (strcmp(step->text, step->name) != 0)
+            return heft_fail(error, HEFT_BAD_ARGUMENT, "the function '%s' takes no arguments",
+                             step->name);
     }
     return HEFT_OK;
 }

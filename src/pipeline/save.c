@@ -2,7 +2,7 @@
 
 #include "pipeline/saved.h"
 
-/* Each of these gives NULL if memory runs out, or if a name is not UTF-8. */
+/* Each of these gives NULL if memory runs out, or if a path is not UTF-8. */
 
 static json_t *append(json_t *list, json_t *item)
 {
@@ -109,6 +109,5 @@ heft_status heft_pipeline_to_json(const heft_pipeline *pipeline, const heft_offl
         json_pack("{ss si sI so so}", "format", "heft pipeline", "version", HEFT_PIPELINE_VERSION,
                   "seed", (json_int_t)pipeline->seed, "source", source, "stages", stages);
     return *root ? HEFT_OK
-                 : heft_fail(error, HEFT_BAD_INPUT,
-                             "a path or a column's name is not UTF-8, which JSON needs");
+                 : heft_fail(error, HEFT_BAD_INPUT, "a path is not UTF-8, which JSON needs");
 }

@@ -227,7 +227,7 @@ static heft_status read_step(parser *self, heft_arena *arena, heft_transform *st
             step->kind = *kind;
 
     heft_status status = HEFT_OK;
-    if (!step->kind && skip(self, '(')) /* the caller says that there is no such step */
+    if (!step->kind && skip(self, '(')) /* the caller says what is wrong with that */
         self->next += strlen(self->next);
     if (step->kind)
         status = read_arguments(self, step);

@@ -233,13 +233,19 @@ static void a_refused_stage_changes_nothing(void **state)
         {"cast(half)", "cannot be 'half'; expected float32"},
         {"to_chw rescale", "expected ',' between steps"},
         {"random_flip(chance=1)", "no setting 'chance'; it takes direction, p"},
+        {"dawdle(2), rescale", "the function 'dawdle' takes no arguments"},
     };
     add_pictures();
+    check(heft_pipeline_define(pipeline, "dawdle", dawdle, NULL, &error));
     const char *const renamed[] = {"other", NULL};
     for (size_t i = 0; i < sizeof refusals / sizeof *refusals; i++)
         assert_fails(heft_pipeline_map(pipeline, refusals[i][0], NULL, renamed, 0,
                                        HEFT_OFFLOAD_UNSET, &error),
                      &error, HEFT_BAD_ARGUMENT, refusals[i][1]);
+    const char *const latin1[] = {"gr\xfcn", NULL};
+    assert_fails(
+        heft_pipeline_map(pipeline, "rescale", NULL, latin1, 0, HEFT_OFFLOAD_UNSET, &error), &error,
+        HEFT_BAD_ARGUMENT, "not in UTF-8");
     open_stream();
     assert_string_equal(next()->names[0], "image");
 }
