@@ -82,47 +82,93 @@ typedef struct destination {
     int64_t stride; /* in bytes */
 } destination;
 
-VEC_INLINE void finish_columns(heft_finish_form form, const heft_finisher *self,
+/* A finisher's numbers as vectors. Being a copy, no store of bytes can alias it. */
+typedef struct stages {
+    heft_finish_form form;
+    const void *residual;
+    const float *row_factors;
+    int64_t stride;
+    vec middle_low;
+    vec middle_high;
+    vec middle_factor;
+    vec residual_factor;
+    vec residual_addend;
+    vec low;
+    vec high;
+} stages;
+
+VEC_INLINE stages stages_of(heft_finish_form form, const heft_finisher *self)
+{
+    return (stages){
+        .form = form,
+        .residual = self->given.residual,
+        .row_factors = self->given.row_factors,
+        .stride = self->given.stride,
+        .middle_low = vec_broadcast(self->middle_low),
+        .middle_high = vec_broadcast(self->middle_high),
+        .middle_factor = vec_broadcast(self->middle_factor),
+        .residual_factor = vec_broadcast(self->residual_factor),
+        .residual_addend = vec_broadcast(self->residual_addend),
+        .low = vec_broadcast(self->low),
+        .high = vec_broadcast(self->high),
+    };
+}
+
+/* Where one vector of sums belongs, and what its columns are scaled by. */
+typedef struct place {
+    int64_t column;
+    int64_t left;
+    vec factor;
+    vec addend;
+} place;
+
+VEC_INLINE vec finish_sums(const stages *by, const int32_t *sums, int64_t row, place at)
+{
+    const heft_finish_form form = by->form;
+    const int64_t index = row * by->stride + at.column;
+    vec v = form.float_sums ? (vec)ivec_load(sums) : vec_from_ints(ivec_load(sums));
+    v = vec_fma(form.row_factors ? v * by->row_factors[row] : v, at.factor, at.addend);
+    if (form.middle)
+        v = vec_round(vec_saturate(v, by->middle_low, by->middle_high)) * by->middle_factor;
+    if (form.float_residual) {
+        vec residual = vec_load_up_to((const float *)by->residual + index, at.left);
+        v = vec_fma(residual, by->residual_factor, v);
+    }
+    if (form.level_residual) {
+        ivec levels = ivec_load_bytes((const uint8_t *)by->residual + index, at.left);
+        levels = form.signed_residual ? levels ^ heft_sign_flip(HEFT_INT8) : levels;
+        v = vec_fma(vec_from_ints(levels) + by->residual_addend, by->residual_factor, v);
+    }
+    return form.to_levels ? vec_saturate(v, by->low, by->high) : vec_clip(v, by->low, by->high);
+}
+
+/* Takes some vectors of each row, from column `first` of the block, with `left` columns to go. */
+VEC_INLINE void finish_columns(heft_finish_form form, int vectors, const heft_finisher *self,
                                const heft_sum_block *block, destination to, int64_t first,
                                int64_t left)
 {
-    const int64_t column = block->column + first;
-    const vec factor = vec_load(self->factors + column);
-    const vec addend = vec_load(self->addends + column);
-    const vec middle_low = vec_broadcast(self->middle_low);
-    const vec middle_high = vec_broadcast(self->middle_high);
-    const vec middle_factor = vec_broadcast(self->middle_factor);
-    const vec residual_factor = vec_broadcast(self->residual_factor);
-    const vec residual_addend = vec_broadcast(self->residual_addend);
-    const vec low = vec_broadcast(self->low);
-    const vec high = vec_broadcast(self->high);
-    const int32_t zero = self->given.output_levels.zero;
-
-    /* Copies, since a store of bytes could alias the originals. */
-    const void *residual = self->given.residual;
-    const float *row_factors = self->given.row_factors;
-    const int64_t stride = self->given.stride;
+    const stages by = stages_of(form, self);
+    const heft_levels levels = self->given.output_levels;
     const int64_t sum_stride = block->stride;
+    place places[BYTE_VECTORS];
+    VEC_UNROLL
+    for (int v = 0; v < vectors; v++) {
+        int64_t column = block->column + first + v * VEC_WIDTH;
+        places[v] = (place){column, left, vec_load(self->factors + column),
+                            vec_load(self->addends + column)};
+    }
+
     const int32_t *sums = (const int32_t *)block->sums + first;
     to.data += first * (form.to_levels ? 1 : (int64_t)sizeof(float));
     for (int64_t row = block->row, end = row + block->rows; row < end; row++) {
-        const int64_t at = row * stride + column;
-        vec v = form.float_sums ? (vec)ivec_load(sums) : vec_from_ints(ivec_load(sums));
-        v = vec_fma(form.row_factors ? v * row_factors[row] : v, factor, addend);
-        if (form.middle)
-            v = vec_round(vec_saturate(v, middle_low, middle_high)) * middle_factor;
-        if (form.float_residual)
-            v = vec_fma(vec_load_up_to((const float *)residual + at, left), residual_factor, v);
-        if (form.level_residual) {
-            ivec levels = ivec_load_bytes((const uint8_t *)residual + at, left);
-            levels = form.signed_residual ? levels ^ heft_sign_flip(HEFT_INT8) : levels;
-            v = vec_fma(vec_from_ints(levels) + residual_addend, residual_factor, v);
-        }
+        vec results[BYTE_VECTORS];
+        VEC_UNROLL
+        for (int v = 0; v < vectors; v++)
+            results[v] = finish_sums(&by, sums + v * VEC_WIDTH, row, places[v]);
         if (form.to_levels)
-            ivec_store_bytes((uint8_t *)to.data, ivec_nearest(vec_saturate(v, low, high)) + zero,
-                             left);
+            store_steps(levels, (uint8_t *)to.data, results, vectors, left);
         else
-            vec_store_up_to((float *)to.data, vec_clip(v, low, high), left);
+            vec_store_up_to((float *)to.data, results[0], left);
         sums += sum_stride;
         to.data += to.stride;
     }
@@ -134,8 +180,16 @@ VEC_INLINE bool finish_as(heft_finish_form form, const heft_finisher *self,
 {
     if (memcmp(&form, &self->form, sizeof form) != 0)
         return false;
-    for (int64_t first = 0; first + VEC_WIDTH <= block->columns; first += VEC_WIDTH)
-        finish_columns(form, self, block, to, first, VEC_WIDTH);
+    int64_t first = 0;
+    if (form.to_levels) {
+        for (; first + BYTE_VECTORS * VEC_WIDTH <= block->columns;
+             first += BYTE_VECTORS * VEC_WIDTH)
+            finish_columns(form, BYTE_VECTORS, self, block, to, first, VEC_WIDTH);
+        for (; first + 2 * VEC_WIDTH <= block->columns; first += 2 * VEC_WIDTH)
+            finish_columns(form, 2, self, block, to, first, VEC_WIDTH);
+    }
+    for (; first + VEC_WIDTH <= block->columns; first += VEC_WIDTH)
+        finish_columns(form, 1, self, block, to, first, VEC_WIDTH);
     return true;
 }
 
@@ -152,7 +206,7 @@ static void scale_block(const heft_finisher *self, const heft_sum_block *block, 
                 finish_as((form){.float_residual = true}, self, block, to);
     int64_t first = done ? block->columns - block->columns % VEC_WIDTH : 0;
     for (; first < block->columns; first += VEC_WIDTH)
-        finish_columns(self->form, self, block, to, first, block->columns - first);
+        finish_columns(self->form, 1, self, block, to, first, block->columns - first);
 }
 
 static void store_sums(const heft_finish *self, const heft_sum_block *block)
