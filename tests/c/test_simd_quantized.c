@@ -1,4 +1,6 @@
 /* The kernels for quantised tensors, and those of lower precision. */
+#include <string.h>
+
 #include "ops/integer_product.h"
 #include "ops/matmul_nbits.h"
 #include "support/kernel_check.h"
@@ -159,6 +161,48 @@ static void integer_products_match_reference(void **state)
     assert_checked("depthwise_integer");
 }
 
+static void small_filters_match_reference(void **state)
+{
+    (void)state;
+    uint64_t random = 7;
+    for (int i = 0; i < 20; i++) {
+        kernel_case test;
+        case_start(&test, "heft.IntegerConv", &random);
+        bool is_wide = i % 5 == 0;
+        int64_t channels = heft_random_between(&random, 8, is_wide ? 9 : 40);
+        int64_t filters = heft_random_between(&random, 8, is_wide ? 9 : 70);
+        int64_t height = heft_random_between(&random, 3, 5);
+        int64_t width = is_wide ? 70 : heft_random_between(&random, 3, 6);
+        int64_t pads[4];
+        for (int side = 0; side < 4; side++)
+            pads[side] = heft_random_between(&random, 0, 2);
+        heft_set_ints(test.node, "pads", pads, 4);
+        heft_array y = {.rank = 4,
+                        .dims = {1 + i % 3 / 2, filters, height + pads[0] + pads[2] - 2,
+                                 width + pads[1] + pads[3] - 2}};
+        add_levels(&test, byte_type(&test), false, SHAPE(y.dims[0], channels, height, width));
+        add_levels(&test, HEFT_INT8, true, SHAPE(filters, channels, 3, 3));
+        check_integer_product(&test, i % 4, &y, filters);
+    }
+    assert_checked("winograd_integer");
+}
+
+/* Winograd's sums are four times as large. Those of the first depth just fit in 32 bits. */
+static void the_largest_sums_are_exact(void **state)
+{
+    (void)state;
+    uint64_t random = 8;
+    for (int64_t channels = 1827; channels <= 1828; channels++) {
+        kernel_case test;
+        case_start(&test, "heft.IntegerConv", &random);
+        const heft_array *x = case_input(&test, HEFT_UINT8, SHAPE(1, channels, 3, 3));
+        const heft_array *w = case_constant(&test, HEFT_INT8, SHAPE(8, channels, 3, 3));
+        memset(x->data, UINT8_MAX, (size_t)heft_array_count(x));
+        memset(w->data, INT8_MIN, (size_t)heft_array_count(w));
+        check_kernels(&test, 0);
+    }
+}
+
 static void small_depthwise_filters_match_reference(void **state)
 {
     (void)state;
@@ -307,6 +351,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(integer_products_match_reference),
+        cmocka_unit_test(small_filters_match_reference),
+        cmocka_unit_test(the_largest_sums_are_exact),
         cmocka_unit_test(small_depthwise_filters_match_reference),
         cmocka_unit_test(conversions_are_exact),
         cmocka_unit_test(bytes_are_pooled),

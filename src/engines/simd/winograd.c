@@ -89,32 +89,8 @@ void HEFT_SIMD(winograd_filter)(int size, const float *taps, int64_t tap_stride,
     }
 }
 
-/* A patch in an image, with a bit for each of its rows and columns that lies inside. */
-typedef struct patch_view {
-    int64_t offset; /* of its first pixel */
-    int64_t pixel_stride;
-    int64_t line_stride;
-    unsigned rows;
-    unsigned columns;
-} patch_view;
-
-static inline unsigned bits_inside(int64_t start, int count, int64_t extent)
-{
-    int64_t first = heft_clamp(-start, 0, count);
-    int64_t end = heft_clamp(extent - start, first, count);
-    return (1U << end) - (1U << first);
-}
-
-static inline patch_view view_patch(heft_patch at, int side, int64_t height, int64_t width,
-                                    int64_t channels)
-{
-    return (patch_view){((at.image * height + at.y) * width + at.x) * channels, channels,
-                        width * channels, bits_inside(at.y, side, height),
-                        bits_inside(at.x, side, width)};
-}
-
-VEC_INLINE void input_lanes(int size, const float *input, patch_view view, int lanes, float *to,
-                            int64_t stride)
+VEC_INLINE void input_lanes(int size, const float *input, heft_patch_view view, int lanes,
+                            float *to, int64_t stride)
 {
     const int side = size + 2;
     stride = heft_unforeseen(stride);
@@ -147,9 +123,7 @@ VEC_INLINE void input_patch(int size, const heft_conv_shape *shape, const float 
                             heft_patch patch, float *to, int64_t stride)
 {
     const int64_t channels = shape->channels;
-    patch.y -= shape->y.pad_before;
-    patch.x -= shape->x.pad_before;
-    patch_view view = view_patch(patch, size + 2, shape->y.input, shape->x.input, channels);
+    heft_patch_view view = heft_view_patch_input(shape, size, patch);
     int64_t channel = 0;
     for (; channel + VEC_WIDTH <= channels; channel += VEC_WIDTH)
         input_lanes(size, input + channel, view, VEC_WIDTH, to + channel, stride);
@@ -166,7 +140,7 @@ void HEFT_SIMD(winograd_input)(int size, const heft_conv_shape *shape, const flo
         input_patch(4, shape, input, patch, to, stride);
 }
 
-VEC_INLINE void output_lanes(int size, const float *from, int64_t stride, patch_view view,
+VEC_INLINE void output_lanes(int size, const float *from, int64_t stride, heft_patch_view view,
                              const heft_patch_output *output, int channel, int lanes)
 {
     const int side = size + 2;
@@ -207,7 +181,8 @@ VEC_INLINE void output_lanes(int size, const float *from, int64_t stride, patch_
 VEC_INLINE void output_patch(int size, const heft_conv_shape *shape, const float *from,
                              int64_t stride, heft_patch patch, heft_patch_output output)
 {
-    patch_view view = view_patch(patch, size, shape->y.output, shape->x.output, shape->filters);
+    heft_patch_view view =
+        heft_view_patch(patch, size, shape->y.output, shape->x.output, shape->filters);
     int channel = 0;
     for (; channel + VEC_WIDTH <= output.channels; channel += VEC_WIDTH)
         output_lanes(size, from, stride, view, &output, channel, VEC_WIDTH);

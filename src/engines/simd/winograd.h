@@ -13,6 +13,38 @@ typedef struct heft_patch {
     int64_t x;
 } heft_patch;
 
+/* A patch in an image, with a bit for each of its rows and columns that lies inside. */
+typedef struct heft_patch_view {
+    int64_t offset; /* of its first pixel */
+    int64_t pixel_stride;
+    int64_t line_stride;
+    unsigned rows;
+    unsigned columns;
+} heft_patch_view;
+
+static inline unsigned heft_bits_inside(int64_t start, int count, int64_t extent)
+{
+    int64_t first = heft_clamp(-start, 0, count);
+    int64_t end = heft_clamp(extent - start, first, count);
+    return (1U << end) - (1U << first);
+}
+
+static inline heft_patch_view heft_view_patch(heft_patch at, int side, int64_t height,
+                                              int64_t width, int64_t channels)
+{
+    return (heft_patch_view){((at.image * height + at.y) * width + at.x) * channels, channels,
+                             width * channels, heft_bits_inside(at.y, side, height),
+                             heft_bits_inside(at.x, side, width)};
+}
+
+static inline heft_patch_view heft_view_patch_input(const heft_conv_shape *shape, int size,
+                                                    heft_patch patch)
+{
+    patch.y -= shape->y.pad_before;
+    patch.x -= shape->x.pad_before;
+    return heft_view_patch(patch, size + 2, shape->y.input, shape->x.input, shape->channels);
+}
+
 /* Where a patch's results go, from the first of some channels on. */
 typedef struct heft_patch_output {
     float *data;
