@@ -29,7 +29,7 @@ def first_commands(build: Path, within: list[Path]) -> dict[Path, object]:
 
 
 def is_clean(database: str, files: list[Path]) -> bool:
-    command = ["clang-tidy", "--quiet", *EXTRA_ARGUMENTS, "-p", database, *files]
+    command = ["clang-tidy", "--quiet", *EXTRA_ARGUMENTS, "-p", database, *map(str, files)]
     result = subprocess.run(command, capture_output=True, text=True)
     if result.returncode != 0:
         print(result.stdout or result.stderr, end="", flush=True)
