@@ -12,13 +12,13 @@ static heft_winograd describe(const heft_site *site, int size)
 {
     heft_conv_shape shape = HEFT_SIMD(conv_shape)(&site->call);
     int64_t padded_channels = heft_round_up(shape.channels, VEC_WIDTH);
+    int64_t unrounded_patch = PAIRED_POSITIONS * padded_channels;
     heft_winograd state = {
         .shape = shape,
         .size = size,
         .depth = heft_places(site->narrows, shape.channels),
         .input_row = heft_places(site->narrows, padded_channels),
-        .spare_words =
-            site->narrows ? PAIRED_POSITIONS * padded_channels : 0, /* a patch, unrounded */
+        .spare_words = site->narrows ? unrounded_patch : 0,
         .dot_cost = 1,
     };
     HEFT_SIMD(divide_winograd)(&state, site);
