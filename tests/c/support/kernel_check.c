@@ -336,6 +336,11 @@ void case_resolve(kernel_case *test)
 
 void check_kernels(kernel_case *test, double tolerance)
 {
+    /* How much is drawn below depends on the machine, and must not change the next case. */
+    uint64_t *callers = test->random;
+    uint64_t own = heft_random_bits(callers);
+    test->random = &own;
+
     case_resolve(test);
     attempt first = {.test = test, .how = ALL_PLAIN, .tolerance = tolerance};
     check_arrangement(&first, NULL);
@@ -350,6 +355,7 @@ void check_kernels(kernel_case *test, double tolerance)
     }
     release_attempt(&first);
     heft_arena_release(&test->arena);
+    test->random = callers;
 }
 
 static bool was_checked(const heft_engine *engine, heft_isa isa, const char *kernel_name)
