@@ -46,8 +46,10 @@ static void transform_channel(const heft_array *w, int64_t filter, int64_t chann
     for (int64_t lane = 0; lane < lanes; lane++) {
         const int8_t *from =
             heft_array_at(w, (filter + lane) * w->strides[0] + channel * w->strides[1]);
-        for (int tap = 0; tap < TAPS; tap++)
-            taps[tap][lane] = SCALE * from[tap / 3 * w->strides[2] + tap % 3 * w->strides[3]];
+        for (int tap = 0; tap < TAPS; tap++) {
+            int64_t offset = tap / 3 * w->strides[2] + tap % 3 * w->strides[3];
+            taps[tap][lane] = SCALE * from[offset];
+        }
     }
     HEFT_SIMD(winograd_filter)(SIZE, &taps[0][0], VEC_WIDTH, &to[0][0], VEC_WIDTH);
 }
