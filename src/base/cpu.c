@@ -65,6 +65,15 @@ bool heft_cpu_has_bfloat_dots(void)
 #endif
 }
 
+bool heft_cpu_has_one_integer_multiplier(void)
+{
+#if defined(__x86_64__)
+    return __builtin_cpu_is("amdfam17h");
+#else
+    return false;
+#endif
+}
+
 /* The figures stand where the system does not tell. */
 static heft_cpu this_cpu = {"unknown", 1, 32 << 10, 512 << 10, 0};
 static heft_numa this_numa;

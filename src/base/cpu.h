@@ -23,6 +23,9 @@ heft_isa heft_isa_best(void);
 bool heft_cpu_has_integer_dots(void);
 bool heft_cpu_has_bfloat_dots(void);
 
+/* Whether only one of the vector units multiplies integers, as on AMD's Zen and Zen 2. */
+bool heft_cpu_has_one_integer_multiplier(void);
+
 typedef struct heft_cpu {
     char model[96];
     int usable_cores; /* the smaller of the affinity mask and the cgroup quota */

@@ -203,6 +203,29 @@ static void the_largest_sums_are_exact(void **state)
     }
 }
 
+/* Tiles that widen by shifts hold part of a sum in 16 bits. The first weights fill its lower byte
+ * as fast as can be, and the others its upper byte, each way. */
+static void deep_sums_are_exact(void **state)
+{
+    (void)state;
+    static const int8_t pairs[][2] = {{1, 0}, {64, 64}, {-64, -64}};
+    static const int64_t depths[] = {512, 516, 1301};
+    uint64_t random = 9;
+    for (int i = 0; i < 3; i++) {
+        const int64_t columns = 19;
+        kernel_case test;
+        case_start(&test, "heft.IntegerMatMul", &random);
+        add_levels(&test, HEFT_UINT8, false, SHAPE(5 + i, depths[i]));
+        add_levels(&test, HEFT_INT8, true, SHAPE(depths[i], columns));
+        memset(test.inputs[HEFT_INTEGER_X].data, UINT8_MAX, (size_t)depths[i]);
+        for (int64_t k = 0; k < depths[i]; k++)
+            for (int column = 0; column < 3; column++)
+                heft_put_int(&test.inputs[HEFT_INTEGER_W], k * columns + column,
+                             pairs[column][k % 2]);
+        check_kernels(&test, 0);
+    }
+}
+
 static void small_depthwise_filters_match_reference(void **state)
 {
     (void)state;
@@ -353,6 +376,7 @@ int main(void)
         cmocka_unit_test(integer_products_match_reference),
         cmocka_unit_test(small_filters_match_reference),
         cmocka_unit_test(the_largest_sums_are_exact),
+        cmocka_unit_test(deep_sums_are_exact),
         cmocka_unit_test(small_depthwise_filters_match_reference),
         cmocka_unit_test(conversions_are_exact),
         cmocka_unit_test(bytes_are_pooled),

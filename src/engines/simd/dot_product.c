@@ -8,6 +8,13 @@ enum {
     STREAM_AHEAD = 4096 /* bytes */
 };
 
+/* The knob takes the place of a float product's depth, since these make one pass. */
+enum {
+    KNOB_WIDENING = PRODUCT_KNOB_DEPTH,
+    WIDEN_BY_MULTIPLYING = 1,
+    WIDEN_BY_SHIFTING = 2
+};
+
 /* ---- Describing ---- */
 
 static heft_conv_shape shape_of(const heft_site *site)
@@ -81,6 +88,19 @@ static void outline(const heft_site *site, heft_dots *dots)
     HEFT_SIMD(block_product)(&dots->outline, &one_pass);
 }
 
+static bool can_shift(const heft_dot_filter *filter)
+{
+    return HEFT_SIMD(shifting_dot_function)(filter->kind, 1, 1) != NULL;
+}
+
+static bool chooses_shifts(const heft_site *site, const heft_dot_filter *filter)
+{
+    const int64_t least_words = 12; /* that pay for joining the split sums */
+    int asked = site->tuning.knobs[KNOB_WIDENING];
+    bool is_faster = heft_cpu_has_one_integer_multiplier() && filter->words >= least_words;
+    return can_shift(filter) && (asked ? asked == WIDEN_BY_SHIFTING : is_faster);
+}
+
 /* The input is staged unless it is unsigned bytes that can be read where they lie. */
 static void describe(const heft_site *site, heft_dots *dots)
 {
@@ -88,6 +108,7 @@ static void describe(const heft_site *site, heft_dots *dots)
     const heft_conv_shape *shape = &dots->shape;
     dots->filter = HEFT_SIMD(describe_dot_filter)(site);
     dots->shape = shape_of(site);
+    dots->shifts = chooses_shifts(site, filter);
     int64_t run_bytes = filter->run_taps * filter->channels * heft_dot_element_size(filter->kind);
     bool is_converted = site->call.inputs[0]->type != HEFT_UINT8;
     bool reads_past_end = run_bytes % sizeof(int32_t) != 0;
@@ -140,6 +161,9 @@ int HEFT_SIMD(dot_tunings)(const heft_site *site, heft_tuning tunings[HEFT_MAX_T
     for (int i = 0; i < listed; i++)
         if (tunings[i].knobs[PRODUCT_KNOB_DEPTH] == 0)
             tunings[count++] = tunings[i];
+    if (can_shift(&dots.filter))
+        count = heft_add_tuning(tunings, count, KNOB_WIDENING,
+                                dots.shifts ? WIDEN_BY_MULTIPLYING : WIDEN_BY_SHIFTING);
     return count;
 }
 
@@ -220,6 +244,13 @@ static void list_offsets(const heft_dots *dots, int32_t *offsets)
     }
 }
 
+static heft_dot_function *tile_function(const heft_dots *dots, int rows, int vectors)
+{
+    if (dots->shifts)
+        return HEFT_SIMD(shifting_dot_function)(dots->filter.kind, rows, vectors);
+    return HEFT_SIMD(dot_function)(dots->filter.kind, rows, vectors);
+}
+
 /* Fills the block with the sums of its rows and the tile's panel. */
 static void multiply_chunk(const job *self, int64_t group, heft_dot_tile *tile,
                            const heft_sum_block *block)
@@ -229,7 +260,7 @@ static void multiply_chunk(const job *self, int64_t group, heft_dot_tile *tile,
     const uint8_t *a =
         self->operands->a + group * filter->channels * heft_dot_element_size(filter->kind);
     const int vectors = (int)heft_ceil_div(block->columns, VEC_WIDTH);
-    heft_dot_function *whole = HEFT_SIMD(dot_function)(filter->kind, DOT_TILE_ROWS, vectors);
+    heft_dot_function *whole = tile_function(self->dots, DOT_TILE_ROWS, vectors);
     heft_row_cursor cursor = heft_seek_row(&map, block->row);
     for (int64_t done = 0; done < block->rows; done += DOT_TILE_ROWS) {
         int rows = (int)heft_min(block->rows - done, DOT_TILE_ROWS);
@@ -241,7 +272,7 @@ static void multiply_chunk(const job *self, int64_t group, heft_dot_tile *tile,
         if (rows == DOT_TILE_ROWS)
             whole(tile);
         else
-            HEFT_SIMD(dot_function)(filter->kind, rows, vectors)(tile);
+            tile_function(self->dots, rows, vectors)(tile);
     }
 }
 

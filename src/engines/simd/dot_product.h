@@ -14,6 +14,7 @@ typedef struct heft_dots {
     heft_product outline; /* a product of words, only for its blocking */
     heft_row_map map;     /* in bytes */
 
+    bool shifts;    /* whether the tiles are those of heft_shifting_dot_function */
     bool staged;    /* whether the input is copied, with its padding */
     int64_t height; /* of the image that the product reads */
     int64_t width;
@@ -34,7 +35,7 @@ heft_status HEFT_SIMD(bind_dots)(heft_site *site);
 
 #define DOT_KERNEL_FIELDS                                                                          \
     .engine = "simd", .version = 1, .output_layout = HEFT_SIMD(dots_output_layout),                \
-    .estimate = HEFT_SIMD(estimate_dots), .knobs = {"vectors", "rows", "threads"},                 \
+    .estimate = HEFT_SIMD(estimate_dots), .knobs = {"vectors", "rows", "threads", "widening"},     \
     .tunings = HEFT_SIMD(dot_tunings), .prepare = HEFT_SIMD(prepare_dots),                         \
     .state_size = sizeof(heft_dots), .bind = HEFT_SIMD(bind_dots)
 

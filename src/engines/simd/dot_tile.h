@@ -46,6 +46,10 @@ typedef void heft_dot_function(heft_dot_tile *tile);
 /* The function that computes at least so many rows. */
 heft_dot_function *HEFT_SIMD(dot_function)(heft_dot_kind kind, int rows, int vectors);
 
+/* Likewise for bytes under AVX2, and otherwise NULL. These tiles widen their products with shifts,
+ * and not with a second multiplication: one instruction more, but half the work for multipliers. */
+heft_dot_function *HEFT_SIMD(shifting_dot_function)(heft_dot_kind kind, int rows, int vectors);
+
 /* Without VNNI, x86 adds each two products of bytes in 16 bits. That is exact unless the two
  * weights add up to more than 128 in size. So packing takes one of any such two out, as a *repair*.
  */
