@@ -37,9 +37,9 @@ static double softplus(double x)
 /* A third are any bits at all, a third span the range of exp, and a third lie where curves bend. */
 static void fill_arguments(float *x, uint64_t *random)
 {
-    static const float specials[] = {0,      -0.0F,   INFINITY, -INFINITY, NAN,
-                                     1,      FLT_MIN, FLT_MAX,  -FLT_MAX,  1e-45F,
-                                     88.72F, 88.73F,  -103.9F};
+    static const float specials[] = {0,       -0.0F,   INFINITY, -INFINITY, NAN,    1,
+                                     FLT_MIN, FLT_MAX, -FLT_MAX, 1e-45F,    88.72F, 88.73F,
+                                     -103.9F, -88.37F, -88.38F,  87.4F};
     for (int i = 0; i < SAMPLES; i++) {
         uint32_t bits = (uint32_t)heft_random_bits(random);
         memcpy(&x[i], &bits, sizeof bits);

@@ -36,22 +36,43 @@ VEC_INLINE vec vec_scale(vec v, vec exponent)
 }
 #endif
 
-/* e^(x + correction), for x within 170 of zero and a correction that is tiny. */
-VEC_INLINE vec vec_exp_in_range(vec x, vec correction)
+/* e^(x + correction) / 2^n, where n is the integer nearest to x / ln 2. */
+VEC_INLINE vec vec_exp_mantissa(vec x, vec correction, vec n)
 {
     /* (e^r - 1 - r) / r^2 for |r| <= ln 2 / 2, followed by the first two terms of e^r. */
     static const float fit[] = {
         0.00138145545F, 0.00836873613F, 0.041668389F, 0.166665211F, 0.49999994F, 1, 1};
-    vec n = vec_fma(x, vec_broadcast((float)M_LOG2E), vec_broadcast(VEC_ROUNDER)) - VEC_ROUNDER;
     vec r = vec_fma(n, vec_broadcast(-VEC_LN2_HIGH), x);
     r = vec_fma(n, vec_broadcast(-VEC_LN2_LOW), r) + correction;
-    return vec_scale(vec_polynomial(r, fit, HEFT_COUNT(fit)), n);
+    return vec_polynomial(r, fit, HEFT_COUNT(fit));
+}
+
+/* e^(x + correction), for x within 170 of zero and a correction that is tiny. */
+VEC_INLINE vec vec_exp_in_range(vec x, vec correction)
+{
+    vec n = vec_fma(x, vec_broadcast((float)M_LOG2E), vec_broadcast(VEC_ROUNDER)) - VEC_ROUNDER;
+    return vec_scale(vec_exp_mantissa(x, correction, n), n);
 }
 
 VEC_INLINE vec vec_exp(vec x)
 {
     /* Adding a negative zero changes nothing, so the compiler drops it. */
     return vec_exp_in_range(vec_clip(x, vec_broadcast(-105), vec_broadcast(89)), -vec_zero());
+}
+
+/* For a divisor: it may be infinite from 2^127.5 on. Beside 1 the smallest powers count for
+ * nothing, so one factor can do the scaling. */
+VEC_INLINE vec vec_one_plus_exp(vec x)
+{
+#ifdef VEC_HAS_SCALE
+    return 1 + vec_exp(x);
+#else
+    const vec bias = vec_broadcast(VEC_ROUNDER + 127);
+    x = vec_clip(x, vec_broadcast(-87), vec_broadcast(89));
+    vec biased = vec_fma(x, vec_broadcast((float)M_LOG2E), bias);
+    vec power = (vec)((uvec)biased << 23);
+    return vec_fma(vec_exp_mantissa(x, -vec_zero(), biased - bias), power, vec_broadcast(1));
+#endif
 }
 
 /* For x <= 0. Masked scores are common, and would otherwise make denormals, which are slow. */
@@ -97,7 +118,7 @@ VEC_INLINE vec vec_log(vec x)
 
 VEC_INLINE vec vec_sigmoid(vec x)
 {
-    return 1 / (1 + vec_exp(-x));
+    return 1 / vec_one_plus_exp(-x);
 }
 
 VEC_INLINE vec vec_tanh(vec x)
@@ -147,7 +168,7 @@ VEC_INLINE vec vec_gelu(vec x)
 
 VEC_INLINE vec vec_silu(vec x)
 {
-    return x / (1 + vec_exp(-x));
+    return x / vec_one_plus_exp(-x);
 }
 
 /* (1 + tanh u) / 2 is the sigmoid of 2u. */
@@ -155,7 +176,7 @@ VEC_INLINE vec vec_gelu_tanh(vec x)
 {
     const float linear = (float)(-M_2_SQRTPI * M_SQRT2);
     const float cubic = (float)(-M_2_SQRTPI * M_SQRT2 * 0.044715);
-    return x / (1 + vec_exp(x * vec_fma(x * x, vec_broadcast(cubic), vec_broadcast(linear))));
+    return x / vec_one_plus_exp(x * vec_fma(x * x, vec_broadcast(cubic), vec_broadcast(linear)));
 }
 
 /* ln(1 + e^x). Dividing by the part of e that survives the addition undoes its rounding. */
