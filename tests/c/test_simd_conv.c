@@ -129,6 +129,7 @@ static void pairs_of_channels(void **state)
         heft_window_axis point = axis_of(9, 1, stride, 0);
         check_conv(&random, (conv_case){2, 2, 1, 38, 70, {point, point}});
         check_conv(&random, (conv_case){2, 1, 3, 6, 20, {point, point}});
+        check_conv(&random, (conv_case){2, 1, 2, 38, 21, {point, point}, .variable_filter = true});
     }
     heft_window_axis stem = axis_of(12, 7, 2, 3);
     check_conv(&random, (conv_case){2, 2, 1, 3, 20, {stem, stem}});

@@ -16,6 +16,7 @@ typedef struct conv_state {
     int64_t height; /* of the image that the product reads */
     int64_t width;
     int64_t staged_floats; /* 0 if that is the input itself */
+    int64_t filter_at;     /* in the scratch, if it is packed at each run */
 } conv_state;
 
 /* Taps that follow one another in memory become one longer tap. */
@@ -217,7 +218,7 @@ static const float *packed_filter(const heft_site *site)
         return site->prepared.packed[0];
     const conv_state *state = site->state;
     heft_matrix_stack stack = stack_of(site, site->call.inputs[HEFT_CONV_W]);
-    float *packed = (float *)site->scratch + state->staged_floats;
+    float *packed = (float *)site->scratch + state->filter_at;
     HEFT_SIMD(pack_stack)(&stack, state->product.blocking.panel_width, site->share, packed);
     return packed;
 }
@@ -227,8 +228,6 @@ static const char *bf16_rejects(const heft_site *site)
     const char *reason = HEFT_SIMD(padded_conv_rejects)(site);
     if (reason)
         return reason;
-    if (!heft_constant_input(site, HEFT_CONV_W))
-        return "the filter is not a constant";
     heft_conv_shape shape = HEFT_SIMD(conv_shape)(&site->call);
     bool starts_on_pairs = shape.groups == 1 && shape.x.stride % 2 == 0 && shape.x.dilation == 1;
     if (shape.channels / shape.groups % 2 != 0 && !starts_on_pairs)
@@ -272,7 +271,8 @@ static heft_status prepare(heft_site *site, heft_weights *weights)
 static heft_status bind(heft_site *site)
 {
     conv_state *state = site->state;
-    int64_t floats = describe(site, state);
+    state->filter_at = describe(site, state);
+    int64_t floats = state->filter_at;
     if (!heft_constant_input(site, HEFT_CONV_W))
         floats += state->shape.groups * state->product.batch[0].b;
     site->scratch_bytes = (size_t)floats * sizeof(float);
