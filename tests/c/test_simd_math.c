@@ -1,10 +1,10 @@
-/* The accuracy of vec_math.h over the whole range of floats, through the unary kernel. */
+/* The accuracy of vec_math.h and vec_rough.h over the whole range of floats. */
 #include <float.h>
 #include <math.h>
 #include <string.h>
 
 #include "engines/simd/engine.h"
-#include "ops/resolve.h"
+#include "ops/activation.h"
 #include "support/kernel_check.h"
 #include "tune/trial.h"
 
@@ -27,6 +27,16 @@ static double sigmoid(double x)
 static double gelu(double x)
 {
     return 0.5 * x * erfc(-x * M_SQRT1_2);
+}
+
+static double silu(double x)
+{
+    return x * sigmoid(x);
+}
+
+static double gelu_tanh(double x)
+{
+    return x * sigmoid(2 * sqrt(2 / M_PI) * (x + 0.044715 * x * x * x));
 }
 
 static double softplus(double x)
@@ -59,16 +69,22 @@ static double ulps(float actual, double exact)
     return fabs(actual - exact) / ldexp(FLT_EPSILON, ilogb(exact));
 }
 
-static void check_isa(const function *f, heft_trial *trial, heft_isa isa)
+static const float *run_kernel(heft_trial *trial, heft_isa isa, const char *name,
+                               heft_weights *weights)
 {
     const heft_kernel *const *kernel = heft_simd_engine.kernels(isa);
-    while (strcmp((*kernel)->name, "unary") != 0)
+    while (strcmp((*kernel)->name, name) != 0)
         kernel++;
     const heft_error *error = trial->site.call.error;
-    assert_ok(heft_trial_start(trial, *kernel, (heft_tuning){0}, NULL), error);
+    assert_ok(heft_trial_start(trial, *kernel, (heft_tuning){0}, weights), error);
     assert_ok(heft_trial_run(trial), error);
+    return heft_trial_output(trial, 0)->data;
+}
+
+static void check_isa(const function *f, heft_trial *trial, heft_isa isa)
+{
     const float *x = trial->given[0]->data;
-    const float *y = heft_trial_output(trial, 0)->data;
+    const float *y = run_kernel(trial, isa, "unary", NULL);
     for (int i = 0; i < SAMPLES; i++) {
         double allowed = f->most_ulps;
         if (isa == HEFT_ISA_GENERIC && x[i] < 0 && x[i] > -15)
@@ -95,7 +111,7 @@ static void functions_are_within_a_few_ulps(void **state)
         fill_arguments(x->data, &random);
         heft_error error;
         heft_trial trial;
-        assert_ok(heft_resolve(test.node->graph, NULL, &error), &error);
+        case_resolve(&test);
         assert_ok(heft_trial_open(&trial, test.node, &x, (heft_share){1, 0}, &error), &error);
         for (int isa = 0; isa < HEFT_ISA_COUNT; isa++)
             if (has_own_kernels((heft_isa)isa))
@@ -105,10 +121,67 @@ static void functions_are_within_a_few_ulps(void **state)
     }
 }
 
+typedef struct rough_function {
+    heft_activation_kind kind;
+    double (*exact)(double x);
+    double outright; /* error, beside the relative one */
+} rough_function;
+
+static void check_rough(const rough_function *f, const float *x, const float *y)
+{
+    for (int i = 0; i < SAMPLES; i++) {
+        if (x[i] == -INFINITY) /* where these may give 0 or NaN */
+            continue;
+        double exact = f->exact(x[i]);
+        bool is_same = y[i] == exact || (isnan(y[i]) && isnan(exact));
+        if (!is_same && !(fabs(y[i] - exact) <= 1.5e-4 * fabs(exact) + f->outright))
+            fail_msg("activation %d of %.9g is %.9g, not %.9g", f->kind, x[i], y[i], exact);
+    }
+}
+
+/* A product of zeros leaves its residual as the argument. */
+static void narrow_steps_activate_within_their_own_error(void **state)
+{
+    (void)state;
+    static const rough_function functions[] = {
+        {HEFT_ACT_SIGMOID, sigmoid, 1e-30},
+        {HEFT_ACT_SILU, silu, 1e-30},
+        {HEFT_ACT_GELU, gelu, 3e-6},
+        {HEFT_ACT_GELU_TANH, gelu_tanh, 1e-30},
+    };
+    uint64_t random = 2;
+    for (int i = 0; i < HEFT_COUNT(functions); i++) {
+        kernel_case test;
+        case_start(&test, "heft.MatMul", &random);
+        const heft_array *inputs[4] = {case_input(&test, HEFT_FLOAT32, SHAPE(SAMPLES / 60, 2))};
+        inputs[1] = case_constant(&test, HEFT_FLOAT32, SHAPE(2, 60));
+        case_absent(&test);
+        inputs[3] = case_input(&test, HEFT_FLOAT32, SHAPE(SAMPLES / 60, 60));
+        memset(inputs[0]->data, 0, heft_array_bytes(inputs[0]));
+        fill_arguments(inputs[3]->data, &random);
+        heft_activation_attach(test.node, (heft_activation){functions[i].kind});
+        test.node->precision = HEFT_PRECISION_INT16;
+        case_resolve(&test);
+
+        heft_error error;
+        heft_trial trial;
+        heft_weights *weights = heft_weights_create();
+        assert_ok(heft_trial_open(&trial, test.node, inputs, (heft_share){1, 0}, &error), &error);
+        for (heft_isa isa = 0; isa < HEFT_ISA_COUNT; isa++)
+            if (has_own_kernels(isa))
+                check_rough(&functions[i], inputs[3]->data,
+                            run_kernel(&trial, isa, "matmul_narrow", weights));
+        heft_trial_close(&trial);
+        heft_weights_destroy(weights);
+        heft_arena_release(&test.arena);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(functions_are_within_a_few_ulps),
+        cmocka_unit_test(narrow_steps_activate_within_their_own_error),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

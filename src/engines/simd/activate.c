@@ -1,6 +1,6 @@
 #include "engines/simd/activate.h"
 
-#include "engines/simd/vec_math.h"
+#include "engines/simd/vec_rough.h"
 
 VEC_INLINE void activate_rows(heft_activation activation, float *to, const float *from,
                               int64_t rows, int64_t length, int64_t stride)
@@ -35,4 +35,33 @@ void HEFT_SIMD(activate)(heft_activation activation, float *to, const float *fro
         CASE(HEFT_ACT_GELU_TANH);
     }
 #undef CASE
+}
+
+VEC_INLINE void map_rows(vec function(vec), float *data, int64_t rows, int64_t length,
+                         int64_t stride)
+{
+    for (int64_t row = 0; row < rows; row++, data += stride)
+        for (int64_t i = 0; i < length; i += VEC_WIDTH)
+            vec_store_up_to(data + i, function(vec_load_up_to(data + i, length - i)), length - i);
+}
+
+void HEFT_SIMD(activate_roughly)(heft_activation activation, float *data, int64_t rows,
+                                 int64_t length, int64_t stride)
+{
+    switch (activation.kind) {
+    case HEFT_ACT_SIGMOID:
+        map_rows(vec_rough_sigmoid, data, rows, length, stride);
+        break;
+    case HEFT_ACT_SILU:
+        map_rows(vec_rough_silu, data, rows, length, stride);
+        break;
+    case HEFT_ACT_GELU:
+        map_rows(vec_rough_gelu, data, rows, length, stride);
+        break;
+    case HEFT_ACT_GELU_TANH:
+        map_rows(vec_rough_gelu_tanh, data, rows, length, stride);
+        break;
+    default:
+        HEFT_SIMD(activate)(activation, data, data, rows, length, stride);
+    }
 }

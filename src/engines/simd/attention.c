@@ -227,5 +227,5 @@ static heft_status run(const heft_site *site)
 const heft_kernel HEFT_SIMD(attention) = {FIELDS, .name = "attention", .version = 2,
                                           .rejects = rejects};
 
-const heft_kernel HEFT_SIMD(attention_bf16) = {FIELDS, .name = "attention_bf16", .version = 1,
+const heft_kernel HEFT_SIMD(attention_bf16) = {FIELDS, .name = "attention_bf16", .version = 2,
                                                .narrows = true, .rejects = bf16_rejects};

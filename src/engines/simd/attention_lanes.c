@@ -4,7 +4,7 @@
 #include "engines/simd/attention.h"
 #include "engines/simd/bfloat.h"
 #include "engines/simd/panels.h"
-#include "engines/simd/vec_math.h"
+#include "engines/simd/vec_rough.h"
 
 enum {
     LINE_FLOATS = 16,
@@ -158,11 +158,6 @@ typedef struct progress {
     vec sums[TILE_MAX_VECTORS];
 } progress;
 
-static void pair_in_place(const progress *self, float *rows, int64_t count)
-{
-    HEFT_SIMD(pair_rows)((heft_rounding){rows, self->lanes, rows, self->lanes, count, self->lanes});
-}
-
 /* Some keys or values, on their way to `rounded`. Scattered ones are gathered there first. */
 static heft_rounding to_round(const progress *self, heft_sheet sheet, int64_t first, int64_t count,
                               int64_t length)
@@ -208,8 +203,10 @@ static void load_queries(const progress *self)
     float *end = self->queries + head->depth * self->lanes;
     for (float *at = self->queries; at < end; at += VEC_WIDTH)
         vec_store(at, vec_load(at) * scale);
+    heft_rounding in_place = {self->queries, self->lanes, self->queries,
+                              self->lanes,   head->depth, self->lanes};
     if (head->in_pairs)
-        pair_in_place(self, self->queries, head->depth);
+        HEFT_SIMD(pair_rows)(in_place);
 }
 
 static bool mask_is_zero(const heft_head *head, int64_t first, int64_t count)
@@ -253,6 +250,33 @@ static void fetch_now(upcoming wanted)
             vec_prefetch_l2(wanted.data + row * wanted.stride + i);
 }
 
+/* These two turn one vector's column of scores into weights, and give their sum. */
+static vec weigh_floats(float *scores, int64_t lanes, int64_t count, vec peak)
+{
+    vec sum = vec_zero();
+    for (int64_t key = 0; key < count; key++, scores += lanes) {
+        vec weight = vec_softmax_weight(vec_load(scores) - peak);
+        vec_store(scores, weight);
+        sum += weight;
+    }
+    return sum;
+}
+
+static vec weigh_into_pairs(float *scores, int64_t lanes, int64_t count, vec peak)
+{
+    vec sum = vec_zero();
+    float *pairs = scores;
+    for (int64_t key = 0; key < count; key += 2, scores += 2 * lanes, pairs += lanes) {
+        vec first = vec_rough_softmax_weight(vec_load(scores) - peak);
+        vec second = vec_zero();
+        if (key + 1 < count)
+            second = vec_rough_softmax_weight(vec_load(scores + lanes) - peak);
+        vec_store(pairs, vec_pair_up(first, second));
+        sum += first + second;
+    }
+    return sum;
+}
+
 /* Turns scores into weights, and gives the factor that brings earlier sums to the new peaks. */
 static void weigh(progress *self, int64_t count, const vec *peaks, vec *shrinkage)
 {
@@ -260,12 +284,8 @@ static void weigh(progress *self, int64_t count, const vec *peaks, vec *shrinkag
     for (int v = 0; v < self->vectors; v++) {
         const vec peak = peaks[v];
         float *scores = self->scores + v * VEC_WIDTH;
-        vec sum = vec_zero();
-        for (int64_t key = 0; key < count; key++, scores += lanes) {
-            vec weight = vec_softmax_weight(vec_load(scores) - peak);
-            vec_store(scores, weight);
-            sum += weight;
-        }
+        vec sum = self->head->in_pairs ? weigh_into_pairs(scores, lanes, count, peak)
+                                       : weigh_floats(scores, lanes, count, peak);
         shrinkage[v] = vec_exp_of_shifted(self->peaks[v] - peak);
         self->sums[v] = vec_fma(self->sums[v], shrinkage[v], sum);
         self->peaks[v] = peak;
@@ -297,8 +317,6 @@ static void take_block(progress *self, int64_t first, int count)
     multiply(scoring, count, self->vectors);
 
     weigh(self, count, peaks, shrinkage);
-    if (head->in_pairs)
-        pair_in_place(self, self->scores, count);
 
     const heft_sheet values = block_of_values(self, first, count);
     const int64_t next = first + count;

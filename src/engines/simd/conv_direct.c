@@ -62,7 +62,7 @@ static int64_t describe_product(const heft_site *site, conv_state *state)
         .rows = shape->images * shape->y.output * shape->x.output,
         .columns = filters,
         .c_stride = shape->filters,
-        .epilogue = heft_epilogue_make(1, params->activation),
+        .epilogue = heft_epilogue_for(site, 1, params->activation),
         .map = HEFT_SIMD(map_windows)(shape, state->height, state->width, shape->channels),
         .tap_depth = channels,
         .taps = {shape->y.taps, shape->x.taps},
@@ -295,13 +295,13 @@ static heft_status run(const heft_site *site)
 }
 
 #define FIELDS                                                                                     \
-    .engine = "simd", .version = 1, .ops = (const char *const[]){"Conv", "heft.Conv", NULL},       \
+    .engine = "simd", .ops = (const char *const[]){"Conv", "heft.Conv", NULL},                     \
     .input_layout = input_layout, .output_layout = HEFT_SIMD(conv_output_layout),                  \
     .estimate = estimate, .knobs = {PRODUCT_KNOB_NAMES}, .tunings = list_tunings,                  \
     .prepare = prepare, .state_size = sizeof(conv_state), .bind = bind, .run = run
 
-const heft_kernel HEFT_SIMD(conv_direct) = {FIELDS, .name = "conv_direct",
+const heft_kernel HEFT_SIMD(conv_direct) = {FIELDS, .name = "conv_direct", .version = 1,
                                             .rejects = HEFT_SIMD(padded_conv_rejects)};
 
-const heft_kernel HEFT_SIMD(conv_direct_bf16) = {FIELDS, .name = "conv_direct_bf16",
+const heft_kernel HEFT_SIMD(conv_direct_bf16) = {FIELDS, .name = "conv_direct_bf16", .version = 2,
                                                  .narrows = true, .rejects = bf16_rejects};

@@ -37,12 +37,13 @@ typedef struct separable_state {
     int64_t worker_floats;
 } separable_state;
 
-static heft_epilogue epilogue_of(const heft_call *conv)
+static heft_epilogue epilogue_of(const heft_site *site, const heft_call *conv)
 {
-    return heft_epilogue_make(1, ((const heft_conv_params *)conv->params)->activation);
+    const heft_conv_params *params = conv->params;
+    return heft_epilogue_for(site, 1, params->activation);
 }
 
-static mixing describe_mixing(const heft_separable *parts, int part, bool in_pairs,
+static mixing describe_mixing(const heft_site *site, const heft_separable *parts, int part,
                               double *serial_us)
 {
     if (!parts->has[part])
@@ -50,9 +51,9 @@ static mixing describe_mixing(const heft_separable *parts, int part, bool in_pai
     const heft_call *conv = &parts->calls[part];
     const int64_t *dims = conv->inputs[HEFT_CONV_W]->dims;
     double fmas = heft_conv_operations(conv) / 2 / VEC_WIDTH;
-    *serial_us += HEFT_SIMD(arithmetic_us)(in_pairs ? fmas / 2 : fmas, 0);
-    return (mixing){dims[1], dims[0], HEFT_SIMD(panel_width)(dims[0], 0), epilogue_of(conv),
-                    in_pairs};
+    *serial_us += HEFT_SIMD(arithmetic_us)(site->narrows ? fmas / 2 : fmas, 0);
+    return (mixing){dims[1], dims[0], HEFT_SIMD(panel_width)(dims[0], 0), epilogue_of(site, conv),
+                    site->narrows};
 }
 
 static separable_state describe(const heft_site *site)
@@ -60,11 +61,11 @@ static separable_state describe(const heft_site *site)
     heft_separable parts;
     heft_separate(&site->call, &parts);
     separable_state state = {.shape = HEFT_SIMD(conv_shape)(&parts.calls[HEFT_DEPTHWISE]),
-                             .epilogue = epilogue_of(&parts.calls[HEFT_DEPTHWISE])};
+                             .epilogue = epilogue_of(site, &parts.calls[HEFT_DEPTHWISE])};
     const heft_conv_shape *shape = &state.shape;
     state.serial_us = HEFT_SIMD(depthwise_us)(shape);
-    state.expand = describe_mixing(&parts, HEFT_EXPAND, site->narrows, &state.serial_us);
-    state.project = describe_mixing(&parts, HEFT_PROJECT, site->narrows, &state.serial_us);
+    state.expand = describe_mixing(site, &parts, HEFT_EXPAND, &state.serial_us);
+    state.project = describe_mixing(site, &parts, HEFT_PROJECT, &state.serial_us);
     state.threads = HEFT_SIMD(threads_for)(site, state.serial_us);
     state.band_lines = heft_ceil_div(shape->y.output, (int64_t)BANDS_A_THREAD * state.threads);
     state.bands = heft_ceil_div(shape->y.output, state.band_lines);
@@ -274,12 +275,12 @@ static heft_status bind(heft_site *site)
 }
 
 #define FIELDS                                                                                     \
-    .engine = "simd", .version = 1, .ops = (const char *const[]){"heft.SeparableConv", NULL},      \
+    .engine = "simd", .ops = (const char *const[]){"heft.SeparableConv", NULL},                    \
     .rejects = rejects, .input_layout = input_layout,                                              \
     .output_layout = HEFT_SIMD(conv_output_layout), .estimate = estimate, .prepare = prepare,      \
     .state_size = sizeof(separable_state), .bind = bind, .run = run
 
-const heft_kernel HEFT_SIMD(conv_separable) = {FIELDS, .name = "conv_separable"};
+const heft_kernel HEFT_SIMD(conv_separable) = {FIELDS, .name = "conv_separable", .version = 1};
 
 const heft_kernel HEFT_SIMD(conv_separable_bf16) = {FIELDS, .name = "conv_separable_bf16",
-                                                    .narrows = true};
+                                                    .version = 2, .narrows = true};

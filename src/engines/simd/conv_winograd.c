@@ -159,7 +159,7 @@ static void transform_outputs(const heft_site *site, const heft_patch_block *at,
 {
     const heft_winograd *state = site->state;
     const heft_conv_params *params = site->call.params;
-    const heft_epilogue epilogue = heft_epilogue_make(1, params->activation);
+    const heft_epilogue epilogue = heft_epilogue_for(site, 1, params->activation);
     heft_patch_output output = {
         .data = (float *)site->call.outputs[0]->data + column,
         .bias = heft_addend_at(heft_addend(&site->call, HEFT_CONV_BIAS), column),
@@ -244,14 +244,14 @@ DEFINE_SIZE(2)
 DEFINE_SIZE(4)
 
 #define FIELDS(size)                                                                               \
-    .engine = "simd", .version = 1, .ops = (const char *const[]){"Conv", "heft.Conv", NULL},       \
-    .rejects = rejects, .input_layout = HEFT_SIMD(conv_input_layout),                              \
-    .output_layout = HEFT_SIMD(conv_output_layout), .estimate = estimate##size,                    \
-    .knobs = {WINOGRAD_KNOB_NAMES}, .tunings = list_tunings##size, .prepare = prepare##size,       \
-    .state_size = sizeof(heft_winograd), .bind = bind##size, .run = run
+    .engine = "simd", .ops = (const char *const[]){"Conv", "heft.Conv", NULL}, .rejects = rejects, \
+    .input_layout = HEFT_SIMD(conv_input_layout), .output_layout = HEFT_SIMD(conv_output_layout),  \
+    .estimate = estimate##size, .knobs = {WINOGRAD_KNOB_NAMES}, .tunings = list_tunings##size,     \
+    .prepare = prepare##size, .state_size = sizeof(heft_winograd), .bind = bind##size, .run = run
 
-const heft_kernel HEFT_SIMD(conv_winograd2) = {FIELDS(2), .name = "conv_winograd2"};
-const heft_kernel HEFT_SIMD(conv_winograd4) = {FIELDS(4), .name = "conv_winograd4"};
+const heft_kernel HEFT_SIMD(conv_winograd2) = {FIELDS(2), .name = "conv_winograd2", .version = 1};
+const heft_kernel HEFT_SIMD(conv_winograd4) = {FIELDS(4), .name = "conv_winograd4", .version = 1};
 
 const heft_kernel HEFT_SIMD(conv_winograd2_bf16) = {FIELDS(2), .name = "conv_winograd2_bf16",
-                                                    .narrows = true, .magnifies_rounding = true};
+                                                    .version = 2, .narrows = true,
+                                                    .magnifies_rounding = true};

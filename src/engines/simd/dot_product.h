@@ -34,7 +34,7 @@ int HEFT_SIMD(dot_tunings)(const heft_site *site, heft_tuning tunings[HEFT_MAX_T
 heft_status HEFT_SIMD(bind_dots)(heft_site *site);
 
 #define DOT_KERNEL_FIELDS                                                                          \
-    .engine = "simd", .version = 1, .output_layout = HEFT_SIMD(dots_output_layout),                \
+    .engine = "simd", .output_layout = HEFT_SIMD(dots_output_layout),                              \
     .estimate = HEFT_SIMD(estimate_dots), .knobs = {"vectors", "rows", "threads", "widening"},     \
     .tunings = HEFT_SIMD(dot_tunings), .prepare = HEFT_SIMD(prepare_dots),                         \
     .state_size = sizeof(heft_dots), .bind = HEFT_SIMD(bind_dots)

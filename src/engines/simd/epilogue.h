@@ -4,8 +4,8 @@
 
 #include <math.h>
 
+#include "engines/kernel.h"
 #include "engines/simd/activate.h"
-#include "ops/op.h"
 
 /* An activation that only clips is applied in registers. Any other would bloat every kernel, so
  * it is applied to results that have just been stored and are still in the cache. */
@@ -15,6 +15,7 @@ typedef struct heft_epilogue {
     float low;
     float high;
     heft_activation after_store;
+    bool is_rough;
 } heft_epilogue;
 
 static inline heft_epilogue heft_epilogue_make(float alpha, heft_activation activation)
@@ -26,6 +27,15 @@ static inline heft_epilogue heft_epilogue_make(float alpha, heft_activation acti
     return (heft_epilogue){alpha, false, -INFINITY, INFINITY, activation};
 }
 
+/* A kernel that rounds its operands has no use for an activation's last digits. */
+static inline heft_epilogue heft_epilogue_for(const heft_site *site, float alpha,
+                                              heft_activation activation)
+{
+    heft_epilogue epilogue = heft_epilogue_make(alpha, activation);
+    epilogue.is_rough = site->narrows;
+    return epilogue;
+}
+
 VEC_INLINE vec heft_epilogue_clip(const heft_epilogue *epilogue, vec v)
 {
     return vec_clip(v, vec_broadcast(epilogue->low), vec_broadcast(epilogue->high));
@@ -34,7 +44,11 @@ VEC_INLINE vec heft_epilogue_clip(const heft_epilogue *epilogue, vec v)
 static inline void heft_epilogue_after_store(const heft_epilogue *epilogue, float *results,
                                              int64_t rows, int64_t length, int64_t stride)
 {
-    if (epilogue->after_store.kind != HEFT_ACT_NONE)
+    if (epilogue->after_store.kind == HEFT_ACT_NONE)
+        return;
+    if (epilogue->is_rough)
+        HEFT_SIMD(activate_roughly)(epilogue->after_store, results, rows, length, stride);
+    else
         HEFT_SIMD(activate)(epilogue->after_store, results, results, rows, length, stride);
 }
 

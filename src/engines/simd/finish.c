@@ -37,7 +37,8 @@ static void scale_columns(const heft_finish *finish, float unit, float *factors,
 
 void HEFT_SIMD(ready_finisher)(const heft_finish *finish, float *memory, heft_finisher *finisher)
 {
-    const heft_epilogue epilogue = heft_epilogue_make(1, finish->activation);
+    heft_epilogue epilogue = heft_epilogue_make(1, finish->activation);
+    epilogue.is_rough = finish->is_rough;
     const heft_levels levels = finish->output_levels;
     const heft_type residual = finish->residual ? finish->residual_levels.type : HEFT_NO_TYPE;
     const bool to_levels = levels.type && epilogue.after_store.kind == HEFT_ACT_NONE;
@@ -47,7 +48,7 @@ void HEFT_SIMD(ready_finisher)(const heft_finish *finish, float *memory, heft_fi
         .given = *finish,
         .form = {finish->sums_are_floats, finish->row_factors, finish->middle.type,
                  finish->residual && !residual, residual, residual == HEFT_INT8, to_levels},
-        .after_store = epilogue.after_store,
+        .epilogue = epilogue,
         .factors = memory,
         .addends = addends,
         .middle_factor = finish->middle.scale / unit,
@@ -222,8 +223,7 @@ static void finish_as_floats(const heft_finisher *self, const heft_sum_block *bl
                              int64_t stride)
 {
     scale_block(self, block, (destination){(char *)to, stride * (int64_t)sizeof(float)});
-    if (self->after_store.kind != HEFT_ACT_NONE)
-        HEFT_SIMD(activate)(self->after_store, to, to, block->rows, block->columns, stride);
+    heft_epilogue_after_store(&self->epilogue, to, block->rows, block->columns, stride);
 }
 
 static void quantize_block(const heft_finish *self, const heft_sum_block *block, uint8_t *to)

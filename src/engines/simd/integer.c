@@ -57,6 +57,7 @@ heft_layout HEFT_SIMD(integer_input_layout)(const heft_site *site, int input)
 const heft_kernel HEFT_SIMD(matmul_integer) = {
     DOT_KERNEL_FIELDS,
     .name = "matmul_integer",
+    .version = 1,
     .ops = (const char *const[]){"heft.IntegerMatMul", NULL},
     .rejects = HEFT_SIMD(dots_reject),
     .input_layout = HEFT_SIMD(integer_input_layout),
@@ -66,6 +67,7 @@ const heft_kernel HEFT_SIMD(matmul_integer) = {
 const heft_kernel HEFT_SIMD(conv_integer) = {
     DOT_KERNEL_FIELDS,
     .name = "conv_integer",
+    .version = 1,
     .ops = (const char *const[]){"heft.IntegerConv", NULL},
     .rejects = HEFT_SIMD(dots_reject),
     .input_layout = HEFT_SIMD(integer_input_layout),

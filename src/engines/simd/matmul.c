@@ -67,7 +67,7 @@ static int64_t describe(const heft_site *site, heft_product *product)
         .rows = a->rank > 1 ? a->dims[a->rank - 2] : 1,
         .columns = b.columns,
         .c_stride = b.columns,
-        .epilogue = heft_epilogue_make(params->alpha, params->activation),
+        .epilogue = heft_epilogue_for(site, params->alpha, params->activation),
         .map = heft_evenly_spaced_rows(a->rank > 1 ? a->strides[a->rank - 2] : 0),
         .tap_depth = heft_places(site->narrows, b.depth),
         .taps = {1, 1},
@@ -160,5 +160,5 @@ static heft_status run(const heft_site *site)
 
 const heft_kernel HEFT_SIMD(matmul) = {FIELDS, .name = "matmul", .version = 2, .rejects = rejects};
 
-const heft_kernel HEFT_SIMD(matmul_bf16) = {FIELDS, .name = "matmul_bf16", .version = 1,
+const heft_kernel HEFT_SIMD(matmul_bf16) = {FIELDS, .name = "matmul_bf16", .version = 2,
                                             .narrows = true, .rejects = bf16_rejects};

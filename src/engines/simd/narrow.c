@@ -142,6 +142,7 @@ static heft_finish describe_finish(const heft_site *site, const rounding *input)
         .residual = heft_addend(call, HEFT_CONV_RESIDUAL),
         .residual_levels = {HEFT_NO_TYPE, 1},
         .activation = is_conv ? conv->activation : matmul->activation,
+        .is_rough = true,
         .output = call->outputs[0]->data,
         .stride = dots->shape.filters,
     };
@@ -191,15 +192,23 @@ static heft_layout input_layout(const heft_site *site, int input)
 }
 
 const heft_kernel HEFT_SIMD(matmul_narrow) = {
-    DOT_KERNEL_FIELDS,  .name = "matmul_narrow",
-    .narrows = true,    .ops = (const char *const[]){"MatMul", "heft.MatMul", NULL},
-    .rejects = rejects, .input_layout = input_layout,
+    DOT_KERNEL_FIELDS,
+    .name = "matmul_narrow",
+    .version = 2,
+    .narrows = true,
+    .ops = (const char *const[]){"MatMul", "heft.MatMul", NULL},
+    .rejects = rejects,
+    .input_layout = input_layout,
     .run = run,
 };
 
 const heft_kernel HEFT_SIMD(conv_narrow) = {
-    DOT_KERNEL_FIELDS,  .name = "conv_narrow",
-    .narrows = true,    .ops = (const char *const[]){"Conv", "heft.Conv", NULL},
-    .rejects = rejects, .input_layout = input_layout,
+    DOT_KERNEL_FIELDS,
+    .name = "conv_narrow",
+    .version = 2,
+    .narrows = true,
+    .ops = (const char *const[]){"Conv", "heft.Conv", NULL},
+    .rejects = rejects,
+    .input_layout = input_layout,
     .run = run,
 };

@@ -171,12 +171,17 @@ VEC_INLINE vec vec_silu(vec x)
     return x / vec_one_plus_exp(-x);
 }
 
-/* (1 + tanh u) / 2 is the sigmoid of 2u. */
+/* (1 + tanh u) / 2 is the sigmoid of 2u, which this gives. */
+VEC_INLINE vec vec_gelu_tanh_argument(vec x)
+{
+    const float linear = (float)(M_2_SQRTPI * M_SQRT2);
+    const float cubic = (float)(M_2_SQRTPI * M_SQRT2 * 0.044715);
+    return x * vec_fma(x * x, vec_broadcast(cubic), vec_broadcast(linear));
+}
+
 VEC_INLINE vec vec_gelu_tanh(vec x)
 {
-    const float linear = (float)(-M_2_SQRTPI * M_SQRT2);
-    const float cubic = (float)(-M_2_SQRTPI * M_SQRT2 * 0.044715);
-    return x / vec_one_plus_exp(x * vec_fma(x * x, vec_broadcast(cubic), vec_broadcast(linear)));
+    return x / vec_one_plus_exp(-vec_gelu_tanh_argument(x));
 }
 
 /* ln(1 + e^x). Dividing by the part of e that survives the addition undoes its rounding. */
