@@ -370,6 +370,35 @@ static void narrow_products_stay_near_reference(void **state)
     assert_checked("conv_narrow");
 }
 
+/* Each row is `offset`, noise, and one `spike` that the weights ignore. Their columns add up to
+ * nothing, so the results come from the noise alone. */
+static void check_uneven_rows(double offset, double spike, double tolerance)
+{
+    const int64_t rows = 50;
+    const int64_t depth = 311;
+    const int64_t columns = 70;
+    uint64_t random = 11;
+    kernel_case test;
+    case_start(&test, "heft.MatMul", &random);
+    const heft_array *a = case_input(&test, HEFT_FLOAT32, SHAPE(rows, depth));
+    const heft_array *b = case_constant(&test, HEFT_FLOAT32, SHAPE(depth, columns));
+    for (int64_t i = 0; i < rows * depth; i++)
+        heft_put(a, i, offset + (i % depth == 0 ? spike : heft_get(a, i)));
+    for (int64_t i = 0; i < depth * columns; i++) {
+        if (i / columns % 2 == 0)
+            heft_put(b, i, i < columns ? 0 : -heft_get(b, i - columns));
+    }
+    test.node->precision = HEFT_PRECISION_INT8;
+    check_kernels(&test, tolerance);
+}
+
+static void large_numbers_leave_levels_for_the_rest(void **state)
+{
+    (void)state;
+    check_uneven_rows(0, 40, 0.15); /* 0.38 without spreading */
+    check_uneven_rows(4, 0, 0.12);  /* 0.17 without its signs */
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -382,6 +411,7 @@ int main(void)
         cmocka_unit_test(bytes_are_pooled),
         cmocka_unit_test(blocks_match_reference),
         cmocka_unit_test(narrow_products_stay_near_reference),
+        cmocka_unit_test(large_numbers_leave_levels_for_the_rest),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

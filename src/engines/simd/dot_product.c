@@ -123,7 +123,9 @@ static void describe(const heft_site *site, heft_dots *dots)
     dots->row_numbers_at = (size_t)filter->words * sizeof(int32_t);
     dots->finisher_at = dots->row_numbers_at + (size_t)row_numbers * sizeof(int32_t);
     int64_t words = filter->words + row_numbers + heft_finisher_memory(shape->filters);
-    dots->staged_at = (size_t)heft_round_up(words, CACHE_LINE) * sizeof(int32_t);
+    dots->spread_at = (size_t)heft_round_up(words, CACHE_LINE) * sizeof(int32_t);
+    int64_t spread_floats = site->share.threads * heft_spread_row_size(filter);
+    dots->staged_at = dots->spread_at + (size_t)spread_floats * sizeof(float);
     dots->scratch_bytes =
         dots->staged_at + (dots->staged ? staged_bytes(dots) + sizeof(int32_t) : 0);
 }
@@ -178,7 +180,8 @@ typedef struct staging {
 } staging;
 
 /* Stages pixels from `first` up to `end`, which lie on one line. */
-static void stage_part_of_line(const staging *self, int64_t line, int64_t first, int64_t end)
+static void stage_part_of_line(const staging *self, int64_t line, int64_t first, int64_t end,
+                               int worker)
 {
     const heft_dots *dots = self->dots;
     const heft_conv_shape *shape = &dots->shape;
@@ -192,19 +195,18 @@ static void stage_part_of_line(const staging *self, int64_t line, int64_t first,
     if (beyond > inside) {
         int64_t source = (line / dots->height * shape->y.input + y) * shape->x.input;
         self->convert(self->argument, source + inside - shape->x.pad_before, beyond - inside,
-                      to + inside * size);
+                      to + inside * size, worker);
     }
     memset(to + beyond * size, self->padding, (size_t)((end - beyond) * size));
 }
 
 static void stage_pixels(const void *argument, int64_t first, int64_t end, int worker)
 {
-    (void)worker;
     const staging *self = argument;
     const int64_t width = self->dots->width;
     for (int64_t line = first / width; line * width < end; line++)
         stage_part_of_line(self, line, heft_max(first - line * width, 0),
-                           heft_min(end - line * width, width));
+                           heft_min(end - line * width, width), worker);
 }
 
 const uint8_t *HEFT_SIMD(stage_dots)(const heft_site *site, heft_pixel_converter *convert,

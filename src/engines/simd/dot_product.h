@@ -3,6 +3,7 @@
 #ifndef HEFT_ENGINES_SIMD_DOT_PRODUCT_H
 #define HEFT_ENGINES_SIMD_DOT_PRODUCT_H
 
+#include "base/memory.h"
 #include "engines/simd/conv_shape.h"
 #include "engines/simd/dot_weights.h"
 #include "engines/simd/finish.h"
@@ -22,9 +23,16 @@ typedef struct heft_dots {
     /* In the scratch, after the words' offsets. */
     size_t row_numbers_at; /* a word for each row of each group */
     size_t finisher_at;
+    size_t spread_at; /* a row for each worker, if the filter is spread */
     size_t staged_at;
     size_t scratch_bytes;
 } heft_dots;
+
+/* In floats: whole lines of the cache, so that workers share none. */
+static inline int64_t heft_spread_row_size(const heft_dot_filter *filter)
+{
+    return filter->is_spread ? heft_round_up(filter->channels, HEFT_ALIGNMENT / sizeof(float)) : 0;
+}
 
 /* For a kernel's entry. Its state is a heft_dots. */
 const char *HEFT_SIMD(dots_reject)(const heft_site *site);
@@ -40,7 +48,8 @@ heft_status HEFT_SIMD(bind_dots)(heft_site *site);
     .state_size = sizeof(heft_dots), .bind = HEFT_SIMD(bind_dots)
 
 /* Writes `count` of the input's pixels, from `first` on. */
-typedef void heft_pixel_converter(const void *argument, int64_t first, int64_t count, uint8_t *to);
+typedef void heft_pixel_converter(const void *argument, int64_t first, int64_t count, uint8_t *to,
+                                  int worker);
 
 /* Gives the staged image. */
 const uint8_t *HEFT_SIMD(stage_dots)(const heft_site *site, heft_pixel_converter *convert,

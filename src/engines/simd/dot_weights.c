@@ -1,7 +1,9 @@
 #include "engines/simd/dot_weights.h"
 
+#include "base/memory.h"
 #include "engines/simd/conv_shape.h"
 #include "engines/simd/product.h"
+#include "engines/simd/spread.h"
 #include "ops/integer_product.h"
 
 /* Within what the rows' norm leaves of 31 bits, with room for rounding. */
@@ -59,6 +61,7 @@ heft_dot_filter HEFT_SIMD(describe_dot_filter)(const heft_site *site)
     filter.words = filter.run_words * w.dims[2] * w.dims[3] / filter.run_taps;
     filter.panel_width =
         HEFT_SIMD(panel_width)(filter.columns, site->tuning.knobs[PRODUCT_KNOB_VECTORS]);
+    filter.is_spread = !is_conv && kind == DOT_BYTES && w.type == HEFT_FLOAT32;
     return filter;
 }
 
@@ -108,31 +111,17 @@ typedef struct packer {
     heft_share share;
     int32_t *main; /* only read, once it is complete */
     int32_t *repairs;
+    float *spread; /* a vector of columns for each worker, if the filter is spread */
 } packer;
 
 /* One vector of columns. */
 typedef struct lanes {
-    int64_t index;  /* through all groups */
-    int64_t column; /* likewise */
+    heft_array w;   /* from the first of them on */
+    int64_t column; /* through all groups */
     int count;
     int64_t place; /* of its first word in the panels */
     int64_t stride;
 } lanes;
-
-static lanes lanes_at(const heft_dot_filter *filter, int64_t index)
-{
-    int64_t padded = heft_padded_columns(filter);
-    int64_t group = index * VEC_WIDTH / padded;
-    int64_t column = index * VEC_WIDTH % padded;
-    int64_t panel = column - column % filter->panel_width;
-    return (lanes){
-        .index = index,
-        .column = group * filter->columns + column,
-        .count = (int)heft_min(filter->columns - column, VEC_WIDTH),
-        .place = (group * padded + panel) * filter->words + column - panel,
-        .stride = heft_min(filter->panel_width, padded - panel),
-    };
-}
 
 /* A position along the depth, in the order of packing. */
 typedef struct cursor {
@@ -143,10 +132,9 @@ typedef struct cursor {
 } cursor;
 
 /* Gives the offset of the next element in the filter. False for padding. */
-static inline bool advance(const packer *self, cursor *at, int64_t *offset)
+static inline bool advance(const heft_dot_filter *filter, const int64_t *strides, cursor *at,
+                           int64_t *offset)
 {
-    const heft_dot_filter *filter = &self->filter;
-    const int64_t *strides = self->w.strides;
     bool is_real = at->in_run < filter->run_taps * filter->channels;
     *offset = at->channel * strides[1] + at->down * strides[2] + at->across * strides[3];
     if (++at->in_run == filter->run_words * per_word(filter->kind))
@@ -159,10 +147,11 @@ static inline bool advance(const packer *self, cursor *at, int64_t *offset)
     return is_real;
 }
 
-static inline vec load_floats(const heft_array *w, const lanes *where, int64_t offset)
+static inline vec load_floats(const lanes *where, int64_t offset)
 {
+    const heft_array *w = &where->w;
     float values[VEC_WIDTH] = {0};
-    const char *from = heft_array_at(w, where->column * w->strides[0] + offset);
+    const char *from = heft_array_at(w, offset);
     if (w->strides[0] == 1 && where->count == VEC_WIDTH)
         memcpy(values, from, sizeof values);
     else
@@ -171,14 +160,45 @@ static inline vec load_floats(const heft_array *w, const lanes *where, int64_t o
     return vec_load(values);
 }
 
-static inline ivec load_levels(const heft_array *w, const lanes *where, int64_t offset)
+static inline ivec load_levels(const lanes *where, int64_t offset)
 {
+    const heft_array *w = &where->w;
     int32_t levels[VEC_WIDTH] = {0};
-    const uint8_t *from = (const uint8_t *)w->data + where->column * w->strides[0] + offset;
+    const uint8_t *from = heft_array_at(w, offset);
     uint8_t flip = w->type == HEFT_UINT8 ? 0x80 : 0;
     for (int i = 0; i < where->count; i++)
         levels[i] = from[i * w->strides[0]] ^ flip;
     return (ivec_load(levels) ^ 0x80) - 0x80;
+}
+
+/* Has the lanes read a spread copy of their columns. */
+static void spread_columns(lanes *where, int64_t depth, float *copy)
+{
+    for (int64_t k = 0; k < depth; k++)
+        vec_store(copy + k * VEC_WIDTH, load_floats(where, k * where->w.strides[1]));
+    HEFT_SIMD(spread)(copy, copy, depth, VEC_WIDTH);
+    where->w = (heft_array){HEFT_FLOAT32, 4, {VEC_WIDTH, depth, 1, 1}, {1, VEC_WIDTH}, copy};
+}
+
+static lanes take_lanes(const packer *self, int64_t index, int worker)
+{
+    const heft_dot_filter *filter = &self->filter;
+    int64_t padded = heft_padded_columns(filter);
+    int64_t group = index * VEC_WIDTH / padded;
+    int64_t column = index * VEC_WIDTH % padded;
+    int64_t panel = column - column % filter->panel_width;
+    lanes where = {
+        .w = self->w,
+        .column = group * filter->columns + column,
+        .count = (int)heft_min(filter->columns - column, VEC_WIDTH),
+        .place = (group * padded + panel) * filter->words + column - panel,
+        .stride = heft_min(filter->panel_width, padded - panel),
+    };
+    where.w.data = heft_array_at(&self->w, where.column * self->w.strides[0]);
+    if (filter->is_spread)
+        spread_columns(&where, filter->channels,
+                       self->spread + worker * filter->channels * VEC_WIDTH);
+    return where;
 }
 
 /* A column that is not finite gets a scale that is not, and so spoils its results. */
@@ -192,7 +212,8 @@ static vec choose_scales(const packer *self, const lanes *where)
     cursor at = {0};
     for (int64_t i = 0; i < filter->words * per_word(filter->kind); i++) {
         int64_t offset;
-        vec x = advance(self, &at, &offset) ? load_floats(&self->w, where, offset) : vec_zero();
+        bool is_real = advance(filter, where->w.strides, &at, &offset);
+        vec x = is_real ? load_floats(where, offset) : vec_zero();
         largest = vec_maximum(largest, vec_abs(x));
         squares = vec_fma(x, x, squares);
     }
@@ -204,11 +225,11 @@ static vec choose_scales(const packer *self, const lanes *where)
 static inline ivec next_numbers(const packer *self, const lanes *where, vec scales, cursor *at)
 {
     int64_t offset;
-    if (!advance(self, at, &offset))
+    if (!advance(&self->filter, where->w.strides, at, &offset))
         return (ivec){0};
     if (self->w.type != HEFT_FLOAT32)
-        return load_levels(&self->w, where, offset);
-    vec x = load_floats(&self->w, where, offset);
+        return load_levels(where, offset);
+    vec x = load_floats(where, offset);
     vec quotient = x / scales;
     return ivec_nearest(vec_select(vec_less(vec_abs(quotient), vec_broadcast(INT16_MAX + 0.5F)),
                                    quotient, vec_zero()));
@@ -250,9 +271,8 @@ static bool is_zero(uvec v)
 
 static void pack_lanes(void *argument, int64_t index, int worker)
 {
-    (void)worker;
     const packer *self = argument;
-    const lanes where = lanes_at(&self->filter, index);
+    const lanes where = take_lanes(self, index, worker);
     const bool saturates = HEFT_SIMD(dots_saturate)(self->filter.kind);
     vec scales = choose_scales(self, &where);
     uvec sums = {0};
@@ -277,7 +297,7 @@ static void pack_ones(const packer *self)
         int32_t ones = 0;
         int64_t unused;
         for (int place = 0; place < 32; place += 8)
-            ones |= advance(self, &at, &unused) << place;
+            ones |= advance(&self->filter, self->w.strides, &at, &unused) << place;
         ivec_store(self->main + i, (ivec){0} + ones);
     }
 }
@@ -300,12 +320,12 @@ static void fill_main(const heft_packing *packing, void *packed)
 
 static void pack_repairs(void *argument, int64_t index, int worker)
 {
-    (void)worker;
     const packer *self = argument;
-    const lanes where = lanes_at(&self->filter, index);
+    const lanes where = take_lanes(self, index, worker);
     const int32_t *bounds = self->main + self->at.bounds + index;
     int32_t *words = self->repairs + (int64_t)self->main[self->at.end - 1] * VEC_WIDTH;
-    vec scales = choose_scales(self, &where);
+    vec scales =
+        vec_load_up_to((const float *)(self->main + self->at.scales) + where.column, where.count);
     cursor at = {0};
     for (int64_t i = 0, done = bounds[0]; done < bounds[1]; i++) {
         uvec repair = next_word(self, &where, scales, &at, true).repair;
@@ -323,28 +343,49 @@ static void fill_repairs(const heft_packing *packing, void *packed)
     heft_parallel_for(self.share, vector_count(&self), pack_repairs, &self);
 }
 
-heft_status HEFT_SIMD(prepare_dots)(heft_site *site, heft_weights *weights)
+static const char *main_format(const heft_dot_filter *filter)
 {
-    static const char *const formats[] = {"simd.byte_panels", "simd.short_panels"};
+    if (filter->kind == DOT_SHORTS)
+        return "simd.short_panels";
+    if (HEFT_SIMD(dots_saturate)(filter->kind))
+        return filter->is_spread ? "simd.safe_spread_panels" : "simd.safe_byte_panels";
+    return filter->is_spread ? "simd.spread_panels" : "simd.byte_panels";
+}
+
+static heft_status pack(packer *self, heft_site *site, heft_weights *weights)
+{
+    const heft_dot_filter *filter = &self->filter;
     const void **packed = site->prepared.packed;
-    heft_array w = as_filter(heft_constant_input(site, 1), HEFT_SIMD(dots_convolve)(site));
-    packer self = {HEFT_SIMD(describe_dot_filter)(site), w, .share = site->share};
-    heft_dot_kind kind = self.filter.kind;
-    self.at = places_of(&self.filter);
     heft_packing packing = {
-        .source = &self.w,
-        .format = HEFT_SIMD(dots_saturate)(kind) ? "simd.safe_byte_panels" : formats[kind],
-        .numbers = {VEC_WIDTH, self.filter.panel_width, self.filter.groups, self.filter.run_taps},
-        .bytes = (size_t)self.at.end * sizeof(int32_t),
+        .source = &self->w,
+        .format = main_format(filter),
+        .numbers = {VEC_WIDTH, filter->panel_width, filter->groups, filter->run_taps},
+        .bytes = (size_t)self->at.end * sizeof(int32_t),
         .fill = fill_main,
-        .argument = &self,
+        .argument = self,
     };
     HEFT_TRY(heft_pack(weights, &packing, &packed[MAIN], site->call.error));
 
-    self.main = (int32_t *)packed[MAIN];
-    packing.format = "simd.byte_repairs";
-    packing.bytes = (size_t)self.main[self.at.end - 1] * (sizeof(vec) + sizeof(int32_t));
+    self->main = (int32_t *)packed[MAIN];
+    packing.format = filter->is_spread ? "simd.spread_repairs" : "simd.byte_repairs";
+    packing.bytes = (size_t)self->main[self->at.end - 1] * (sizeof(vec) + sizeof(int32_t));
     packing.fill = fill_repairs;
     return packing.bytes ? heft_pack(weights, &packing, &packed[REPAIRS], site->call.error)
                          : HEFT_OK;
+}
+
+heft_status HEFT_SIMD(prepare_dots)(heft_site *site, heft_weights *weights)
+{
+    heft_array w = as_filter(heft_constant_input(site, 1), HEFT_SIMD(dots_convolve)(site));
+    packer self = {HEFT_SIMD(describe_dot_filter)(site), w, .share = site->share};
+    self.at = places_of(&self.filter);
+    if (self.filter.is_spread) {
+        self.spread =
+            heft_alloc_data((size_t)(self.share.threads * self.filter.channels) * sizeof(vec));
+        if (!self.spread)
+            return heft_out_of_memory(site->call.error);
+    }
+    heft_status status = pack(&self, site, weights);
+    heft_free(self.spread);
+    return status;
 }

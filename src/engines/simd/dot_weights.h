@@ -22,6 +22,7 @@ typedef struct heft_dot_filter {
     int64_t run_words;
     int64_t words;
     int panel_width;
+    bool is_spread; /* as the rows of A must then be; see spread.h */
 } heft_dot_filter;
 
 /* Whether the site is a convolution, and not a matrix product. */

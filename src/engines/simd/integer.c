@@ -2,8 +2,10 @@
 #include "engines/simd/dot_product.h"
 #include "ops/integer_product.h"
 
-static void copy_unsigned(const void *argument, int64_t first, int64_t count, uint8_t *to)
+static void copy_unsigned(const void *argument, int64_t first, int64_t count, uint8_t *to,
+                          int worker)
 {
+    (void)worker;
     typedef uint8_t bytes __attribute__((vector_size(sizeof(vec)), aligned(1)));
     const heft_site *site = argument;
     const heft_array *x = site->call.inputs[HEFT_INTEGER_X];

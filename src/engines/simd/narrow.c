@@ -4,6 +4,7 @@
 #include <float.h>
 
 #include "engines/simd/dot_product.h"
+#include "engines/simd/spread.h"
 #include "engines/simd/tasks.h"
 #include "ops/matmul.h"
 
@@ -62,6 +63,7 @@ typedef struct rounding {
     const float *x;
     heft_levels levels;
     float *row_scales; /* NULL unless each pixel has its own */
+    float *spread_rows;
     survey parts[SURVEY_PARTS];
 } rounding;
 
@@ -106,7 +108,8 @@ static void round_run(heft_dot_kind kind, heft_levels levels, const float *from,
     }
 }
 
-static void round_pixels(const void *argument, int64_t first, int64_t count, uint8_t *to)
+static void round_pixels(const void *argument, int64_t first, int64_t count, uint8_t *to,
+                         int worker)
 {
     const rounding *self = argument;
     const heft_dot_filter *filter = &self->dots->filter;
@@ -116,10 +119,14 @@ static void round_pixels(const void *argument, int64_t first, int64_t count, uin
         round_run(filter->kind, self->levels, from, count * channels, to);
         return;
     }
+    float *spread_row = self->spread_rows + worker * heft_spread_row_size(filter);
     for (int64_t i = 0; i < count; i++, from += channels) {
-        survey found = survey_pixel(from, channels);
+        if (filter->is_spread)
+            HEFT_SIMD(spread)(from, spread_row, channels, 1);
+        const float *row = filter->is_spread ? spread_row : from;
+        survey found = survey_pixel(row, channels);
         heft_levels levels = choose_levels(&found, filter, true);
-        round_run(filter->kind, levels, from, channels,
+        round_run(filter->kind, levels, row, channels,
                   to + i * channels * heft_dot_element_size(filter->kind));
         self->row_scales[first + i] = levels.scale;
     }
@@ -157,6 +164,7 @@ static heft_status run(const heft_site *site)
         input.levels = levels_for_all(site, &input);
     } else {
         input.row_scales = (float *)((char *)site->scratch + dots->row_numbers_at);
+        input.spread_rows = (float *)((char *)site->scratch + dots->spread_at);
         input.levels.zero = kind == DOT_BYTES ? MIDDLE_LEVEL : 0;
     }
     heft_dot_operands operands = {
