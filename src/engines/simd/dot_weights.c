@@ -201,13 +201,16 @@ static lanes take_lanes(const packer *self, int64_t index, int worker)
     return where;
 }
 
-/* A column that is not finite gets a scale that is not, and so spoils its results. */
+/* A column that is not finite gets a scale that is not, and so spoils its results. Where dots
+ * saturate, each two weights together must fit: repairs would cost all that bytes gain. */
 static vec choose_scales(const packer *self, const lanes *where)
 {
     const heft_dot_filter *filter = &self->filter;
     if (self->w.type != HEFT_FLOAT32)
         return vec_broadcast(1);
+    const bool saturates = HEFT_SIMD(dots_saturate)(filter->kind);
     vec largest = vec_zero();
+    vec previous = vec_zero();
     vec squares = vec_zero();
     cursor at = {0};
     for (int64_t i = 0; i < filter->words * per_word(filter->kind); i++) {
@@ -215,6 +218,9 @@ static vec choose_scales(const packer *self, const lanes *where)
         bool is_real = advance(filter, where->w.strides, &at, &offset);
         vec x = is_real ? load_floats(where, offset) : vec_zero();
         largest = vec_maximum(largest, vec_abs(x));
+        if (saturates && i % 2 == 1)
+            largest = vec_maximum(largest, vec_abs(previous + x));
+        previous = x;
         squares = vec_fma(x, x, squares);
     }
     if (filter->kind == DOT_BYTES)
@@ -273,7 +279,8 @@ static void pack_lanes(void *argument, int64_t index, int worker)
 {
     const packer *self = argument;
     const lanes where = take_lanes(self, index, worker);
-    const bool saturates = HEFT_SIMD(dots_saturate)(self->filter.kind);
+    const bool saturates =
+        HEFT_SIMD(dots_saturate)(self->filter.kind) && self->w.type != HEFT_FLOAT32;
     vec scales = choose_scales(self, &where);
     uvec sums = {0};
     int32_t repairs = 0;
@@ -324,8 +331,7 @@ static void pack_repairs(void *argument, int64_t index, int worker)
     const lanes where = take_lanes(self, index, worker);
     const int32_t *bounds = self->main + self->at.bounds + index;
     int32_t *words = self->repairs + (int64_t)self->main[self->at.end - 1] * VEC_WIDTH;
-    vec scales =
-        vec_load_up_to((const float *)(self->main + self->at.scales) + where.column, where.count);
+    const vec scales = vec_broadcast(1); /* only integers need repairs */
     cursor at = {0};
     for (int64_t i = 0, done = bounds[0]; done < bounds[1]; i++) {
         uvec repair = next_word(self, &where, scales, &at, true).repair;
@@ -363,11 +369,12 @@ static heft_status pack(packer *self, heft_site *site, heft_weights *weights)
         .bytes = (size_t)self->at.end * sizeof(int32_t),
         .fill = fill_main,
         .argument = self,
+        .version = 1,
     };
     HEFT_TRY(heft_pack(weights, &packing, &packed[MAIN], site->call.error));
 
     self->main = (int32_t *)packed[MAIN];
-    packing.format = filter->is_spread ? "simd.spread_repairs" : "simd.byte_repairs";
+    packing.format = "simd.byte_repairs";
     packing.bytes = (size_t)self->main[self->at.end - 1] * (sizeof(vec) + sizeof(int32_t));
     packing.fill = fill_repairs;
     return packing.bytes ? heft_pack(weights, &packing, &packed[REPAIRS], site->call.error)
