@@ -199,10 +199,12 @@ static heft_status probe_precisions(search *self)
     int offered = 0;
     for (heft_precision each = HEFT_PRECISION_MODEL + 1; each < HEFT_PRECISION_COUNT; each++)
         offered += heft_selector_offers(&self->stage.planner.selector, each);
-    double budget_us =
-        share_for_probing * (self->stage.tuner->deadline_us - heft_now_us()) / fmax(offered, 1);
+    double end_us = heft_now_us();
+    end_us += share_for_probing * (self->stage.tuner->deadline_us - end_us);
+    /* The coarsest come last, and get what the others did not need. */
     for (heft_precision each = HEFT_PRECISION_MODEL + 1; each < HEFT_PRECISION_COUNT; each++)
-        HEFT_TRY(probe_precision(self, each, budget_us));
+        if (heft_selector_offers(&self->stage.planner.selector, each))
+            HEFT_TRY(probe_precision(self, each, (end_us - heft_now_us()) / offered--));
     return HEFT_OK;
 }
 
