@@ -7,7 +7,9 @@
 #include "select/precisions.h"
 #include "tune/bargains.h"
 
-/* The errors that samples may show, as shares of the tolerance. The rest is for inputs unseen. */
+/* The errors that samples may show, as shares of the tolerance. The rest is for inputs unseen: one
+ * sentence in some hundreds has 1.6 times the mean, which a few dozen samples do not show. */
+static const double share_on_average = 0.5;
 static const double share_when_calibrating = 0.8;
 static const double share_when_checking = 0.9;
 
@@ -208,15 +210,23 @@ static heft_status probe_precisions(search *self)
     return HEFT_OK;
 }
 
-/* The worst among the held-out samples, or among the others. It stops early above `limit`. */
-static heft_status measure_error(search *self, bool held_out, double limit, double *worst)
+typedef struct errors {
+    double worst;
+    double mean;
+} errors;
+
+/* Among the held-out samples, or among the others. It stops early above `limit`. */
+static heft_status measure_errors(search *self, bool held_out, double limit, errors *found)
 {
-    *worst = 0;
-    for (int sample = 0; sample < self->stage.sample_count && *worst <= limit; sample++) {
+    *found = (errors){0};
+    int runs = 0;
+    for (int sample = 0; sample < self->stage.sample_count && found->worst <= limit; sample++) {
         if (is_held_out(sample) != held_out)
             continue;
         HEFT_TRY(heft_understudy_run(&self->stage, HEFT_MIXED_PRECISIONS, sample, NULL));
-        *worst = fmax(*worst, heft_understudy_error(&self->stage, HEFT_MIXED_PRECISIONS, sample));
+        double error = heft_understudy_error(&self->stage, HEFT_MIXED_PRECISIONS, sample);
+        found->worst = fmax(found->worst, error);
+        found->mean += (error - found->mean) / ++runs;
     }
     return HEFT_OK;
 }
@@ -231,15 +241,17 @@ typedef struct verdict {
 
 static heft_status judge(search *self, bool checks, verdict *result)
 {
-    *result = (verdict){0};
     double calibration_limit = share_when_calibrating * self->tolerance;
     double check_limit = share_when_checking * self->tolerance;
+    errors calibration;
+    errors check = {0};
     HEFT_TRY(use_layers(self));
-    HEFT_TRY(measure_error(self, false, calibration_limit, &result->calibration_error));
-    if (checks && result->calibration_error <= calibration_limit)
-        HEFT_TRY(measure_error(self, true, check_limit, &result->check_error));
-    result->passes =
-        result->calibration_error <= calibration_limit && result->check_error <= check_limit;
+    HEFT_TRY(measure_errors(self, false, calibration_limit, &calibration));
+    bool passes = calibration.worst <= calibration_limit &&
+                  calibration.mean <= share_on_average * self->tolerance;
+    if (checks && passes)
+        HEFT_TRY(measure_errors(self, true, check_limit, &check));
+    *result = (verdict){calibration.worst, check.worst, passes && check.worst <= check_limit};
     return HEFT_OK;
 }
 

@@ -43,26 +43,35 @@ def worst_error(session, model):
     return max(relative_error(session.run(None, f), exact.run(None, f)) for f in feeds(100, 20))
 
 
-@pytest.fixture
-def lowered(command, save, tmp_path):
-    """A model, and a store in which a tolerance of 0.05 has every layer in int8, with all of
-    those kernels measured, and made to seem instant."""
-    model, store, text = save(network()), tmp_path / "store.db", tmp_path / "rows.tsv"
-    options = {"cache": store, "tolerance": 0.05}
-    open_heft(model, **options, **QUICK).tune(feeds(0, 3))
+def rewrite(command, store, change):
+    text = store.with_suffix(".tsv")
+    text.write_text(change(command("cache", "export", "--cache", store).stdout))
+    command("cache", "import", text, "--cache", store)
 
-    def rewrite(change):
-        text.write_text(change(command("cache", "export", "--cache", store).stdout))
-        command("cache", "import", text, "--cache", store)
+
+def store_int8(command, model, options):
+    """Has the store say that this tolerance allows every layer in int8."""
 
     def digest(name):
         added = xxh3(name.encode(), len(name), 0)
         both = struct.pack("<4Q", 0, 0, added.low, added.high)
         return f"{xxh3(both, len(both), 0).low:016x}"
 
+    open_heft(model, **options, **QUICK).tune(feeds(0, 3))
     names = [each.name for each in network().graph.node if each.op_type in ("Conv", "MatMul")]
     layers = "".join(f"{digest(name)}=int8," for name in names)
-    rewrite(lambda rows: re.sub(r"\tlayers .*", f"\tlayers {layers}", rows))
+    rewrite(
+        command, options["cache"], lambda rows: re.sub(r"\tlayers .*", f"\tlayers {layers}", rows)
+    )
+
+
+@pytest.fixture
+def lowered(command, save, tmp_path):
+    """A model, and a store in which a tolerance of 0.05 has every layer in int8, with all of
+    those kernels measured, and made to seem instant."""
+    model, store = save(network()), tmp_path / "store.db"
+    options = {"cache": store, "tolerance": 0.05}
+    store_int8(command, model, options)
     assert open_heft(model, **options, tune_budget=5).tune(feeds(0, 3))["tolerance"]["reused"]
     instant, count = re.subn(
         r"(_narrow\t(?:[^\t]*\t){3})\d+",
@@ -71,7 +80,7 @@ def lowered(command, save, tmp_path):
     )
     assert count > 0
     # And as though they had been measured on nodes that allow no lower precision.
-    rewrite(lambda _: instant + instant.split("\n", 1)[1].replace(" in int8", ""))
+    rewrite(command, store, lambda _: instant + instant.split("\n", 1)[1].replace(" in int8", ""))
     return model, options
 
 
@@ -135,6 +144,16 @@ def test_stored_layers_that_fail_on_new_samples_are_chosen_again(lowered):
     report = open_heft(model, **options, **QUICK).tune(samples)["tolerance"]
     assert not report["reused"]
     assert report["check_error"] <= 0.05
+
+
+@pytest.mark.parametrize(("share", "kept"), [(0.45, True), (0.6, False)])
+def test_the_typical_error_stays_below_half_of_the_tolerance(lowered, command, share, kept):
+    model, options = lowered
+    samples = feeds(0, 1) * 3
+    lower, exact = (open_heft(model, **each).run(None, samples[0]) for each in (options, {}))
+    options = options | {"tolerance": round(relative_error(lower, exact) / share, 4)}
+    store_int8(command, model, options)
+    assert open_heft(model, **options, **QUICK).tune(samples)["tolerance"]["reused"] == kept
 
 
 @pytest.mark.parametrize("tolerance", [1e-7, 2e-3, 0.1])
