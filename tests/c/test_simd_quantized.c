@@ -370,6 +370,23 @@ static void narrow_products_stay_near_reference(void **state)
     assert_checked("conv_narrow");
 }
 
+/* Every input gets the highest level, and every weight is the largest. */
+static void rounded_weights_never_saturate(void **state)
+{
+    (void)state;
+    uint64_t random = 12;
+    kernel_case test;
+    case_start(&test, "heft.Conv", &random);
+    const heft_array *x = case_input(&test, HEFT_FLOAT32, SHAPE(1, 64, 3, 3));
+    const heft_array *w = case_constant(&test, HEFT_FLOAT32, SHAPE(20, 64, 1, 1));
+    for (int64_t i = 0; i < heft_array_count(x); i++)
+        heft_put(x, i, 1);
+    for (int64_t i = 0; i < heft_array_count(w); i++)
+        heft_put(w, i, i / 64 % 2 ? 1 : -1);
+    test.node->precision = HEFT_PRECISION_INT8;
+    check_kernels(&test, 1e-2);
+}
+
 /* Each row is `offset`, noise, and one `spike` that the weights ignore. Their columns add up to
  * nothing, so the results come from the noise alone. */
 static void check_uneven_rows(double offset, double spike, double tolerance)
@@ -411,6 +428,7 @@ int main(void)
         cmocka_unit_test(bytes_are_pooled),
         cmocka_unit_test(blocks_match_reference),
         cmocka_unit_test(narrow_products_stay_near_reference),
+        cmocka_unit_test(rounded_weights_never_saturate),
         cmocka_unit_test(large_numbers_leave_levels_for_the_rest),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
