@@ -15,7 +15,7 @@ VEC_INLINE void spread_lanes(const float *from, float *to, int64_t part_length, 
     for (int i = 0; i < SPREAD_PARTS; i++)
         parts[i] = vec_load_up_to(from + i * part_length, left) * factors[i];
     VEC_UNROLL
-    for (int stage = 0; stage < 4; stage++) {
+    for (int stage = 0; stage < SPREAD_STAGES; stage++) {
         const int apart = 1 << stage;
         VEC_UNROLL
         for (int i = 0; i < SPREAD_PARTS; i++) {

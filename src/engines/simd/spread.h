@@ -8,7 +8,8 @@
 #include "engines/simd/vec.h"
 
 enum {
-    SPREAD_PARTS = 16
+    SPREAD_STAGES = 4,
+    SPREAD_PARTS = 1 << SPREAD_STAGES
 };
 
 /* Takes `count` items of `size` floats, and may be in place. Items that do not fill a part are
