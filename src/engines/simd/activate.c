@@ -2,24 +2,25 @@
 
 #include "engines/simd/vec_rough.h"
 
-VEC_INLINE void activate_rows(heft_activation activation, float *to, const float *from,
-                              int64_t rows, int64_t length, int64_t stride)
+VEC_INLINE void activate_rows(bool roughly, heft_activation activation, float *to,
+                              const float *from, int64_t rows, int64_t length, int64_t stride)
 {
     for (int64_t row = 0; row < rows; row++, to += stride, from += stride)
         for (int64_t i = 0; i < length; i += VEC_WIDTH) {
             vec x = vec_load_up_to(from + i, length - i);
-            vec_store_up_to(to + i, vec_activate(activation, x), length - i);
+            x = roughly ? vec_activate_roughly(activation, x) : vec_activate(activation, x);
+            vec_store_up_to(to + i, x, length - i);
         }
 }
 
-void HEFT_SIMD(activate)(heft_activation activation, float *to, const float *from, int64_t rows,
-                         int64_t length, int64_t stride)
+VEC_INLINE void activate_by_kind(bool roughly, heft_activation activation, float *to,
+                                 const float *from, int64_t rows, int64_t length, int64_t stride)
 {
 /* Within each case the compiler knows the kind, and keeps only its code in the loop. */
 #define CASE(kind)                                                                                 \
     case kind:                                                                                     \
-        activate_rows((heft_activation){kind, activation.alpha, activation.beta}, to, from, rows,  \
-                      length, stride);                                                             \
+        activate_rows(roughly, (heft_activation){kind, activation.alpha, activation.beta}, to,     \
+                      from, rows, length, stride);                                                 \
         break
     switch (activation.kind) {
         CASE(HEFT_ACT_NONE);
@@ -37,31 +38,14 @@ void HEFT_SIMD(activate)(heft_activation activation, float *to, const float *fro
 #undef CASE
 }
 
-VEC_INLINE void map_rows(vec function(vec), float *data, int64_t rows, int64_t length,
-                         int64_t stride)
+void HEFT_SIMD(activate)(heft_activation activation, float *to, const float *from, int64_t rows,
+                         int64_t length, int64_t stride)
 {
-    for (int64_t row = 0; row < rows; row++, data += stride)
-        for (int64_t i = 0; i < length; i += VEC_WIDTH)
-            vec_store_up_to(data + i, function(vec_load_up_to(data + i, length - i)), length - i);
+    activate_by_kind(false, activation, to, from, rows, length, stride);
 }
 
 void HEFT_SIMD(activate_roughly)(heft_activation activation, float *data, int64_t rows,
                                  int64_t length, int64_t stride)
 {
-    switch (activation.kind) {
-    case HEFT_ACT_SIGMOID:
-        map_rows(vec_rough_sigmoid, data, rows, length, stride);
-        break;
-    case HEFT_ACT_SILU:
-        map_rows(vec_rough_silu, data, rows, length, stride);
-        break;
-    case HEFT_ACT_GELU:
-        map_rows(vec_rough_gelu, data, rows, length, stride);
-        break;
-    case HEFT_ACT_GELU_TANH:
-        map_rows(vec_rough_gelu_tanh, data, rows, length, stride);
-        break;
-    default:
-        HEFT_SIMD(activate)(activation, data, data, rows, length, stride);
-    }
+    activate_by_kind(true, activation, data, data, rows, length, stride);
 }

@@ -31,21 +31,6 @@ VEC_INLINE vec vec_rough_gate(vec factor, vec x)
     return factor / vec_rough_exp_plus(-1, x, vec_broadcast(1));
 }
 
-VEC_INLINE vec vec_rough_sigmoid(vec x)
-{
-    return vec_rough_gate(vec_broadcast(1), x);
-}
-
-VEC_INLINE vec vec_rough_silu(vec x)
-{
-    return vec_rough_gate(x, x);
-}
-
-VEC_INLINE vec vec_rough_gelu_tanh(vec x)
-{
-    return vec_rough_gate(x, vec_gelu_tanh_argument(x));
-}
-
 /* Where the result is tiny, the error is 3e-6 outright. */
 VEC_INLINE vec vec_rough_gelu(vec x)
 {
@@ -58,6 +43,23 @@ VEC_INLINE vec vec_rough_gelu(vec x)
     for (int i = 0; i < 3; i++)
         tail *= tail;
     return vec_fma(-size, tail, vec_max(vec_zero(), x));
+}
+
+/* As vec_activate. */
+VEC_INLINE vec vec_activate_roughly(heft_activation activation, vec x)
+{
+    switch (activation.kind) {
+    case HEFT_ACT_SIGMOID:
+        return vec_rough_gate(vec_broadcast(1), x);
+    case HEFT_ACT_SILU:
+        return vec_rough_gate(x, x);
+    case HEFT_ACT_GELU:
+        return vec_rough_gelu(x);
+    case HEFT_ACT_GELU_TANH:
+        return vec_rough_gate(x, vec_gelu_tanh_argument(x));
+    default:
+        return vec_activate(activation, x);
+    }
 }
 
 #endif
