@@ -12,7 +12,7 @@ heft_finish HEFT_SIMD(integer_finish)(const heft_call *call, int64_t stride)
         .middle = heft_levels_at(call, HEFT_INTEGER_MIDDLE_SCALE),
         .residual = residual ? residual->data : NULL,
         .residual_levels = heft_levels_at(call, HEFT_INTEGER_RESIDUAL_SCALE),
-        .activation = ((const heft_conv_params *)call->params)->activation,
+        .epilogue = heft_epilogue_make(1, ((const heft_conv_params *)call->params)->activation),
         .output_levels = heft_levels_at(call, HEFT_INTEGER_Y_SCALE),
         .output = call->outputs[0]->data,
         .stride = stride,
@@ -37,8 +37,7 @@ static void scale_columns(const heft_finish *finish, float unit, float *factors,
 
 void HEFT_SIMD(ready_finisher)(const heft_finish *finish, float *memory, heft_finisher *finisher)
 {
-    heft_epilogue epilogue = heft_epilogue_make(1, finish->activation);
-    epilogue.is_rough = finish->is_rough;
+    const heft_epilogue epilogue = finish->epilogue;
     const heft_levels levels = finish->output_levels;
     const heft_type residual = finish->residual ? finish->residual_levels.type : HEFT_NO_TYPE;
     const bool to_levels = levels.type && epilogue.after_store.kind == HEFT_ACT_NONE;
@@ -48,7 +47,6 @@ void HEFT_SIMD(ready_finisher)(const heft_finish *finish, float *memory, heft_fi
         .given = *finish,
         .form = {finish->sums_are_floats, finish->row_factors, finish->middle.type,
                  finish->residual && !residual, residual, residual == HEFT_INT8, to_levels},
-        .epilogue = epilogue,
         .factors = memory,
         .addends = addends,
         .middle_factor = finish->middle.scale / unit,
@@ -223,7 +221,7 @@ static void finish_as_floats(const heft_finisher *self, const heft_sum_block *bl
                              int64_t stride)
 {
     scale_block(self, block, (destination){(char *)to, stride * (int64_t)sizeof(float)});
-    heft_epilogue_after_store(&self->epilogue, to, block->rows, block->columns, stride);
+    heft_epilogue_after_store(&self->given.epilogue, to, block->rows, block->columns, stride);
 }
 
 static void quantize_block(const heft_finish *self, const heft_sum_block *block, uint8_t *to)

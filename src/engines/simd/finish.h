@@ -15,8 +15,7 @@ typedef struct heft_finish {
     heft_levels middle;
     const void *residual;
     heft_levels residual_levels;
-    heft_activation activation;
-    bool is_rough; /* as an epilogue may be */
+    heft_epilogue epilogue; /* its alpha is not used */
     heft_levels output_levels;
     void *output;
     int64_t stride; /* of the output and the residual: the number of columns */
@@ -37,8 +36,7 @@ typedef struct heft_finish_form {
 typedef struct heft_finisher {
     heft_finish given;
     heft_finish_form form;
-    heft_epilogue epilogue; /* for what follows the store */
-    const float *factors;   /* these two may be read in whole vectors */
+    const float *factors; /* these two may be read in whole vectors */
     const float *addends;
     float middle_low;
     float middle_high;

@@ -148,8 +148,7 @@ static heft_finish describe_finish(const heft_site *site, const rounding *input)
         .bias = heft_addend(call, HEFT_CONV_BIAS),
         .residual = heft_addend(call, HEFT_CONV_RESIDUAL),
         .residual_levels = {HEFT_NO_TYPE, 1},
-        .activation = is_conv ? conv->activation : matmul->activation,
-        .is_rough = true,
+        .epilogue = heft_epilogue_for(site, 1, is_conv ? conv->activation : matmul->activation),
         .output = call->outputs[0]->data,
         .stride = dots->shape.filters,
     };
