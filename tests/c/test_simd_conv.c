@@ -94,6 +94,8 @@ static void check_conv(uint64_t *random, conv_case conv)
     case_start(&test, "heft.Conv", random);
     start(&test, &conv, y[1], conv.channels);
     case_epilogue(&test, y[1], 2 + conv.rank, y);
+    if (conv.axes[0].input % 2)
+        case_fit_bf16(&test);
     check_kernels(&test, tolerance);
 }
 

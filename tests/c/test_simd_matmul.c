@@ -18,6 +18,8 @@ static void check_fused(uint64_t *random, int64_t rows, int64_t depth, int64_t c
     case_epilogue(&test, columns, SHAPE(rows, columns));
     heft_set_float(test.node, "alpha", heft_random_between(random, 0, 1) ? 1 : -0.5F);
     case_allow_bf16(&test);
+    if (rows % 2)
+        case_fit_bf16(&test);
     check_kernels(&test, tolerance);
 }
 

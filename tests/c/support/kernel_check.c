@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/minifloat.h"
 #include "engines/simd/engine.h"
 #include "graph/build.h"
 #include "ops/resolve.h"
@@ -219,13 +220,22 @@ static void run_dirty(attempt *now, heft_trial *trial, const heft_kernel *kernel
     assert_ok(heft_trial_run(trial), &now->error);
 }
 
+static double tolerance_for(const attempt *now, const heft_kernel *kernel)
+{
+    const double rounded_operands = 3e-2;
+    const double rough_activations = 1e-3;
+    if (heft_kernel_precision(kernel, now->test->node) != HEFT_PRECISION_BF16)
+        return now->tolerance;
+    bool is_lossless = now->test->operands_fit_bf16 && !kernel->magnifies_rounding;
+    return fmax(now->tolerance, is_lossless ? rough_activations : rounded_operands);
+}
+
 static void check_tuning(attempt *now, heft_isa isa, const heft_kernel *kernel, heft_tuning tuning)
 {
     double distance;
     run_dirty(now, &now->alone, kernel, tuning);
     assert_ok(heft_trial_error(&now->alone, &distance), &now->error);
-    bool in_bf16 = heft_kernel_precision(kernel, now->test->node) == HEFT_PRECISION_BF16;
-    double tolerance = in_bf16 ? fmax(now->tolerance, now->test->bf16_tolerance) : now->tolerance;
+    double tolerance = tolerance_for(now, kernel);
     if (distance > tolerance) {
         char problem[80];
         snprintf(problem, sizeof problem, "the error is %g, above %g", distance, tolerance);
@@ -316,7 +326,20 @@ static void release_attempt(attempt *now)
 void case_allow_bf16(kernel_case *test)
 {
     test->node->precision = HEFT_PRECISION_BF16;
-    test->bf16_tolerance = 3e-2;
+}
+
+void case_fit_bf16(kernel_case *test)
+{
+    for (const heft_array *operand = test->inputs; operand < test->inputs + 2; operand++)
+        for (int64_t i = 0; i < heft_array_count(operand); i++)
+            heft_put(operand, i, nearest_bfloat(heft_get(operand, i)));
+    case_allow_bf16(test);
+    test->operands_fit_bf16 = true;
+}
+
+double nearest_bfloat(double x)
+{
+    return heft_minifloat_decode(HEFT_BFLOAT16, heft_minifloat_encode(HEFT_BFLOAT16, x, false));
 }
 
 void case_resolve(kernel_case *test)

@@ -24,7 +24,7 @@ typedef struct kernel_case {
     heft_node *node;           /* has one output to begin with */
     const heft_engine *engine; /* simd to begin with */
     const heft_device *device; /* NULL to begin with */
-    double bf16_tolerance;
+    bool operands_fit_bf16;
     uint64_t *random;
     heft_arena arena;
     heft_array inputs[CASE_MAX_INPUTS];
@@ -46,6 +46,11 @@ void case_add_output(kernel_case *test);
 
 /* Has the kernels that round to bfloat16 checked as well, with a tolerance of their own. */
 void case_allow_bf16(kernel_case *test);
+
+/* The same, after rounding the first two inputs to bfloat16. A kernel that rounds nothing else then
+ * loses nothing, and is held to a far smaller tolerance. */
+void case_fit_bf16(kernel_case *test);
+double nearest_bfloat(double x);
 
 /* Readies the node for trials of the caller's own. check_kernels does this itself. */
 void case_resolve(kernel_case *test);
