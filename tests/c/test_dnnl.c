@@ -31,6 +31,11 @@ static void start(kernel_case *test, const char *operator_name, uint64_t *random
     test->engine = &heft_dnnl_engine;
 }
 
+static bool can_round(void)
+{
+    return heft_isa_best() == HEFT_ISA_AVX512;
+}
+
 /* ---- Convolution ---- */
 
 typedef struct conv_case {
@@ -116,6 +121,8 @@ static void check_conv(uint64_t *random, conv_case conv)
     start(&test, "heft.Conv", random);
     add_window(&test, &conv, false);
     case_epilogue(&test, y[1], 2 + conv.rank, y);
+    if (pick(random, 0, 1))
+        case_fit_bf16(&test);
     check_kernels(&test, tolerance);
 }
 
@@ -140,6 +147,8 @@ static void common_layers(void **state)
     }
     heft_window_axis stem = same_axis(48, 7, 2);
     check_conv(&random, (conv_case){2, 1, 1, 3, 32, {stem, stem}});
+    if (can_round())
+        assert_engine_checked(&heft_dnnl_engine, "conv_bf16");
 }
 
 static void transposed_convolutions(void **state)
@@ -183,8 +192,12 @@ static void constant_weights(void **state)
         case_scale_weights(&test, depth);
         shape.dims[shape.rank - 1] = columns;
         case_epilogue(&test, columns, shape.rank, shape.dims);
+        if (i % 2)
+            case_fit_bf16(&test);
         check_kernels(&test, tolerance);
     }
+    if (can_round())
+        assert_engine_checked(&heft_dnnl_engine, "matmul_bf16");
 }
 
 static void broadcast_batches(void **state)
@@ -245,6 +258,8 @@ static void open_turn(turn *now, kernel_case *test, const int64_t *dims)
     heft_error *error = &now->error;
     assert_ok(heft_array_allocate(&now->x, &test->arena, error), error);
     heft_fill_sample(&now->x, test->random);
+    for (int64_t i = 0; test->operands_fit_bf16 && i < heft_array_count(&now->x); i++)
+        heft_put(&now->x, i, nearest_bfloat(heft_get(&now->x, i)));
     assert_ok(heft_trial_open(&now->trial, test->node, now->inputs, (heft_share){2}, error), error);
 }
 
@@ -285,10 +300,14 @@ static void packed_filters_serve_other_sizes(void **state)
         kernel_case test;
         start(&test, transposed ? "ConvTranspose" : "Conv", &random);
         add_window(&test, &conv, transposed);
+        case_fit_bf16(&test);
         case_resolve(&test);
-        for (int s = 0; s < HEFT_COUNT(sides); s++)
-            check_rebound(&test, transposed ? &heft_dnnl_conv_transpose : &heft_dnnl_conv,
-                          (int64_t[]){1, 32, sides[s], sides[s] + 1});
+        for (int s = 0; s < HEFT_COUNT(sides); s++) {
+            const int64_t dims[] = {1, 32, sides[s], sides[s] + 1};
+            check_rebound(&test, transposed ? &heft_dnnl_conv_transpose : &heft_dnnl_conv, dims);
+            if (!transposed && can_round())
+                check_rebound(&test, &heft_dnnl_conv_bf16, dims);
+        }
         heft_arena_release(&test.arena);
     }
 }
@@ -301,6 +320,7 @@ static void lengths_share_a_few_primitives(void **state)
     start(&test, "MatMul", &random);
     case_input(&test, HEFT_FLOAT32, SHAPE(1, 23));
     case_constant(&test, HEFT_FLOAT32, SHAPE(23, 37));
+    case_fit_bf16(&test);
     case_resolve(&test);
 
     int64_t before = heft_dnnl_count().added;
@@ -311,6 +331,40 @@ static void lengths_share_a_few_primitives(void **state)
     for (int64_t rows = 1; rows <= 200; rows++)
         check_rebound(&test, &heft_dnnl_matmul, (int64_t[]){rows, 23});
     assert_int_equal(heft_dnnl_count().added, after);
+    for (int64_t rows = 1; rows <= 70 && can_round(); rows++)
+        check_rebound(&test, &heft_dnnl_matmul_bf16, (int64_t[]){rows, 23});
+    heft_arena_release(&test.arena);
+}
+
+/* The source is long enough for several tasks to round it. */
+static void the_source_is_rounded_to_nearest(void **state)
+{
+    (void)state;
+    if (!can_round())
+        skip();
+    const int64_t side = 37;
+    uint64_t random = 9;
+    kernel_case test;
+    start(&test, "MatMul", &random);
+    const heft_array *x = case_input(&test, HEFT_FLOAT32, SHAPE(1001, side));
+    const heft_array *identity = case_constant(&test, HEFT_FLOAT32, SHAPE(side, side));
+    for (int64_t i = 0; i < side * side; i++)
+        heft_put(identity, i, i % (side + 1) == 0);
+    case_allow_bf16(&test);
+    case_resolve(&test);
+
+    heft_weights *weights = heft_weights_create();
+    turn now;
+    open_turn(&now, &test, x->dims);
+    const heft_tuning untuned = {0};
+    assert_ok(heft_trial_start(&now.trial, &heft_dnnl_matmul_bf16, untuned, weights), &now.error);
+    assert_ok(heft_trial_run(&now.trial), &now.error);
+    const heft_array *y = heft_trial_output(&now.trial, 0);
+    for (int64_t i = 0; i < heft_array_count(y); i++)
+        assert_true(heft_get(y, i) == nearest_bfloat(heft_get(&now.x, i)));
+
+    heft_trial_close(&now.trial);
+    heft_weights_destroy(weights);
     heft_arena_release(&test.arena);
 }
 
@@ -356,6 +410,7 @@ int main(void)
         cmocka_unit_test(vectors),
         cmocka_unit_test(packed_filters_serve_other_sizes),
         cmocka_unit_test(lengths_share_a_few_primitives),
+        cmocka_unit_test(the_source_is_rounded_to_nearest),
         cmocka_unit_test(the_cache_drops_only_the_oldest_idle),
     };
     print_message("%s\n", heft_dnnl_engine.describe());

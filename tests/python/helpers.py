@@ -15,6 +15,7 @@ import heft
 
 ROOT = Path(__file__).parents[2]
 BUILD = Path(heft.__file__).parents[2]
+HAS_BF16 = "avx512_bf16" in Path("/proc/cpuinfo").read_text()
 
 node = onnx.helper.make_node
 

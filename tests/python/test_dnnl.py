@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from helpers import BUILD, assert_close, make_model, node, noise, open_heft, run_heft
+from helpers import BUILD, HAS_BF16, assert_close, make_model, node, noise, open_heft, run_heft
 
 MODULES = [
     pytest.param(
@@ -128,6 +128,22 @@ def computes_with_dnnl():
 @pytest.mark.parametrize("modules", MODULES)
 def test_the_environment_cannot_lower_precision(modules):
     in_child(computes_with_dnnl, modules, ONEDNN_DEFAULT_FPMATH_MODE="ANY")
+
+
+def computes_in_bf16():
+    session = open_heft(network(), prefer="dnnl", precision="bf16", devices="cpu")
+    steps = session.explain(image(20))["steps"]
+    kernels = [step["kernel"] for step in steps if step["engine"] == "dnnl"]
+    assert kernels == ["conv_bf16", "conv", "conv_bf16", "conv_transpose", "matmul_bf16", "matmul"]
+    (result,) = session.run(None, image(20))
+    (expected,) = run_heft(network(), image(20), force="reference")
+    assert 1e-4 < np.linalg.norm(result - expected) / np.linalg.norm(expected) < 1e-2
+
+
+@pytest.mark.skipif(not HAS_BF16, reason="the processor has no bf16")
+@pytest.mark.parametrize("modules", MODULES)
+def test_bf16(modules):
+    in_child(computes_in_bf16, modules)
 
 
 @pytest.mark.parametrize("modules", MODULES[:1])

@@ -4,7 +4,6 @@ particular ones write them into the store."""
 import json
 import re
 import struct
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,10 +11,9 @@ from PIL import Image
 
 import heft
 import patterns as p
-from helpers import noise, open_heft, relative_error
+from helpers import HAS_BF16, noise, open_heft, relative_error
 from plan_files import xxh3
 
-HAS_BF16 = "avx512_bf16" in Path("/proc/cpuinfo").read_text()
 QUICK = {"tune_budget": 0.3}
 
 
@@ -211,7 +209,7 @@ def test_a_precision_that_the_hardware_lacks_is_reported(options):
 
 @pytest.mark.skipif(not HAS_BF16, reason="the processor has no bf16")
 def test_bf16():
-    session = open_heft(network(), precision="bf16", devices="cpu", prefer="*_bf16")
+    session = open_heft(network(), precision="bf16", devices="cpu", prefer="*_bf16", deny="dnnl")
     # The first layer has an odd number of channels, and no stride.
     assert precisions(session) == [None, "bf16", "bf16"]
     assert 1e-4 < worst_error(session, network()) < 1e-2

@@ -6,6 +6,8 @@ set(HEFT_DNNL3_ROOT "" CACHE PATH "A prefix with oneDNN 3, in place of the syste
 
 file(GLOB kernel_sources CONFIGURE_DEPENDS *.c)
 heft_add_part(heft_dnnl ${kernel_sources})
+# Its loop is left to the compiler to vectorise.
+set_source_files_properties(bfloats.c PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
 target_link_libraries(heft_common INTERFACE ${CMAKE_DL_LIBS})
 
 # Sets `headers` and `library`, or leaves `library` false.

@@ -5,7 +5,7 @@
 
 #include "engines/dnnl/loader.h"
 
-_Static_assert(offsetof(heft_dnnl_problem, inputs) == 16 * sizeof(int), "problems have no padding");
+_Static_assert(offsetof(heft_dnnl_problem, groups) == 16 * sizeof(int), "problems have no padding");
 
 typedef struct entry {
     heft_cached cached;

@@ -1,5 +1,6 @@
 /* Convolution and its transpose, channels-last, in bands along the first spatial axis. */
 #include "ops/conv.h"
+#include "engines/dnnl/bfloats.h"
 #include "engines/dnnl/integers.h"
 #include "engines/dnnl/slices.h"
 #include "ops/integer_product.h"
@@ -60,6 +61,15 @@ static const char *rejects(const heft_site *site)
     for (int i = 0; i < window.rank && !reason; i++)
         reason = rejects_axis(&window.axes[i], is_transposed(site));
     return reason;
+}
+
+static const char *rejects_bfloats(const heft_site *site)
+{
+    const heft_conv_params *params = site->call.params;
+    if (params->groups > 1 && site->call.inputs[HEFT_CONV_W]->dims[1] == 1)
+        return "a depthwise convolution gains nothing from rounding";
+    const char *reason = heft_dnnl_rejects_bfloats(site);
+    return reason ? reason : rejects(site);
 }
 
 static heft_layout input_layout(const heft_site *site, int input)
@@ -178,7 +188,8 @@ static void plan_slices(const heft_site *site, heft_dnnl_slices *slices)
         .has_bias = heft_optional_input(call, HEFT_CONV_BIAS) != NULL,
         .accumulates = heft_input(call, HEFT_CONV_RESIDUAL) != NULL,
         .activation = params->activation,
-        .groups = (int)params->groups,
+        .in_bfloats = site->narrows,
+        .groups = params->groups,
         .inputs = call->inputs[HEFT_CONV_X]->dims[1],
         .outputs = heft_dnnl_panel_width(site, &filter),
     };
@@ -213,16 +224,23 @@ static heft_status run(const heft_site *site)
     return heft_dnnl_run_slices(site, site->state);
 }
 
-#define CONVOLUTION(kernel_name, ...)                                                              \
-    {                                                                                              \
-        .engine = "dnnl", .name = (kernel_name), .version = 1,                                     \
-        .ops = (const char *const[]){__VA_ARGS__, NULL}, .rejects = rejects,                       \
-        .input_layout = input_layout, .output_layout = output_layout,                              \
-        .estimate = heft_dnnl_estimate, .knobs = {"rows", "columns"}, .tunings = tunings,          \
-        .prepare = prepare, .release = heft_dnnl_release_panels,                                   \
-        .state_size = sizeof(heft_dnnl_slices), .bind = bind, .run = run,                          \
-    }
+#define FIELDS                                                                                     \
+    .engine = "dnnl", .version = 1, .input_layout = input_layout, .output_layout = output_layout,  \
+    .estimate = heft_dnnl_estimate, .knobs = {"rows", "columns"}, .tunings = tunings,              \
+    .prepare = prepare, .release = heft_dnnl_release_panels,                                       \
+    .state_size = sizeof(heft_dnnl_slices), .bind = bind, .run = run
 
-const heft_kernel heft_dnnl_conv = CONVOLUTION("conv", "Conv", "heft.Conv");
-const heft_kernel heft_dnnl_conv_transpose = CONVOLUTION("conv_transpose", "ConvTranspose");
-const heft_kernel heft_dnnl_integer_conv = CONVOLUTION("integer_conv", "heft.IntegerConv");
+static const char *const float_ops[] = {"Conv", "heft.Conv", NULL};
+static const char *const transposed_ops[] = {"ConvTranspose", NULL};
+static const char *const integer_ops[] = {"heft.IntegerConv", NULL};
+
+const heft_kernel heft_dnnl_conv = {FIELDS, .name = "conv", .ops = float_ops, .rejects = rejects};
+
+const heft_kernel heft_dnnl_conv_bf16 = {FIELDS, .name = "conv_bf16", .narrows = true,
+                                         .ops = float_ops, .rejects = rejects_bfloats};
+
+const heft_kernel heft_dnnl_conv_transpose = {FIELDS, .name = "conv_transpose",
+                                              .ops = transposed_ops, .rejects = rejects};
+
+const heft_kernel heft_dnnl_integer_conv = {FIELDS, .name = "integer_conv", .ops = integer_ops,
+                                            .rejects = rejects};

@@ -6,8 +6,10 @@
 #include "engines/dnnl/loader.h"
 
 static const heft_kernel *const usable[] = {
-    &heft_dnnl_conv,         &heft_dnnl_conv_transpose, &heft_dnnl_matmul,
-    &heft_dnnl_integer_conv, &heft_dnnl_integer_matmul, NULL,
+    &heft_dnnl_conv,           &heft_dnnl_conv_transpose,
+    &heft_dnnl_matmul,         &heft_dnnl_conv_bf16,
+    &heft_dnnl_matmul_bf16,    &heft_dnnl_integer_conv,
+    &heft_dnnl_integer_matmul, NULL,
 };
 
 /* oneDNN settles on an instruction set once for the whole process, so it cannot follow a model's

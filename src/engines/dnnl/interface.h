@@ -10,7 +10,7 @@
 
 /* The one symbol that a module exports. Raise the number with any change to this interface, or to
  * the types that it borrows, so that a module from another build is never called. */
-#define HEFT_DNNL_SYMBOL "heft_dnnl_interface_2"
+#define HEFT_DNNL_SYMBOL "heft_dnnl_interface_3"
 
 enum {
     HEFT_DNNL_MAX_SPATIAL = 3,
@@ -45,8 +45,9 @@ typedef struct heft_dnnl_problem {
     int has_bias;
     int accumulates; /* otherwise the result's old contents are ignored */
     heft_activation activation;
-    int groups;
+    int in_bfloats; /* the source and the packed weights; all else stays float32 */
     heft_dnnl_integers integers;
+    int64_t groups;
     int64_t inputs; /* channels, of all groups together */
     int64_t outputs;
     heft_window_axis axes[HEFT_DNNL_MAX_SPATIAL];

@@ -28,7 +28,7 @@ const char *heft_dnnl_rejects(const heft_site *site, heft_activation activation)
 /* Well short of oneDNN's speed: until it has been measured to win, it is not worth loading. */
 double heft_dnnl_estimate(const heft_site *site)
 {
-    const double operations_per_us = 5000;
+    const double operations_per_us = site->narrows ? 10000 : 5000;
     const double bytes_per_us = 1000;
     return 10 + heft_call_operations(&site->call) / operations_per_us +
            heft_call_bytes(&site->call) / bytes_per_us;

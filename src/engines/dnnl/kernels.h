@@ -8,6 +8,8 @@
 extern const heft_kernel heft_dnnl_conv;
 extern const heft_kernel heft_dnnl_conv_transpose;
 extern const heft_kernel heft_dnnl_matmul;
+extern const heft_kernel heft_dnnl_conv_bf16;
+extern const heft_kernel heft_dnnl_matmul_bf16;
 extern const heft_kernel heft_dnnl_integer_conv;
 extern const heft_kernel heft_dnnl_integer_matmul;
 

@@ -1,6 +1,7 @@
 /* Matrix products. Where B is one constant matrix it is packed, and all of A's rows are cut into
  * bands of a few fixed heights, so that new lengths soon stop needing new primitives. */
 #include "ops/matmul.h"
+#include "engines/dnnl/bfloats.h"
 #include "engines/dnnl/integers.h"
 #include "engines/dnnl/products.h"
 #include "engines/dnnl/slices.h"
@@ -26,6 +27,14 @@ static const char *rejects(const heft_site *site)
 {
     const heft_matmul_params *params = site->call.params;
     return heft_dnnl_rejects(site, params->activation);
+}
+
+static const char *rejects_bfloats(const heft_site *site)
+{
+    if (!is_packed(site))
+        return "the weights are not one constant matrix";
+    const char *reason = heft_dnnl_rejects_bfloats(site);
+    return reason ? reason : rejects(site);
 }
 
 static const char *rejects_integers(const heft_site *site)
@@ -94,6 +103,7 @@ static heft_dnnl_problem problem_of(const heft_site *site, int64_t rows)
         .has_bias = heft_input(call, HEFT_MATMUL_BIAS) != NULL,
         .accumulates = heft_input(call, HEFT_MATMUL_RESIDUAL) != NULL,
         .activation = params_of(site).activation,
+        .in_bfloats = site->narrows,
         .groups = 1,
         .inputs = weights.dims[2],
         .outputs = heft_dnnl_panel_width(site, &weights),
@@ -150,36 +160,19 @@ static heft_status run(const heft_site *site)
                            : heft_dnnl_run_products(site, &bound->products);
 }
 
-const heft_kernel heft_dnnl_matmul = {
-    .engine = "dnnl",
-    .name = "matmul",
-    .version = 1,
-    .ops = (const char *const[]){"MatMul", "heft.MatMul", NULL},
-    .rejects = rejects,
-    .input_layout = input_layout,
-    .estimate = heft_dnnl_estimate,
-    .knobs = {"rows", "columns"},
-    .tunings = tunings,
-    .prepare = prepare,
-    .release = heft_dnnl_release_panels,
-    .state_size = sizeof(state),
-    .bind = bind,
-    .run = run,
-};
+#define FIELDS                                                                                     \
+    .engine = "dnnl", .version = 1, .input_layout = input_layout, .estimate = heft_dnnl_estimate,  \
+    .knobs = {"rows", "columns"}, .tunings = tunings, .prepare = prepare,                          \
+    .release = heft_dnnl_release_panels, .state_size = sizeof(state), .bind = bind, .run = run
 
-const heft_kernel heft_dnnl_integer_matmul = {
-    .engine = "dnnl",
-    .name = "integer_matmul",
-    .version = 1,
-    .ops = (const char *const[]){"heft.IntegerMatMul", NULL},
-    .rejects = rejects_integers,
-    .input_layout = input_layout,
-    .estimate = heft_dnnl_estimate,
-    .knobs = {"rows", "columns"},
-    .tunings = tunings,
-    .prepare = prepare,
-    .release = heft_dnnl_release_panels,
-    .state_size = sizeof(state),
-    .bind = bind,
-    .run = run,
-};
+static const char *const float_ops[] = {"MatMul", "heft.MatMul", NULL};
+static const char *const integer_ops[] = {"heft.IntegerMatMul", NULL};
+
+const heft_kernel heft_dnnl_matmul = {FIELDS, .name = "matmul", .ops = float_ops,
+                                      .rejects = rejects};
+
+const heft_kernel heft_dnnl_matmul_bf16 = {FIELDS, .name = "matmul_bf16", .narrows = true,
+                                           .ops = float_ops, .rejects = rejects_bfloats};
+
+const heft_kernel heft_dnnl_integer_matmul = {FIELDS, .name = "integer_matmul", .ops = integer_ops,
+                                              .rejects = rejects_integers};

@@ -20,7 +20,8 @@ enum {
 int64_t heft_dnnl_panel_width(const heft_site *site, const heft_array *weights)
 {
     int64_t outputs = heft_dims_product(weights, GROUP_AXIS, OUTPUT_AXIS + 1);
-    int64_t fitting = PANEL_BYTES / ((int64_t)heft_array_bytes(weights) / outputs);
+    int64_t packed_bytes = (int64_t)heft_array_bytes(weights) / (site->narrows ? 2 : 1);
+    int64_t fitting = PANEL_BYTES / (packed_bytes / outputs);
     int64_t widest = heft_dnnl_knob(site, HEFT_DNNL_COLUMNS, heft_max(fitting, BEST_MULTIPLE));
     if (weights->dims[GROUP_AXIS] > 1 || outputs <= widest)
         return outputs;

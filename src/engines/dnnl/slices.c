@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "engines/dnnl/bfloats.h"
 #include "engines/dnnl/cache.h"
 #include "engines/dnnl/integers.h"
 #include "engines/dnnl/loader.h"
@@ -98,7 +99,10 @@ heft_status heft_dnnl_bind_slices(heft_site *site, heft_dnnl_slices *slices)
     slices->staging_bytes = panel_count(slices) > 1 ? aligned_floats(staged) : 0;
     slices->worker_bytes = slices->lists_bytes + slices->staging_bytes +
                            (size_t)heft_round_up(scratch_bytes, HEFT_ALIGNMENT);
-    site->scratch_bytes = slices->worker_bytes * (size_t)site->share.threads;
+    int64_t rounded = site->narrows ? heft_array_count(site->call.inputs[HEFT_DNNL_SOURCE]) : 0;
+    slices->rounded_bytes = aligned_floats(heft_ceil_div(rounded, 2));
+    site->scratch_bytes =
+        slices->rounded_bytes + slices->worker_bytes * (size_t)site->share.threads;
     return HEFT_OK;
 }
 
@@ -108,6 +112,7 @@ typedef struct job {
     const heft_site *site;
     const heft_dnnl_slices *slices;
     const heft_dnnl_module *module;
+    heft_array source; /* as the primitives read it */
     const heft_dnnl_primitive *primitives[HEFT_DNNL_MOST_SERIES];
     _Atomic(const char *) failure;
 } job;
@@ -142,7 +147,7 @@ static slice locate(const job *work, int64_t task)
     int64_t to = output * row_pixels(whole, true) * slices->channels + channel;
     return (slice){
         .primitive = work->primitives[series - slices->series],
-        .operands.source = heft_array_at(call->inputs[HEFT_DNNL_SOURCE], from),
+        .operands.source = heft_array_at(&work->source, from),
         .operands.weights = heft_dnnl_panel(work->site, panel),
         .operands.result = heft_array_at(call->outputs[0], to),
         .residual = whole->accumulates ? heft_array_at(call->inputs[HEFT_DNNL_RESIDUAL], to) : NULL,
@@ -209,7 +214,8 @@ static void run_task(void *argument, int64_t task, int worker)
 {
     job *work = argument;
     const heft_dnnl_slices *slices = work->slices;
-    char *scratch = (char *)work->site->scratch + (size_t)worker * slices->worker_bytes;
+    char *scratch =
+        (char *)work->site->scratch + slices->rounded_bytes + (size_t)worker * slices->worker_bytes;
     slice part = locate(work, task);
     give_lists(work, &part, scratch);
     char *staging = scratch + slices->lists_bytes;
@@ -228,6 +234,8 @@ static heft_status hold_and_run(job *work)
         heft_dnnl_problem problem = problem_of(work->slices, i);
         HEFT_TRY(heft_dnnl_hold(&problem, heft_dnnl_typical(site), &work->primitives[i], error));
     }
+    work->source =
+        site->narrows ? heft_dnnl_round_source(site) : *site->call.inputs[HEFT_DNNL_SOURCE];
     heft_parallel_for(site->share, task_count(work->slices), run_task, work);
     return heft_dnnl_check(atomic_load(&work->failure), "run this node", error);
 }

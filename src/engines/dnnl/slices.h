@@ -28,6 +28,9 @@ typedef struct heft_dnnl_slices {
     int series_count;
     int64_t bands; /* in one image */
 
+    /* In bfloat16 the scratch begins with the source, rounded once for all panels. */
+    size_t rounded_bytes;
+
     /* A worker's scratch has lists for a panel, room for its results, and then oneDNN's. */
     size_t lists_bytes;
     size_t staging_bytes;

@@ -1,6 +1,7 @@
 /* Cast between the common types. */
 #include <math.h>
 
+#include "base/minifloat.h"
 #include "engines/simd/map.h"
 
 /* As the reference: NaN is zero, and the conversion saturates at 64 bits. */
@@ -21,22 +22,13 @@ VEC_INLINE float from_bfloat(uint16_t half)
     return x;
 }
 
-/* Rounds to nearest even, keeping a NaN from carrying into infinity. */
-VEC_INLINE uint32_t to_bfloat(float x)
-{
-    uint32_t bits;
-    memcpy(&bits, &x, sizeof bits);
-    bool is_nan = (bits & 0x7fffffff) > 0x7f800000;
-    return (is_nan ? bits | 0x400000 : bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
-}
-
 #define CAST(name, from, to, expression) MAP_ELEMENTS(name, to, from, from, 1, expression)
 
 CAST(float_to_int32, float, uint32_t, truncate_float(a[i]))
 CAST(float_to_int64, float, int64_t, truncate_float(a[i]))
 CAST(float_to_uint8, float, uint8_t, truncate_float(a[i]))
 CAST(float_to_bool, float, uint8_t, a[i] != 0)
-CAST(float_to_bfloat, float, uint16_t, to_bfloat(a[i]))
+CAST(float_to_bfloat, float, uint16_t, heft_bfloat_bits(a[i]))
 CAST(bfloat_to_float, uint16_t, float, from_bfloat(a[i]))
 CAST(int32_to_float, int32_t, float, a[i])
 CAST(int32_to_int64, int32_t, int64_t, a[i])

@@ -28,6 +28,11 @@ static dnnl_data_type_t float_or(const heft_dnnl_problem *problem, dnnl_data_typ
     return problem->integers.result ? integer : dnnl_f32;
 }
 
+static dnnl_data_type_t operand_type(const heft_dnnl_problem *problem, dnnl_data_type_t integer)
+{
+    return problem->in_bfloats ? dnnl_bf16 : float_or(problem, integer);
+}
+
 static dnnl_data_type_t result_type(const heft_dnnl_problem *problem)
 {
     if (problem->integers.result == HEFT_UINT8)
@@ -41,7 +46,7 @@ static dnnl_status_t describe_image(const heft_dnnl_problem *problem, bool resul
     static const dnnl_format_tag_t channels_last[] = {dnnl_nwc, dnnl_nhwc, dnnl_ndhwc};
     if (problem->rank < 1 || problem->rank > HEFT_DNNL_MAX_SPATIAL)
         return dnnl_invalid_arguments;
-    dnnl_data_type_t type = result ? result_type(problem) : float_or(problem, dnnl_u8);
+    dnnl_data_type_t type = result ? result_type(problem) : operand_type(problem, dnnl_u8);
     dnnl_dims_t dims = {1, result ? problem->outputs : problem->inputs};
     for (int i = 0; i < problem->rank; i++)
         dims[2 + i] = result ? problem->axes[i].output : problem->axes[i].input;
@@ -197,8 +202,8 @@ static dnnl_status_t create_attributes(dnnl_primitive_attr_t *attributes)
 static dnnl_status_t create_parts(const heft_dnnl_problem *problem, parts *owned)
 {
     dnnl_dims_t dims = {0};
-    TRY(layout_by_tag(&owned->weights, float_or(problem, dnnl_s8), weight_dims(problem, dims), dims,
-                      dnnl_format_tag_any));
+    TRY(layout_by_tag(&owned->weights, operand_type(problem, dnnl_s8), weight_dims(problem, dims),
+                      dims, dnnl_format_tag_any));
     TRY(describe_image(problem, false, &owned->source));
     TRY(describe_image(problem, true, &owned->result));
     TRY(describe_bias(problem, &owned->bias));
