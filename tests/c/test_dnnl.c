@@ -258,8 +258,8 @@ static void open_turn(turn *now, kernel_case *test, const int64_t *dims)
     heft_error *error = &now->error;
     assert_ok(heft_array_allocate(&now->x, &test->arena, error), error);
     heft_fill_sample(&now->x, test->random);
-    for (int64_t i = 0; test->operands_fit_bf16 && i < heft_array_count(&now->x); i++)
-        heft_put(&now->x, i, nearest_bfloat(heft_get(&now->x, i)));
+    if (test->operands_fit_bf16)
+        round_to_bfloats(&now->x);
     assert_ok(heft_trial_open(&now->trial, test->node, now->inputs, (heft_share){2}, error), error);
 }
 
@@ -360,8 +360,9 @@ static void the_source_is_rounded_to_nearest(void **state)
     assert_ok(heft_trial_start(&now.trial, &heft_dnnl_matmul_bf16, untuned, weights), &now.error);
     assert_ok(heft_trial_run(&now.trial), &now.error);
     const heft_array *y = heft_trial_output(&now.trial, 0);
+    round_to_bfloats(&now.x);
     for (int64_t i = 0; i < heft_array_count(y); i++)
-        assert_true(heft_get(y, i) == nearest_bfloat(heft_get(&now.x, i)));
+        assert_true(heft_get(y, i) == heft_get(&now.x, i));
 
     heft_trial_close(&now.trial);
     heft_weights_destroy(weights);

@@ -12,7 +12,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from helpers import BUILD, HAS_BF16, assert_close, make_model, node, noise, open_heft, run_heft
+from helpers import (
+    BUILD,
+    HAS_BF16,
+    assert_close,
+    make_model,
+    node,
+    noise,
+    open_heft,
+    relative_error,
+    run_heft,
+)
 
 MODULES = [
     pytest.param(
@@ -135,9 +145,8 @@ def computes_in_bf16():
     steps = session.explain(image(20))["steps"]
     kernels = [step["kernel"] for step in steps if step["engine"] == "dnnl"]
     assert kernels == ["conv_bf16", "conv", "conv_bf16", "conv_transpose", "matmul_bf16", "matmul"]
-    (result,) = session.run(None, image(20))
-    (expected,) = run_heft(network(), image(20), force="reference")
-    assert 1e-4 < np.linalg.norm(result - expected) / np.linalg.norm(expected) < 1e-2
+    expected = run_heft(network(), image(20), force="reference")
+    assert 1e-4 < relative_error(session.run(None, image(20)), expected) < 1e-2
 
 
 @pytest.mark.skipif(not HAS_BF16, reason="the processor has no bf16")

@@ -330,16 +330,18 @@ void case_allow_bf16(kernel_case *test)
 
 void case_fit_bf16(kernel_case *test)
 {
-    for (const heft_array *operand = test->inputs; operand < test->inputs + 2; operand++)
-        for (int64_t i = 0; i < heft_array_count(operand); i++)
-            heft_put(operand, i, nearest_bfloat(heft_get(operand, i)));
+    round_to_bfloats(&test->inputs[0]);
+    round_to_bfloats(&test->inputs[1]);
     case_allow_bf16(test);
     test->operands_fit_bf16 = true;
 }
 
-double nearest_bfloat(double x)
+void round_to_bfloats(const heft_array *array)
 {
-    return heft_minifloat_decode(HEFT_BFLOAT16, heft_minifloat_encode(HEFT_BFLOAT16, x, false));
+    for (int64_t i = 0; i < heft_array_count(array); i++) {
+        unsigned bits = heft_minifloat_encode(HEFT_BFLOAT16, heft_get(array, i), false);
+        heft_put(array, i, heft_minifloat_decode(HEFT_BFLOAT16, bits));
+    }
 }
 
 void case_resolve(kernel_case *test)

@@ -50,7 +50,9 @@ void case_allow_bf16(kernel_case *test);
 /* The same, after rounding the first two inputs to bfloat16. A kernel that rounds nothing else then
  * loses nothing, and is held to a far smaller tolerance. */
 void case_fit_bf16(kernel_case *test);
-double nearest_bfloat(double x);
+
+/* In place, in a dense array of float32. */
+void round_to_bfloats(const heft_array *array);
 
 /* Readies the node for trials of the caller's own. check_kernels does this itself. */
 void case_resolve(kernel_case *test);
