@@ -83,22 +83,25 @@ function(heft_embed_programs target)
     endforeach()
 endfunction()
 
-# A folder that needs more than a list of sources has its own CMakeLists.txt.
-file(GLOB folders CONFIGURE_DEPENDS LIST_DIRECTORIES true src/* src/devices/* src/engines/*)
-foreach(folder IN LISTS folders)
-    file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c)
+# Each of these is just its sources, at any depth.
+foreach(folder base options graph ops io/npy passes weights schedule plan exec tune api)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${folder}/*.c)
     get_filename_component(name ${folder} NAME)
-    if(EXISTS ${folder}/CMakeLists.txt)
-        add_subdirectory(${folder})
-    elseif(sources)
-        heft_add_part(heft_${name} ${sources})
-    endif()
+    heft_add_part(heft_${name} ${sources})
+endforeach()
+file(GLOB sources CONFIGURE_DEPENDS src/engines/*.c src/engines/vendor/*.c)
+heft_add_part(heft_engines ${sources})
+
+foreach(folder devices devices/cuda devices/opencl io/onnx engines/simd engines/gpu
+        engines/vendor/clblast engines/vendor/cublas engines/vendor/cudnn engines/vendor/dnnl
+        engines/vendor/nvidia select pipeline)
+    add_subdirectory(src/${folder})
 endforeach()
 
 add_subdirectory(cli)
 add_subdirectory(examples)
 if(HEFT_BUILD_PYTHON)
-    add_subdirectory(python)
+    add_subdirectory(bindings/python)
 endif()
 include(cmake/install.cmake)
 

@@ -50,7 +50,7 @@ CONFIGURE = cmake -S . -G Ninja --log-level=WARNING $(DNNL3_FLAG) $(CMAKE_FLAGS)
 CONFIGURE_TESTS = $(WITH_CUDA) $(CONFIGURE) -DHEFT_BUILD_TESTS=ON -DHEFT_REQUIRE_CUDA=$(REQUIRE_CUDA)
 CTEST = $(WITH_CUDA) ctest --parallel $(JOBS) --output-on-failure --no-tests=error
 RUN_PYTHON = $(WITH_CUDA) PYTHONPATH=$(abspath build/python) $(VENV)/bin/python
-C_FILES = $(shell find $(wildcard bench cli examples include python scripts src tests) -name '*.[ch]')
+C_FILES = $(shell find $(wildcard bench bindings cli examples include scripts src tests) -name '*.[ch]')
 
 # ONNX Runtime sends no reports of its use.
 export ORT_DISABLE_TELEMETRY = 1
@@ -96,7 +96,7 @@ fuzz: everything
 	$(CONFIGURE) -B build-fuzz -DCMAKE_C_COMPILER=clang -DHEFT_FUZZ=ON \
 		-DHEFT_CUDA=OFF -DHEFT_OPENCL=OFF -DHEFT_DNNL=OFF
 	cmake --build build-fuzz --target $(addprefix fuzz_,$(FUZZ_TARGETS))
-	$(WITH_CUDA) PYTHONPATH=$(abspath build/python):tests/python \
+	$(WITH_CUDA) PYTHONPATH=$(abspath build/python):tests/python/support:tests/python/cli:tests/python/pipeline \
 		$(VENV)/bin/python tests/fuzz/seeds.py build-fuzz $(FUZZ_TARGETS)
 	$(VENV)/bin/python tests/fuzz/run.py build-fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 

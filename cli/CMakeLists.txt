@@ -1,7 +1,8 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_executable(heft_command ${sources})
-heft_embed_programs(heft_command page.html page.css page_parts.js page_timeline.js page_tables.js
-                    page_details.js page.js)
+file(GLOB page CONFIGURE_DEPENDS page/*.html page/*.css page/*.js)
+heft_embed_programs(heft_command ${page})
+target_include_directories(heft_command PRIVATE .)
 target_link_libraries(heft_command PRIVATE heft_static)
 set_target_properties(heft_command PROPERTIES
     OUTPUT_NAME heft RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

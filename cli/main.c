@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli.h"
-#include "generate.h"
+#include "help/generate.h"
+#include "support/cli.h"
 
 enum exit_status {
     SUCCESS = 0,

@@ -1,5 +1,5 @@
 # What `cmake --install` lays out. Each file refers to the others by a relative path, so the
-# prefix may be moved. python/CMakeLists.txt has the contents of a wheel.
+# prefix may be moved. bindings/python/CMakeLists.txt has the contents of a wheel.
 include(CMakePackageConfigHelpers)
 
 set(staged ${PROJECT_BINARY_DIR}/package)

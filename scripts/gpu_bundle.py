@@ -16,7 +16,7 @@ GLIBC = re.compile(r"lib(c|m|dl|rt|pthread)\.so")
 
 
 def test_names() -> list[str]:
-    kernel_tests = sorted(path.stem for path in ROOT.glob("tests/c/test_gpu_*.c"))
+    kernel_tests = sorted(path.stem for path in ROOT.glob("tests/c/engines/gpu/test_gpu_*.c"))
     return ["test_devices", "test_cudnn", "test_cublas", *kernel_tests]
 
 

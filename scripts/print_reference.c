@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/options.h"
 #include "ops/op.h"
+#include "options/options.h"
 
 static const char notice[] = "<!-- Written by `make docs`, from scripts/print_reference.c. -->\n";
 

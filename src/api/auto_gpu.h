@@ -10,7 +10,7 @@
 #include <jansson.h>
 
 #include "base/checksum.h"
-#include "base/lock.h"
+#include "base/threads/lock.h"
 #include "select/selector.h"
 
 /* A model's part. Its lock is taken before the planner's. */

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/memory.h"
+#include "base/memory/alloc.h"
 
 enum {
     DLPACK_PINNED_HOST = 3,

@@ -4,7 +4,7 @@
 
 #include "api/model.h"
 #include "base/checksum.h"
-#include "plan/sections.h"
+#include "plan/file/sections.h"
 
 typedef struct stretch {
     const void *data;

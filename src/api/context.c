@@ -2,7 +2,7 @@
 
 #include "api/boundary.h"
 #include "api/inspect.h"
-#include "base/clock.h"
+#include "base/system/clock.h"
 
 static heft_status populate(heft_context *context, const heft_model *model, heft_error *error)
 {

@@ -3,9 +3,9 @@
 
 #include <jansson.h>
 
+#include "api/device_tensors.h"
 #include "api/model.h"
-#include "api/residence.h"
-#include "base/chores.h"
+#include "base/threads/background.h"
 #include "exec/frame.h"
 
 typedef struct heft_input_state {

@@ -3,7 +3,7 @@
 #include "api/context.h"
 #include "api/inspect.h"
 #include "base/json.h"
-#include "plan/forecast.h"
+#include "plan/place/forecast.h"
 
 typedef struct explanation {
     uint64_t run_number;

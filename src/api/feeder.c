@@ -5,8 +5,8 @@
 #include "api/boundary.h"
 #include "api/context.h"
 #include "api/inspect.h"
-#include "base/arith.h"
-#include "pipeline/window.h"
+#include "base/numbers/arith.h"
+#include "pipeline/stream/window.h"
 
 static void feed(heft_feeder *self, int column, int input)
 {

@@ -3,7 +3,7 @@
 #define HEFT_API_FEEDER_H
 
 #include "api/prefix.h"
-#include "pipeline/flow.h"
+#include "pipeline/stream/flow.h"
 
 /* Separate runs use the cores better than one that is shared among them. Each has its own memory,
  * though, so beyond this many the cores go to the runs' loops. */

@@ -7,7 +7,7 @@
 #include "api/gpu_verdicts.h"
 #include "api/inspect.h"
 #include "base/json.h"
-#include "base/statistics.h"
+#include "base/numbers/statistics.h"
 
 enum {
     FEWEST_ROUNDS = 3,

@@ -5,11 +5,11 @@
 
 #include <jansson.h>
 
-#include "base/brake.h"
-#include "base/options.h"
+#include "base/threads/cancel.h"
 #include "devices/buffer.h"
 #include "exec/observer.h"
-#include "onnx/import.h"
+#include "io/onnx/import.h"
+#include "options/options.h"
 #include "select/selector.h"
 
 /* heft_model_open, with another device, other engines or other shipped measurements. */
@@ -51,7 +51,7 @@ heft_status heft_context_set_output_device(heft_context *context, const char *na
 /* Reports each step of later runs; NULL stops that. The observer is copied. */
 void heft_context_observe(heft_context *context, const heft_observer *observer);
 
-/* Later runs ask `check`, which may be NULL, every 50 ms or so; see base/brake.h. */
+/* Later runs ask `check`, which may be NULL, every 50 ms or so; see base/threads/cancel.h. */
 void heft_context_watch_for_interrupts(heft_context *context, heft_interrupt_check *check,
                                        void *user);
 

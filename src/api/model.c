@@ -4,12 +4,12 @@
 
 #include "api/boundary.h"
 #include "api/inspect.h"
-#include "base/cpu.h"
+#include "base/system/cpu.h"
 #include "graph/clone.h"
 #include "ops/resolve.h"
 #include "passes/passes.h"
-#include "plan/constant_uses.h"
-#include "plan/dequantized.h"
+#include "plan/partition/constant_uses.h"
+#include "plan/place/dequantized.h"
 
 const heft_device *heft_model_first_gpu(const heft_model *model)
 {

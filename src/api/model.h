@@ -2,11 +2,11 @@
 #define HEFT_API_MODEL_H
 
 #include "api/auto_gpu.h"
-#include "base/allowance.h"
+#include "base/memory/budget.h"
 #include "base/table.h"
 #include "exec/trace.h"
-#include "onnx/import.h"
-#include "ops/random_streams.h"
+#include "io/onnx/import.h"
+#include "ops/random/streams.h"
 #include "plan/cache.h"
 
 /* The model as compiled for callers who replace a particular set of default inputs. The other
@@ -16,7 +16,7 @@ typedef struct heft_variant {
     heft_arena arena;
     bool *given; /* for each of the model's inputs, whether it is one of the program's */
     const heft_selector *gpus; /* of auto's GPUs, if it is compiled for those; otherwise NULL */
-    heft_table dequantized;    /* see plan/dequantized.h */
+    heft_table dequantized;    /* see plan/place/dequantized.h */
     const heft_program *program;
 } heft_variant;
 

@@ -1,4 +1,4 @@
-#include "base/options.h"
+#include "options/options.h"
 
 #include "api/boundary.h"
 

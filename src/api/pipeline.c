@@ -1,8 +1,8 @@
 /* Describing pipelines, and calling the user's functions. */
 #include "api/boundary.h"
-#include "base/memory.h"
-#include "pipeline/published.h"
+#include "base/memory/alloc.h"
 #include "pipeline/saved.h"
+#include "pipeline/transforms/published.h"
 
 heft_status heft_pipeline_create(uint64_t seed, heft_pipeline **pipeline, heft_error *error)
 {

@@ -3,7 +3,7 @@
 #define HEFT_API_PREFIX_H
 
 #include "api/model.h"
-#include "pipeline/offload.h"
+#include "pipeline/offload/offload.h"
 
 /* The steps that come before one input. */
 typedef struct heft_prefix {

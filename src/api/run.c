@@ -3,7 +3,7 @@
 
 #include "api/boundary.h"
 #include "api/context.h"
-#include "base/cpu.h"
+#include "base/system/cpu.h"
 #include "graph/walk.h"
 
 static heft_status check_inputs_set(const heft_context *context, heft_error *error)

@@ -5,7 +5,7 @@
 #include <sys/types.h>
 
 #include "api/feeder.h"
-#include "pipeline/flow.h"
+#include "pipeline/stream/flow.h"
 
 struct heft_stream {
     heft_arena arena;

@@ -2,9 +2,9 @@
 
 #include <math.h>
 
-#include "api/understudy.h"
+#include "api/precision_trial.h"
 #include "select/precisions.h"
-#include "tune/bargains.h"
+#include "tune/tradeoffs.h"
 
 /* The errors that samples may show, as shares of the tolerance. The rest is for inputs unseen: one
  * sentence in some hundreds has 1.6 times the mean, which a few dozen samples do not show. */

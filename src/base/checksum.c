@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <xxhash.h>
 
-#include "base/arith.h"
+#include "base/numbers/arith.h"
 
 enum {
     PIECE_BYTES = 256 << 10

@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-#include "base/pool.h"
+#include "base/threads/pool.h"
 
 typedef struct heft_checksum {
     char text[33]; /* 128 bits, in hexadecimal */

@@ -1,8 +1,8 @@
 #include "base/json.h"
 
-#include "base/file.h"
-#include "base/memory.h"
-#include "base/new_file.h"
+#include "base/memory/alloc.h"
+#include "base/system/file.h"
+#include "base/system/new_file.h"
 #include "base/utf8.h"
 
 json_t *heft_json_text(const char *text)

@@ -2,7 +2,7 @@
 #ifndef HEFT_BASE_TABLE_H
 #define HEFT_BASE_TABLE_H
 
-#include "base/arena.h"
+#include "base/memory/arena.h"
 
 /* Set `arena` and zero the rest. */
 typedef struct heft_table {

@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <string.h>
 
-#include "base/memory.h"
+#include "base/memory/alloc.h"
 #include "base/table.h"
 #include "devices/stored.h"
 

@@ -1,12 +1,12 @@
 /* The CPU as a device. Its queues do everything at once, on the calling thread. */
-#include "base/cpu.h"
+#include "base/system/cpu.h"
 
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "base/clock.h"
-#include "base/memory.h"
+#include "base/memory/alloc.h"
+#include "base/system/clock.h"
 #include "devices/device.h"
 
 static char description[160];

@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "base/memory.h"
+#include "base/memory/alloc.h"
 
 /* Sets of heft_device_kind. */
 static atomic_uint used_kinds;

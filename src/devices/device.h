@@ -9,7 +9,7 @@
 #include <stdbool.h>
 
 #include "base/error.h"
-#include "base/precision.h"
+#include "base/numbers/precision.h"
 
 /* DLPack's codes, which also serve as bits. */
 typedef enum heft_device_kind {

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/memory.h"
+#include "base/memory/alloc.h"
 #include "devices/self_test.h"
 
 enum {

@@ -2,8 +2,8 @@
 #ifndef HEFT_DEVICES_REGISTRY_H
 #define HEFT_DEVICES_REGISTRY_H
 
-#include "base/options.h"
 #include "devices/device.h"
+#include "options/options.h"
 
 enum {
     HEFT_MAX_DEVICES = 32

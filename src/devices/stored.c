@@ -5,7 +5,7 @@
 #include <string.h>
 #include <xxhash.h>
 
-#include "base/new_file.h"
+#include "base/system/new_file.h"
 
 void heft_stored_locate(heft_stored *stored, const char *folder, const char *suffix,
                         const char *const *facts)

@@ -5,7 +5,7 @@
 
 #include <limits.h>
 
-#include "base/file.h"
+#include "base/system/file.h"
 
 typedef struct heft_stored {
     char path[PATH_MAX]; /* empty if there is nowhere to keep it */

@@ -1,11 +1,11 @@
 #include "engines/engines.h"
 
-#include "engines/clblast/engine.h"
-#include "engines/cublas/engine.h"
-#include "engines/cudnn/engine.h"
-#include "engines/dnnl/engine.h"
 #include "engines/gpu/engine.h"
 #include "engines/simd/engine.h"
+#include "engines/vendor/clblast/engine.h"
+#include "engines/vendor/cublas/engine.h"
+#include "engines/vendor/cudnn/engine.h"
+#include "engines/vendor/dnnl/engine.h"
 
 static const heft_kernel *const *reference_kernels(heft_isa isa)
 {

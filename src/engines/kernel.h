@@ -11,13 +11,13 @@
 #ifndef HEFT_ENGINES_KERNEL_H
 #define HEFT_ENGINES_KERNEL_H
 
-#include "base/cpu.h"
-#include "base/float_mode.h"
-#include "base/pool.h"
+#include "base/system/cpu.h"
+#include "base/system/float_mode.h"
+#include "base/threads/pool.h"
 #include "devices/device.h"
-#include "engines/weights.h"
 #include "graph/layout.h"
 #include "ops/op.h"
+#include "weights/weights.h"
 
 enum {
     HEFT_MAX_KNOBS = 4,

@@ -1,5 +1,5 @@
 #include "engines/kernel.h"
-#include "ops/reorder.h"
+#include "ops/fused/reorder.h"
 
 static const char *rejects(const heft_site *site)
 {

@@ -1,6 +1,6 @@
 /* If, Loop, Scan and SequenceMap. Carried values are never copied: each iteration reads the
  * previous one's outputs where they lie. */
-#include "ops/control.h"
+#include "ops/control/control.h"
 
 #include <inttypes.h>
 

@@ -3,7 +3,7 @@
 #ifndef HEFT_EXEC_DISPATCH_H
 #define HEFT_EXEC_DISPATCH_H
 
-#include "base/allowance.h"
+#include "base/memory/budget.h"
 #include "exec/steps.h"
 
 typedef struct heft_dispatch heft_dispatch;

@@ -1,6 +1,6 @@
 #include "exec/frame.h"
 
-#include "base/clock.h"
+#include "base/system/clock.h"
 #include "exec/trace.h"
 #include "ops/evaluate.h"
 

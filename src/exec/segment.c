@@ -1,5 +1,5 @@
 /* Readies a segment's binding and buffers, and hands it to an executor. */
-#include "base/clock.h"
+#include "base/system/clock.h"
 #include "exec/frame.h"
 #include "exec/steps.h"
 

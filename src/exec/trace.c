@@ -5,8 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/json.h"
+#include "base/system/clock.h"
 #include "base/table.h"
 #include "exec/trace_file.h"
 

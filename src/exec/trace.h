@@ -3,7 +3,7 @@
 #define HEFT_EXEC_TRACE_H
 
 #include "exec/observer.h"
-#include "plan/binding.h"
+#include "plan/bind/binding.h"
 
 /* A model's. Any thread may use it. Trouble with the file, once it is open, is a warning. */
 typedef struct heft_tracer heft_tracer;

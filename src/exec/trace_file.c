@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/new_file.h"
+#include "base/system/new_file.h"
 
 static const char opening[] = "{\"traceEvents\": [";
 static const char ending[] = "\n]}\n";

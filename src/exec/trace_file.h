@@ -8,7 +8,7 @@
 #include <sys/types.h>
 
 #include "base/error.h"
-#include "base/memory.h"
+#include "base/memory/alloc.h"
 
 typedef struct heft_trace_file {
     int descriptor;

@@ -1,5 +1,5 @@
 /* A step that is observed or traced. */
-#include "base/clock.h"
+#include "base/system/clock.h"
 #include "exec/steps.h"
 
 /* Shows the observer the call with its outputs on the host. */

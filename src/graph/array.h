@@ -2,8 +2,8 @@
 #ifndef HEFT_GRAPH_ARRAY_H
 #define HEFT_GRAPH_ARRAY_H
 
-#include "base/arena.h"
-#include "base/element.h"
+#include "base/memory/arena.h"
+#include "base/numbers/element.h"
 
 enum {
     HEFT_MAX_RANK = 10
@@ -56,7 +56,7 @@ static inline void *heft_array_at(const heft_array *array, int64_t offset)
     return (char *)array->data + offset * (int64_t)heft_element_size(array);
 }
 
-/* Elements of any real type, by their offset from the start; see base/element.h. */
+/* Elements of any real type, by their offset from the start; see base/numbers/element.h. */
 
 static inline double heft_get(const heft_array *array, int64_t offset)
 {

@@ -9,7 +9,7 @@
 #ifndef HEFT_GRAPH_GRAPH_H
 #define HEFT_GRAPH_GRAPH_H
 
-#include "base/precision.h"
+#include "base/numbers/precision.h"
 #include "graph/attr.h"
 
 /* A constant of at most this many elements is dense and aligned. A larger one may be neither:

@@ -11,8 +11,8 @@
 #ifndef HEFT_OPS_OP_H
 #define HEFT_OPS_OP_H
 
-#include "base/arith.h"
-#include "base/memory.h"
+#include "base/memory/alloc.h"
+#include "base/numbers/arith.h"
 #include "graph/graph.h"
 
 typedef struct heft_random_source heft_random_source; /* see random_streams.h */
@@ -64,7 +64,7 @@ typedef struct heft_op {
     unsigned shape_inputs;
 
     /* Inputs that are weights, by HEFT_BIT. Once the model is loaded only kernels read their
-     * elements, so a packing may take a constant's place; see engines/weights.h. */
+     * elements, so a packing may take a constant's place; see weights/weights.h. */
     unsigned weight_inputs;
 
     /* Reads and checks the attributes, once, into `params_size` zeroed bytes. Input types are

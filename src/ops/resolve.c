@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "ops/control.h"
+#include "ops/control/control.h"
 
 typedef struct resolver {
     heft_refusals refusals;

@@ -8,7 +8,7 @@
 #define HEFT_PASSES_PASSES_H
 
 #include "ops/op.h"
-#include "passes/fold_constants.h"
+#include "passes/simplify/fold_constants.h"
 
 /* For every model, optimised or not, since it decides results. It comes before any folding. */
 heft_status heft_compute_halves_in_float(heft_graph *graph, heft_error *error);

@@ -2,7 +2,7 @@
 #ifndef HEFT_PIPELINE_PIPELINE_H
 #define HEFT_PIPELINE_PIPELINE_H
 
-#include "pipeline/transform.h"
+#include "pipeline/transforms/transform.h"
 
 enum {
     HEFT_MAX_COLUMNS = 32

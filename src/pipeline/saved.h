@@ -3,7 +3,7 @@
 #define HEFT_PIPELINE_SAVED_H
 
 #include "base/json.h"
-#include "pipeline/offload.h"
+#include "pipeline/offload/offload.h"
 
 enum {
     HEFT_PIPELINE_VERSION = 1

@@ -2,9 +2,9 @@
 #ifndef HEFT_PLAN_CACHE_H
 #define HEFT_PLAN_CACHE_H
 
-#include "base/lock.h"
-#include "plan/binding.h"
-#include "plan/compiled.h"
+#include "base/threads/lock.h"
+#include "plan/bind/binding.h"
+#include "plan/file/compiled.h"
 
 typedef struct heft_planner {
     heft_lock lock; /* guards the weights, and every segment's list of plans */
@@ -32,7 +32,7 @@ heft_status heft_planner_use_files(heft_planner *planner, const heft_file *files
 heft_status heft_planner_check_tolerance(heft_planner *planner, heft_error *error);
 
 /* Between these two, any of the model's constants may be read without the lock; see
- * engines/weights.h. The caller does not hold the lock. */
+ * weights/weights.h. The caller does not hold the lock. */
 heft_status heft_planner_pin_originals(heft_planner *planner, heft_error *error);
 void heft_planner_unpin_originals(heft_planner *planner);
 

@@ -3,8 +3,8 @@
 #include "graph/clone.h"
 #include "passes/passes.h"
 #include "passes/shapes.h"
-#include "plan/placing.h"
-#include "plan/recipe.h"
+#include "plan/file/recipe.h"
+#include "plan/place/placing.h"
 #include "schedule/cost_file.h"
 #include "select/winner.h"
 

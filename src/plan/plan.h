@@ -6,7 +6,7 @@
 #define HEFT_PLAN_PLAN_H
 
 #include "base/json.h"
-#include "plan/program.h"
+#include "plan/partition/program.h"
 #include "select/select.h"
 
 typedef enum heft_step_kind {

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "base/arena.h"
+#include "base/memory/arena.h"
 
 enum {
     HEFT_CUT_SOURCE,

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "base/arith.h"
-#include "base/random.h"
+#include "base/numbers/arith.h"
+#include "base/numbers/random.h"
 
 enum {
     /* Effort grows with the square of the choices, up to a limit that takes some 20 ms. */

@@ -1,6 +1,6 @@
 #include "schedule/regions.h"
 
-#include "base/arith.h"
+#include "base/numbers/arith.h"
 
 /* A task on the source's side of the cut stays, and one on the sink's side moves. One that cannot
  * move stands as the source itself, and one that is there already as the sink. */

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/arith.h"
+#include "base/numbers/arith.h"
 #include "schedule/ranks.h"
 #include "schedule/refine.h"
 #include "schedule/regions.h"

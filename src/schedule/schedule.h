@@ -6,7 +6,7 @@
 #ifndef HEFT_SCHEDULE_SCHEDULE_H
 #define HEFT_SCHEDULE_SCHEDULE_H
 
-#include "base/options.h"
+#include "options/options.h"
 
 enum {
     HEFT_HOST_MEMORY = 0,

@@ -4,7 +4,7 @@
 #include <limits.h>
 
 #include "ops/evaluate.h"
-#include "ops/reorder.h"
+#include "ops/fused/reorder.h"
 #include "ops/resolve.h"
 #include "select/candidates.h"
 

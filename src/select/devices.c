@@ -1,6 +1,6 @@
 /* The devices that a model may use: those of the option `devices`, and those of `place` rules. */
 #include "select/selector.h"
-#include "select/store.h"
+#include "select/store/store.h"
 
 static const heft_device_family *const no_families[] = {NULL};
 

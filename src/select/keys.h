@@ -3,8 +3,8 @@
 #ifndef HEFT_SELECT_KEYS_H
 #define HEFT_SELECT_KEYS_H
 
-#include "base/options.h"
 #include "engines/kernel.h"
+#include "options/options.h"
 
 /* As in "Conv(float,const float) pads=1,1,1,1 strides=2,2". */
 const char *heft_operator_key(const heft_node *node, heft_arena *arena);

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "graph/signature.h"
-#include "ops/own_precision.h"
+#include "ops/linalg/own_precision.h"
 #include "select/keys.h"
 #include "select/winner.h"
 

@@ -4,7 +4,7 @@
 
 #include "devices/registry.h"
 #include "engines/engines.h"
-#include "select/ledger.h"
+#include "select/measurement_cache.h"
 #include "select/rules.h"
 
 typedef struct heft_platform {

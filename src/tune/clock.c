@@ -1,6 +1,6 @@
 #include "tune/clock.h"
 
-#include "base/clock.h"
+#include "base/system/clock.h"
 
 const heft_clock *heft_platform_clock(const heft_platform *platform)
 {

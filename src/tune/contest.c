@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-#include "tune/chill.h"
+#include "tune/evict_cache.h"
 #include "tune/sample.h"
 #include "tune/trial.h"
 

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/statistics.h"
+#include "base/numbers/statistics.h"
 #include "select/winner.h"
 #include "tune/profile.h"
 

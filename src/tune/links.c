@@ -3,8 +3,8 @@
 
 #include <semaphore.h>
 
-#include "base/clock.h"
-#include "base/statistics.h"
+#include "base/numbers/statistics.h"
+#include "base/system/clock.h"
 #include "select/links.h"
 
 enum {

@@ -1,7 +1,7 @@
 #include "tune/profile.h"
 
-#include "base/statistics.h"
-#include "plan/forecast.h"
+#include "base/numbers/statistics.h"
+#include "plan/place/forecast.h"
 
 heft_status heft_profile_plan(heft_rehearsal *rehearsal, int runs, double whole_us,
                               heft_arena *arena, double **times)

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/random.h"
+#include "base/numbers/random.h"
 #include "graph/walk.h"
 
 /* The sum of three uniform numbers from -1 to 1, which has a variance of 1. */

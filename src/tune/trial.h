@@ -12,7 +12,7 @@
 #define HEFT_TUNE_TRIAL_H
 
 #include "engines/kernel.h"
-#include "ops/random_streams.h"
+#include "ops/random/streams.h"
 
 typedef struct heft_trial {
     heft_site site; /* once started, with the operands as the kernel has them */

@@ -3,7 +3,7 @@
 #ifndef HEFT_TUNE_TUNER_H
 #define HEFT_TUNE_TUNER_H
 
-#include "plan/binding.h"
+#include "plan/bind/binding.h"
 #include "tune/clock.h"
 
 typedef struct heft_tally {

@@ -9,7 +9,9 @@ set(HEFT_POCL_CACHE ${PROJECT_BINARY_DIR}/pocl CACHE PATH "Where tests share wha
 set(environment HEFT_CACHE=none POCL_CACHE_DIR=${HEFT_POCL_CACHE}
     "LSAN_OPTIONS=print_suppressions=0:suppressions='${CMAKE_CURRENT_SOURCE_DIR}/foreign_leaks.txt'")
 
-file(GLOB tests CONFIGURE_DEPENDS test_*.c)
+file(GLOB_RECURSE tests CONFIGURE_DEPENDS test_*.c)
+# These need the mock of the driver, and have a list of their own.
+list(FILTER tests EXCLUDE REGEX "/devices/cuda/")
 if(NOT HEFT_OPENCL OR NOT HEFT_OPENCL_HEADERS)
     list(FILTER tests EXCLUDE REGEX "/test_opencl\\.c$")
 endif()
@@ -24,7 +26,7 @@ endforeach()
 # PoCL takes minutes to optimise CLBlast's programs, and the test's matrices are small.
 set_property(TEST test_clblast APPEND PROPERTY ENVIRONMENT POCL_EXTRA_BUILD_FLAGS=-cl-opt-disable)
 
-heft_embed_programs(test_devices test_devices.cl)
+heft_embed_programs(test_devices devices/test_devices.cl)
 
 foreach(function malloc calloc realloc aligned_alloc posix_memalign strdup mmap free)
     target_link_options(test_warm_run PRIVATE LINKER:--wrap=${function})
@@ -52,16 +54,16 @@ endforeach()
 
 # The stress test again, with ThreadSanitizer in the code that threads share. The rest is as built.
 if(NOT HEFT_SANITIZE)
-    set(shared_code api base exec plan)
+    set(shared_code api base exec options plan)
     list(TRANSFORM shared_code REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/\\0/*.c")
-    file(GLOB watched CONFIGURE_DEPENDS ${shared_code} support/*card*.c)
-    add_executable(test_races test_stress.c ${watched})
+    file(GLOB_RECURSE watched CONFIGURE_DEPENDS ${shared_code} support/*card*.c)
+    add_executable(test_races exec/test_stress.c ${watched})
     target_compile_options(test_races PRIVATE -O1 -g1 -fsanitize=thread)
     target_link_options(test_races PRIVATE -fsanitize=thread)
     target_link_libraries(test_races PRIVATE test_support)
     add_test(NAME test_races COMMAND test_races)
 endif()
 
-include(cuda/tests.cmake)
-include(nvidia/tests.cmake)
+include(devices/cuda/tests.cmake)
+include(engines/vendor/nvidia/tests.cmake)
 include(emulated.cmake)

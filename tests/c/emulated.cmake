@@ -6,15 +6,15 @@ endif()
 
 # The kernels are tested as they ship. The other files hold the loops that check them.
 target_compile_options(heft_simd_neon PRIVATE -O2)
-set(busy_sources base/element.c graph/array.c graph/walk.c ops/conv.c ops/fused_attention.c
-                 ops/rows.c tune/sample.c)
+set(busy_sources base/numbers/element.c graph/array.c graph/walk.c ops/nn/conv.c
+                 ops/fused/attention.c ops/linalg/rows.c tune/sample.c)
 list(TRANSFORM busy_sources PREPEND ${PROJECT_SOURCE_DIR}/src/)
 set_property(SOURCE ${busy_sources} DIRECTORY ${PROJECT_SOURCE_DIR}
              APPEND PROPERTY COMPILE_OPTIONS -O2)
 
 add_library(emulated_support STATIC EXCLUDE_FROM_ALL
     support/check.c support/fused_case.c support/kernel_check.c)
-foreach(part base graph ops devices engines simd simd_neon tune)
+foreach(part base options graph ops devices weights engines simd simd_neon tune)
     target_sources(emulated_support PRIVATE $<TARGET_OBJECTS:heft_${part}>)
 endforeach()
 target_include_directories(emulated_support PUBLIC .)
@@ -32,7 +32,7 @@ function(heft_add_emulated_test program processor)
 endfunction()
 
 add_custom_target(emulated_tests)
-file(GLOB kernel_tests CONFIGURE_DEPENDS test_simd_*.c)
+file(GLOB kernel_tests CONFIGURE_DEPENDS engines/simd/test_simd_*.c)
 foreach(source IN LISTS kernel_tests)
     get_filename_component(name ${source} NAME_WE)
     string(REPLACE test_simd neon program ${name})

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "fuzz.h"
-#include "pipeline/npy.h"
-#include "pipeline/npy_rows.h"
+#include "io/npy/npy.h"
+#include "io/npy/rows.h"
 
 static void write_and_read(const heft_array *array, heft_arena *arena)
 {

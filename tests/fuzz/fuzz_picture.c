@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "fuzz.h"
-#include "pipeline/image.h"
+#include "pipeline/image/image.h"
 
 int fuzz_picture(const uint8_t *bytes, size_t size)
 {

@@ -4,10 +4,10 @@
 #include <string.h>
 
 #include "api/model.h"
-#include "base/arith.h"
+#include "base/numbers/arith.h"
 #include "fuzz.h"
-#include "plan/identity.h"
-#include "plan/sections.h"
+#include "plan/file/identity.h"
+#include "plan/file/sections.h"
 
 enum {
     DATA_BYTES = 16 << 10

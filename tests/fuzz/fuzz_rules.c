@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/arith.h"
+#include "base/numbers/arith.h"
 #include "fuzz.h"
 
 /* No others, since some name files to write. */

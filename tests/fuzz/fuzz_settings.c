@@ -3,7 +3,7 @@
 #include <png.h>
 
 #include "api/stream.h"
-#include "base/random.h"
+#include "base/numbers/random.h"
 #include "fuzz.h"
 #include "pipeline/saved.h"
 

@@ -1,7 +1,7 @@
 /* Inputs for any model. */
 #include "api/boundary.h"
-#include "base/arith.h"
-#include "base/random.h"
+#include "base/numbers/arith.h"
+#include "base/numbers/random.h"
 #include "fuzz.h"
 
 enum {

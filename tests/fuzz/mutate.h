@@ -6,8 +6,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "base/arith.h"
-#include "base/random.h"
+#include "base/numbers/arith.h"
+#include "base/numbers/random.h"
 
 /* libFuzzer provides the first, and calls the second. Both give the new size. */
 size_t LLVMFuzzerMutate(uint8_t *bytes, size_t size, size_t capacity);

@@ -25,12 +25,12 @@ from run import LONGEST
 # Each dictionary has the words that these sources hold as strings.
 READERS = {
     "costs": ["schedule/cost_read.c"],
-    "model": ["onnx/*.c", "ops/*.c"],
-    "npy": ["pipeline/npy.c"],
-    "picture": ["pipeline/jpeg.c", "pipeline/png.c", "pipeline/orientation.c"],
-    "plan": ["plan/*.c", "engines/simd/*.c", "base/options.c"],
-    "rules": ["select/rules.c", "engines/simd/*.c", "base/options.c"],
-    "settings": ["pipeline/*.c"],
+    "model": ["io/onnx/*.c", "ops/**/*.c"],
+    "npy": ["io/npy/npy.c"],
+    "picture": ["pipeline/image/jpeg.c", "pipeline/image/png.c", "pipeline/image/orientation.c"],
+    "plan": ["plan/**/*.c", "engines/simd/**/*.c", "options/options.c"],
+    "rules": ["select/rules.c", "engines/simd/**/*.c", "options/options.c"],
+    "settings": ["pipeline/**/*.c"],
 }
 MODEL_TESTS = ["ops_*", "import", "control_flow", "old_opsets", "passes", "conv_fusions"]
 
@@ -107,7 +107,7 @@ def models_of_tests():
 
     helpers.run_heft = keep
     folder = ROOT / "tests/python"
-    files = [str(path) for name in MODEL_TESTS for path in folder.glob(f"test_{name}.py")]
+    files = [str(path) for name in MODEL_TESTS for path in folder.rglob(f"test_{name}.py")]
     pytest.main([*files, "-qq", "--no-summary", "--assert=plain", "-p", "no:cacheprovider"])
     return found
 

@@ -2,7 +2,7 @@
 #include <glob.h>
 #include <stdio.h>
 
-#include "base/file.h"
+#include "base/system/file.h"
 #include "fuzz.h"
 #include "support/check.h"
 

@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
-#include "base/arith.h"
+#include "base/numbers/arith.h"
 #include "devices/cuda/cuda.h"
 
 enum {

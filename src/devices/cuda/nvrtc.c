@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/arith.h"
-#include "base/memory.h"
+#include "base/memory/alloc.h"
+#include "base/numbers/arith.h"
 #include "devices/cuda/library.h"
 
 #define FUNCTIONS(X)                                                                               \

@@ -1,7 +1,7 @@
 /* Compiling, loading and launching heft's own kernels. */
 #include <inttypes.h>
 
-#include "base/memory.h"
+#include "base/memory/alloc.h"
 #include "devices/cuda/driver.h"
 
 static heft_status choose_target(const heft_device *device, const heft_nvrtc_target **target,

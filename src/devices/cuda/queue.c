@@ -1,5 +1,5 @@
 /* Queues are streams that never wait for the default stream, which other libraries may be using. */
-#include "base/memory.h"
+#include "base/memory/alloc.h"
 #include "devices/cuda/driver.h"
 
 typedef struct notice {

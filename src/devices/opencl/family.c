@@ -1,5 +1,5 @@
 /* Finding OpenCL's devices. */
-#include "base/arith.h"
+#include "base/numbers/arith.h"
 #include "devices/opencl/driver.h"
 #include "devices/opencl/nodes.h"
 #include "devices/opencl/shield.h"

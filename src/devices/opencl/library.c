@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 #include <string.h>
 
-#include "base/arith.h"
+#include "base/numbers/arith.h"
 
 heft_cl_functions heft_cl;
 

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/arith.h"
+#include "base/numbers/arith.h"
 
 static bool has_render_node(void)
 {

@@ -2,9 +2,9 @@
 #include <fenv.h>
 #include <stdio.h>
 
-#include "base/arena.h"
-#include "base/arith.h"
-#include "base/memory.h"
+#include "base/memory/alloc.h"
+#include "base/memory/arena.h"
+#include "base/numbers/arith.h"
 #include "devices/opencl/driver.h"
 
 typedef struct kernel {

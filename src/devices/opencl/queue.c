@@ -1,5 +1,5 @@
 /* Queues, copies and events. */
-#include "base/memory.h"
+#include "base/memory/alloc.h"
 #include "devices/opencl/driver.h"
 
 /* A heft event. OpenCL's own cannot be recorded twice, so each recording replaces the marker. */

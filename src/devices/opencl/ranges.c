@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/memory.h"
+#include "base/memory/alloc.h"
 
 /* How many ranges start at the address or before it. */
 static size_t count_up_to(const heft_cl_ranges *ranges, const void *address)

@@ -2,7 +2,7 @@
 
 #include <pthread.h>
 
-#include "base/arith.h"
+#include "base/numbers/arith.h"
 
 /* These calls fail only for a signal that has no handler to keep. */
 

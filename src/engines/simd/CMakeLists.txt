@@ -1,10 +1,11 @@
 # engine.c is compiled once; every other source once for each instruction set of the target.
-file(GLOB kernel_sources CONFIGURE_DEPENDS *.c)
+file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS *.c)
 list(REMOVE_ITEM kernel_sources ${CMAKE_CURRENT_SOURCE_DIR}/engine.c)
 heft_add_part(heft_simd engine.c)
 
 # These are plain loops over many types, which the compiler vectorises.
-set_source_files_properties(cast.c typed.c PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(elementwise/cast.c elementwise/typed.c
+                            PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
 
 function(heft_add_isa isa)
     string(TOUPPER ${isa} upper)

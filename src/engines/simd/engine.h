@@ -3,7 +3,7 @@
 #define HEFT_ENGINES_SIMD_ENGINE_H
 
 #include "engines/engines.h"
-#include "ops/activation.h"
+#include "ops/elementwise/activation.h"
 
 extern const heft_engine heft_simd_engine;
 

@@ -2,7 +2,7 @@
 #ifndef HEFT_ENGINES_SIMD_GRID_H
 #define HEFT_ENGINES_SIMD_GRID_H
 
-#include "engines/simd/tasks.h"
+#include "engines/simd/streaming.h"
 #include "graph/walk.h"
 
 enum {

@@ -3,7 +3,7 @@
 #define HEFT_ENGINES_SIMD_SIMD_H
 
 #include "engines/kernel.h"
-#include "engines/simd/vec.h"
+#include "engines/simd/vec/vec.h"
 
 #define KERNEL(name) extern const heft_kernel HEFT_SIMD(name);
 #include "engines/simd/kernels.def"

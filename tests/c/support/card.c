@@ -3,7 +3,7 @@
 
 #include <pthread.h>
 
-#include "base/memory.h"
+#include "base/memory/alloc.h"
 #include "support/self_test.h"
 #include "support/simulated_time.h"
 

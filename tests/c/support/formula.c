@@ -3,9 +3,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/file.h"
+#include "base/numbers/random.h"
 #include "base/phrase.h"
-#include "base/random.h"
+#include "base/system/file.h"
 #include "support/check.h"
 
 typedef struct message {

@@ -4,7 +4,7 @@
 #ifndef HEFT_TESTS_FORMULA_H
 #define HEFT_TESTS_FORMULA_H
 
-#include "base/arena.h"
+#include "base/memory/arena.h"
 
 void write_formula(const char *formula, const char *path);
 

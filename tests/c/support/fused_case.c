@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "ops/activation.h"
+#include "ops/elementwise/activation.h"
 
 void case_scale_weights(kernel_case *test, int64_t depth)
 {

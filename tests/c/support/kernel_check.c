@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/minifloat.h"
+#include "base/numbers/minifloat.h"
 #include "engines/simd/engine.h"
 #include "graph/build.h"
 #include "ops/resolve.h"

@@ -9,7 +9,7 @@
 #ifndef HEFT_TESTS_KERNEL_CHECK_H
 #define HEFT_TESTS_KERNEL_CHECK_H
 
-#include "base/random.h"
+#include "base/numbers/random.h"
 #include "engines/engines.h"
 #include "support/check.h"
 

@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "base/random.h"
+#include "base/numbers/random.h"
 #include "check.h"
 #include "schedules.h"
 

@@ -8,7 +8,7 @@
 
 #include "api/inspect.h"
 #include "base/phrase.h"
-#include "select/store.h"
+#include "select/store/store.h"
 
 waves_session waves;
 

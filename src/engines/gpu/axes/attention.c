@@ -1,9 +1,9 @@
 /* heft.FusedAttention. Its output lies in memory as the queries do, so where the heads were split
  * off by a view, another view joins them again. */
+#include "ops/fused/attention.h"
 #include "engines/gpu/axes/attention_params.h"
 #include "engines/gpu/axes/axes.h"
 #include "graph/walk.h"
-#include "ops/fused_attention.h"
 
 extern const char heft_attention_cl[];
 

@@ -1,6 +1,6 @@
 /* Normalisations that measure their input: by layer, by instance and by group. */
 #include "engines/gpu/axes/lanes.h"
-#include "ops/reduce.h"
+#include "ops/reduce/reduce.h"
 
 enum {
     NORM_X,

@@ -1,6 +1,6 @@
 /* MaxPool and AveragePool. */
 #include "engines/gpu/axes/windows.h"
-#include "ops/pooling.h"
+#include "ops/nn/pooling.h"
 
 enum {
     /* A few of these may be added in 32 bits. */

@@ -1,5 +1,5 @@
 /* The Reduce operators, the global pools, ArgMax and ArgMin. */
-#include "ops/reduce.h"
+#include "ops/reduce/reduce.h"
 
 #include <float.h>
 

@@ -1,6 +1,6 @@
 /* Resize. The reference finds coordinates in doubles, which a device may lack. But along each axis
  * they lie on a line, which the device can follow in fixed point. */
-#include "ops/resize.h"
+#include "ops/vision/resize.h"
 
 #include <math.h>
 

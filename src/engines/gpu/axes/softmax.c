@@ -1,5 +1,5 @@
 /* Softmax and LogSoftmax. */
-#include "ops/softmax.h"
+#include "ops/reduce/softmax.h"
 
 #include "engines/gpu/axes/lanes.h"
 

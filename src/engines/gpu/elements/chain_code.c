@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "ops/activation.h"
-#include "ops/chain.h"
+#include "ops/elementwise/activation.h"
+#include "ops/fused/chain.h"
 
 _Static_assert((int)HEFT_CHAIN_STEPS <= (int)CHAIN_INSTRUCTIONS &&
                    (int)HEFT_CHAIN_TENSORS <= (int)CHAIN_LOADS,

@@ -1,7 +1,7 @@
 /* Concat of inputs with any strides, into the layout that most of them have. Those that have it
  * share launches. There may be any number, so their parameters cannot wait in a state. */
 #include "engines/gpu/elements/copy.h"
-#include "ops/movement.h"
+#include "ops/movement/movement.h"
 
 enum {
     JOIN_SLOT = SLOT_AFTER_COPY

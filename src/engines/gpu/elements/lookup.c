@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "engines/gpu/elements/copy.h"
-#include "ops/movement.h"
+#include "ops/movement/movement.h"
 
 enum {
     LOOKUP_SLOT = SLOT_AFTER_COPY

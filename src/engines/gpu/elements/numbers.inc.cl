@@ -1,4 +1,4 @@
-/* Conversions between formats, which round as base/element.h does. An element is held in 64 bits:
+/* Conversions between formats, which round as base/numbers/element.h does. An element is held in 64 bits:
  * an integer or bool as its value, and a float as its own bits. */
 #include "devices/prelude.cl"
 #include "engines/gpu/elements/typed_params.h"

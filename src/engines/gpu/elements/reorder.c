@@ -1,5 +1,5 @@
 /* heft.Reorder. */
-#include "ops/reorder.h"
+#include "ops/fused/reorder.h"
 
 #include "engines/gpu/elements/copy.h"
 

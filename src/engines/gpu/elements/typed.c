@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "engines/gpu/elements/typed_launch.h"
-#include "ops/binary.h"
+#include "ops/elementwise/binary.h"
 
 typedef struct typed_operator {
     const char *name;

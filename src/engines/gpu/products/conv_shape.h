@@ -4,7 +4,7 @@
 
 #include "engines/gpu/products/operands.h"
 #include "engines/gpu/products/window_params.h"
-#include "ops/conv.h"
+#include "ops/nn/conv.h"
 
 /* Why no kernel here can take the site, or NULL. */
 const char *heft_gpu_conv_rejects(const heft_site *site);

@@ -4,7 +4,7 @@
 
 #include "engines/gpu/gpu.h"
 #include "engines/gpu/products/epilogue_params.h"
-#include "ops/activation.h"
+#include "ops/elementwise/activation.h"
 
 /* The inputs of MatMul, Conv and their fused forms that follow the two factors. */
 enum {

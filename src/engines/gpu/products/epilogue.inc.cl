@@ -1,4 +1,4 @@
-/* The fused activations, as ops/activation.c defines them. */
+/* The fused activations, as ops/elementwise/activation.c defines them. */
 #include "devices/prelude.cl"
 #include "engines/gpu/products/epilogue_params.h"
 #include "engines/gpu/sigmoid.inc.cl"

@@ -2,7 +2,7 @@
 #ifndef HEFT_ENGINES_GPU_PRODUCTS_EPILOGUE_PARAMS_H
 #define HEFT_ENGINES_GPU_PRODUCTS_EPILOGUE_PARAMS_H
 
-#include "ops/activation_kind.h"
+#include "ops/elementwise/activation_kind.h"
 
 typedef struct heft_gpu_epilogue {
     float scale;

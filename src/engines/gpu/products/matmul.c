@@ -3,7 +3,7 @@
 
 #include "engines/gpu/products/kernels.h"
 #include "graph/walk.h"
-#include "ops/matmul.h"
+#include "ops/linalg/matmul.h"
 
 _Static_assert(HEFT_GPU_BATCH_AXES == HEFT_MAX_RANK - 2, "a batch may have every other axis");
 

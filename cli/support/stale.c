@@ -1,0 +1,77 @@
+#include "support/stale.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct kernel_stamp {
+    const char *engine;
+    const char *engine_version;
+    const char *kernel;
+    const char *kernel_version;
+} kernel_stamp;
+
+/* A store may be shared with machines that have other instruction sets. */
+static bool has_kernel(const heft_engine *engine, const kernel_stamp *stamp)
+{
+    for (int isa = 0; isa < HEFT_ISA_COUNT; isa++)
+        for (const heft_kernel *const *kernel = engine->kernels((heft_isa)isa); *kernel; kernel++)
+            if (strcmp((*kernel)->name, stamp->kernel) == 0 &&
+                (*kernel)->version == strtoll(stamp->kernel_version, NULL, 10))
+                return true;
+    return false;
+}
+
+/* Two major versions of a library can be installed side by side, and another process may be using
+ * the one that this process did not load. So only a version of the same major one is known stale.
+ */
+static bool may_be_in_use(const heft_engine *engine, const char *stored)
+{
+    const char *loaded = heft_engine_version(engine);
+    if (!loaded || strcmp(loaded, stored) == 0)
+        return true;
+    return engine->version && strtol(loaded, NULL, 10) != strtol(stored, NULL, 10);
+}
+
+static bool is_current(const kernel_stamp *stamp)
+{
+    if (strcmp(stamp->engine, heft_copy_kernel.engine) == 0)
+        return strtoll(stamp->kernel_version, NULL, 10) == heft_copy_kernel.version;
+    for (const heft_engine *const *engine = heft_engines; *engine; engine++)
+        if (strcmp((*engine)->name, stamp->engine) == 0 && has_kernel(*engine, stamp))
+            return may_be_in_use(*engine, stamp->engine_version);
+    return false;
+}
+
+/* One of a winner's choices, as select/winner.c writes them. */
+static bool is_current_choice(char *choice)
+{
+    enum {
+        SITE,
+        KERNEL,
+        KERNEL_VERSION,
+        TUNING,
+        ENGINE,
+        WORDS
+    };
+    const char *words[WORDS];
+    for (int i = 0; i < WORDS; i++)
+        words[i] = strsep(&choice, " ");
+    if (words[KERNEL] && !words[KERNEL_VERSION])
+        return true; /* a word and its value, about the whole plan */
+    return choice &&
+           is_current(&(kernel_stamp){words[ENGINE], choice, words[KERNEL], words[KERNEL_VERSION]});
+}
+
+bool heft_row_is_stale(heft_cli *cli, const heft_row *row)
+{
+    const char *const *fields = row->fields;
+    if (row->kind == HEFT_MEASUREMENT)
+        return !is_current(
+            &(kernel_stamp){fields[HEFT_FIELD_ENGINE], fields[HEFT_FIELD_ENGINE_VERSION],
+                            fields[HEFT_FIELD_KERNEL], fields[HEFT_FIELD_KERNEL_VERSION]});
+    char *rest = heft_cli_format(cli, "%s", fields[HEFT_FIELD_CHOICES]);
+    while (rest && *rest)
+        if (!is_current_choice(strsep(&rest, ";")))
+            return true;
+    return false;
+}

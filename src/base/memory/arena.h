@@ -1,0 +1,44 @@
+/* Many allocations with one lifetime. A zeroed arena is ready for use. */
+#ifndef HEFT_BASE_MEMORY_ARENA_H
+#define HEFT_BASE_MEMORY_ARENA_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/error.h"
+
+typedef struct heft_arena {
+    struct heft_chunk *first;
+    struct heft_chunk *current;
+    const struct heft_pool_client *client; /* optional: large chunks are then the pool's pages */
+    bool failed; /* set by any failed allocation, so that a run of them needs one check */
+} heft_arena;
+
+/* Zeroed memory for `count` objects. */
+void *heft_arena_alloc(heft_arena *arena, size_t count, size_t size);
+
+/* Uninitialised memory, aligned for tensor data. */
+void *heft_arena_data(heft_arena *arena, size_t bytes);
+
+void *heft_arena_copy(heft_arena *arena, const void *source, size_t count, size_t size);
+
+/* A terminated copy of `length` bytes. */
+char *heft_arena_string(heft_arena *arena, const char *text, size_t length);
+char *heft_arena_printf(heft_arena *arena, const char *format, ...) HEFT_PRINTF(2, 3);
+
+/* Returns an array with room for one more object: `items`, or a larger copy of it. The array
+ * must have been grown from NULL by this function alone. */
+void *heft_arena_grow(heft_arena *arena, void *items, size_t count, size_t size);
+
+bool heft_arena_contains(const heft_arena *arena, const void *address);
+
+/* Frees everything but keeps the memory: repeating the same allocations then costs nothing. */
+void heft_arena_reset(heft_arena *arena);
+
+/* Frees everything, and gives back the pool's pages. */
+void heft_arena_trim(heft_arena *arena);
+
+/* It may be used again. */
+void heft_arena_release(heft_arena *arena);
+
+#endif

@@ -1,0 +1,41 @@
+/* What stops a run early. It is looked at between steps. */
+#ifndef HEFT_BASE_THREADS_CANCEL_H
+#define HEFT_BASE_THREADS_CANCEL_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#include "base/error.h"
+
+/* Called now and then on the caller's own thread. True cancels the run. */
+typedef bool heft_interrupt_check(void *user);
+
+/* A zeroed one never stops anything. */
+typedef struct heft_brake {
+    _Atomic bool cancelled;
+    double timeout_us;                    /* 0 for none */
+    heft_interrupt_check *is_interrupted; /* may be NULL */
+    void *user;
+
+    bool watches_clock;
+    double deadline_us;
+    double next_check_us;
+} heft_brake;
+
+/* At the start of a run. */
+void heft_brake_reset(heft_brake *brake);
+
+/* The time on heft_now_us when the caller should look next, if it has nothing else to do. */
+double heft_brake_next_look(const heft_brake *brake);
+
+heft_status heft_brake_look(heft_brake *brake, bool on_caller, heft_error *error);
+
+/* HEFT_CANCELLED if the run should stop. */
+static inline heft_status heft_brake_check(heft_brake *brake, bool on_caller, heft_error *error)
+{
+    if (!brake->watches_clock && !atomic_load_explicit(&brake->cancelled, memory_order_relaxed))
+        return HEFT_OK;
+    return heft_brake_look(brake, on_caller, error);
+}
+
+#endif

@@ -1,0 +1,79 @@
+/* Parallel loops. A caller publishes a job on its own stack, and offers it to idle workers. */
+#include "base/threads/pool.h"
+
+#include "base/numbers/arith.h"
+#include "base/system/cpu.h"
+#include "base/threads/run_group.h"
+
+/* The tasks that one thread starts on. It takes from the front, and helpers from the back. */
+typedef struct task_range {
+    alignas(HEFT_ALIGNMENT) _Atomic int64_t left;
+    _Atomic int64_t end;
+    int64_t start;
+} task_range;
+
+typedef struct job {
+    heft_errand errand;
+    heft_task *task;
+    void *argument;
+    int threads;
+    task_range ranges[HEFT_MAX_THREADS];
+} job;
+
+static bool claim(task_range *range)
+{
+    return atomic_load_explicit(&range->left, memory_order_relaxed) > 0 &&
+           atomic_fetch_sub_explicit(&range->left, 1, memory_order_relaxed) > 0;
+}
+
+static void work(heft_errand *errand, int place)
+{
+    job *shared = (job *)errand;
+    task_range *own = &shared->ranges[place];
+    for (int64_t index = own->start; claim(own); index++)
+        shared->task(shared->argument, index, place);
+
+    for (int i = 1; i < shared->threads; i++) {
+        task_range *other = &shared->ranges[(place + i) % shared->threads];
+        while (claim(other)) {
+            int64_t end = atomic_fetch_sub_explicit(&other->end, 1, memory_order_relaxed);
+            shared->task(shared->argument, end - 1, place);
+        }
+    }
+}
+
+static void run_shared(heft_share share, int64_t count, heft_task *task, void *argument)
+{
+    job shared; /* only the ranges in use are initialised */
+    shared.task = task;
+    shared.argument = argument;
+    shared.threads = (int)heft_min(share.threads, count);
+    for (int i = 0; i < shared.threads; i++) {
+        task_range *range = &shared.ranges[i];
+        int64_t end = count * (i + 1) / shared.threads;
+        range->start = count * i / shared.threads;
+        atomic_init(&range->end, end);
+        atomic_init(&range->left, end - range->start);
+    }
+
+    heft_errand *errand = &shared.errand;
+    heft_errand_init(errand, work);
+    int place = 1;
+    if (errand->crew) {
+        heft_offer offer = {errand, place, share.spin_us, heft_cpu_info()->usable_cores};
+        place += heft_worker_offer(&errand->crew->caller, &offer);
+    }
+    heft_recruit(errand, share, place, shared.threads - place);
+    work(errand, 0);
+    heft_errand_dismiss(errand);
+}
+
+void heft_parallel_for(heft_share share, int64_t count, heft_task *task, void *argument)
+{
+    if (share.threads > 1 && count > 1) {
+        run_shared(share, count, task, argument);
+        return;
+    }
+    for (int64_t index = 0; index < count; index++)
+        task(argument, index, 0);
+}

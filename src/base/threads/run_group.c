@@ -1,0 +1,172 @@
+#include "base/threads/run_group.h"
+
+#include <string.h>
+
+#include "base/numbers/arith.h"
+#include "base/system/cpu.h"
+#include "base/system/numa.h"
+
+enum {
+    MOST_DEVICES = 32
+};
+
+struct heft_team {
+    heft_worker seats[HEFT_MAX_THREADS];
+    heft_team *next;
+    bool taken;
+};
+
+static heft_team shared_team;
+static heft_team device_team;
+static _Atomic(const void *) seated_devices[MOST_DEVICES];
+
+/* Guards starting threads, and the list of private teams. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static heft_team *private_teams;
+
+static void forget_team(heft_team *team)
+{
+    for (int i = 0; i < HEFT_MAX_THREADS; i++)
+        team->seats[i].started = false;
+}
+
+/* Only the thread that forked lives on in the child, which starts new workers when it needs them.
+ */
+static void forget_workers(void)
+{
+    forget_team(&shared_team);
+    forget_team(&device_team);
+    for (heft_team *team = private_teams; team; team = team->next)
+        forget_team(team);
+    heft_runs_in_progress = heft_current_crew != NULL;
+    pthread_mutex_init(&lock, NULL);
+}
+
+static void register_for_fork(void)
+{
+    pthread_atfork(NULL, NULL, forget_workers);
+}
+
+static void watch_for_fork(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, register_for_fork);
+}
+
+heft_team *heft_team_acquire(void)
+{
+    watch_for_fork();
+    pthread_mutex_lock(&lock);
+    heft_team *team = private_teams;
+    while (team && team->taken)
+        team = team->next;
+    if (!team && (team = heft_alloc_data(sizeof *team))) {
+        memset(team, 0, sizeof *team);
+        team->next = private_teams;
+        private_teams = team;
+    }
+    if (team)
+        team->taken = true;
+    pthread_mutex_unlock(&lock);
+    return team;
+}
+
+void heft_team_release(heft_team *team)
+{
+    if (!team)
+        return;
+    pthread_mutex_lock(&lock);
+    team->taken = false;
+    pthread_mutex_unlock(&lock);
+}
+
+heft_crew *heft_crew_create(heft_team *team)
+{
+    watch_for_fork();
+    heft_crew *crew = heft_alloc_data(sizeof *crew);
+    if (crew) {
+        crew->team = team;
+        heft_guest_init(&crew->caller);
+    }
+    return crew;
+}
+
+void heft_crew_destroy(heft_crew *crew)
+{
+    if (crew)
+        heft_guest_release(&crew->caller);
+    heft_free(crew);
+}
+
+heft_crew *heft_crew_enter(heft_crew *crew)
+{
+    heft_crew *previous = heft_current_crew;
+    heft_current_crew = crew;
+    if (!previous)
+        atomic_fetch_add_explicit(&heft_runs_in_progress, 1, memory_order_relaxed);
+    return previous;
+}
+
+void heft_crew_leave(heft_crew *previous)
+{
+    heft_current_crew = previous;
+    if (!previous)
+        atomic_fetch_sub_explicit(&heft_runs_in_progress, 1, memory_order_relaxed);
+}
+
+void heft_errand_init(heft_errand *errand, void (*serve)(heft_errand *, int))
+{
+    errand->serve = serve;
+    errand->crew = heft_current_crew;
+    errand->float_mode = heft_get_float_mode();
+    errand->lasting = false;
+    errand->asked_count = 0;
+    atomic_init(&errand->helpers, 0);
+}
+
+/* If a thread cannot be started, those that there are do the work. */
+static bool is_seated(heft_worker *worker, const cpu_set_t *processors)
+{
+    if (atomic_load_explicit(&worker->started, memory_order_acquire))
+        return true;
+    watch_for_fork();
+    pthread_mutex_lock(&lock);
+    bool started = worker->started || heft_worker_start(worker, processors);
+    pthread_mutex_unlock(&lock);
+    return started;
+}
+
+int heft_recruit(heft_errand *errand, heft_share share, int place, int wanted)
+{
+    heft_team *team = errand->crew && errand->crew->team ? errand->crew->team : &shared_team;
+    int cores = (int)heft_clamp(heft_cpu_info()->usable_cores, share.threads, HEFT_MAX_THREADS);
+    int runs = (int)heft_max(atomic_load_explicit(&heft_runs_in_progress, memory_order_relaxed), 1);
+    int reach = (int)heft_min(cores - runs, (int64_t)runs * (share.threads - 1));
+
+    /* The caller stands in for the worker in its node's first seat. */
+    const heft_numa *numa = heft_numa_info();
+    int first = numa->node_count ? heft_numa_first_seat(numa, sched_getcpu()) : 0;
+    int seats = (int)heft_clamp(heft_numa_seat_count(numa), cores, HEFT_MAX_THREADS);
+    int recruited = 0;
+    for (int i = 1; i <= reach && recruited < wanted; i++) {
+        int seat = (first + i) % seats;
+        heft_offer offer = {errand, place + recruited, share.spin_us, cores - i};
+        if (is_seated(&team->seats[seat], heft_numa_processors(numa, seat)))
+            recruited += heft_worker_offer(&team->seats[seat], &offer);
+    }
+    return recruited;
+}
+
+bool heft_recruit_for_device(heft_errand *errand, const void *device, int place)
+{
+    for (int seat = 0; seat < MOST_DEVICES; seat++) {
+        const void *seated = NULL;
+        if (atomic_compare_exchange_strong(&seated_devices[seat], &seated, device) ||
+            seated == device) {
+            heft_worker *worker = &device_team.seats[seat];
+            return is_seated(worker, NULL) &&
+                   heft_worker_offer(worker, &(heft_offer){errand, place});
+        }
+    }
+    return false;
+}

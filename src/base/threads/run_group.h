@@ -1,0 +1,41 @@
+/* Who works on a run: its caller, and workers from a team of the pool.
+ *
+ * Runs divide the cores between them. Each counts for one, and only the cores that are left over
+ * get workers, so any number of callers together never keep more threads busy than there are
+ * cores, or than one of them asked for. */
+#ifndef HEFT_BASE_THREADS_RUN_GROUP_H
+#define HEFT_BASE_THREADS_RUN_GROUP_H
+
+#include "base/threads/worker.h"
+
+/* Workers, which start on first use. NULL is the team that all models share. */
+typedef struct heft_team heft_team;
+
+/* A team for one model, or NULL if out of memory. Its threads are kept for the next. */
+heft_team *heft_team_acquire(void);
+void heft_team_release(heft_team *team); /* accepts NULL */
+
+typedef struct heft_crew {
+    heft_worker caller; /* a guest: while the caller waits, it helps with the run's loops */
+    heft_team *team;
+} heft_crew;
+
+/* NULL if out of memory. */
+heft_crew *heft_crew_create(heft_team *team);
+void heft_crew_destroy(heft_crew *crew); /* accepts NULL */
+
+/* This thread works on a run of the crew's, from the first of these until the second. */
+heft_crew *heft_crew_enter(heft_crew *crew);
+void heft_crew_leave(heft_crew *previous);
+
+/* For the crew that this thread is working for. */
+void heft_errand_init(heft_errand *errand, void (*serve)(heft_errand *, int));
+
+/* Offers the errand to up to `wanted` idle workers, with places from `place` on, and gives how many
+ * that was. Those on this thread's NUMA node come first. */
+int heft_recruit(heft_errand *errand, heft_share share, int place, int wanted);
+
+/* The same for the one worker of a device, which needs no core: it only queues work. */
+bool heft_recruit_for_device(heft_errand *errand, const void *device, int place);
+
+#endif

@@ -1,0 +1,80 @@
+/* One thread of the pool, which is offered errands through a mailbox of its own. Whoever makes an
+ * offer takes it back if it has not been picked up in time, so a slow or sleeping worker delays
+ * nobody. Nothing is locked unless a thread starts, sleeps or wakes. */
+#ifndef HEFT_BASE_THREADS_WORKER_H
+#define HEFT_BASE_THREADS_WORKER_H
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#include "base/memory/alloc.h"
+#include "base/system/float_mode.h"
+#include "base/threads/pool.h"
+
+typedef struct heft_errand heft_errand;
+
+typedef struct heft_offer {
+    heft_errand *errand;
+    int place;
+    int spin_us;
+    int room; /* with more runs than this in progress, the worker has no core to spin on */
+} heft_offer;
+
+typedef struct heft_worker {
+    alignas(HEFT_ALIGNMENT) _Atomic(heft_errand *) errand;
+    _Atomic bool engaged; /* from before an offer until it is taken back or finished with */
+    _Atomic bool asleep;
+    _Atomic bool summoned; /* a guest's: its own run needs it back */
+    _Atomic bool started;
+    _Atomic int spin_us;
+    _Atomic int room;
+    int place;
+    pthread_mutex_t mutex;
+    pthread_cond_t wake;
+} heft_worker;
+
+enum {
+    HEFT_MOST_ASKED = HEFT_MAX_THREADS + 64
+};
+
+/* Work that any number of workers may join. One thread at a time makes offers of it. */
+struct heft_errand {
+    void (*serve)(heft_errand *errand, int place);
+    struct heft_crew *crew;
+    heft_float_mode float_mode; /* that of the thread whose work it is */
+    _Atomic int helpers;        /* offers not yet taken back or finished with */
+    bool lasting;               /* whether one worker may be asked more than once */
+    int asked_count;
+    heft_worker *asked[HEFT_MOST_ASKED];
+};
+
+/* The runs in progress in the process, each of which has a thread at work on it. */
+extern _Atomic int heft_runs_in_progress;
+
+/* The crew of the run that this thread is working for, or NULL; see crew.h. */
+extern _Thread_local struct heft_crew *heft_current_crew;
+
+/* A detached thread that takes no signals and keeps denormals. `processors` may be NULL. */
+bool heft_start_thread(void *(*body)(void *), void *argument, const char *name,
+                       const cpu_set_t *processors);
+
+/* Starts the worker's thread. */
+bool heft_worker_start(heft_worker *worker, const cpu_set_t *processors);
+
+/* False if the worker is busy. */
+bool heft_worker_offer(heft_worker *worker, const heft_offer *offer);
+
+/* Takes back the offers that were not picked up, and waits for the workers that came to leave. */
+void heft_errand_dismiss(heft_errand *errand);
+
+/* A guest is a mailbox with no thread. One that has nothing to do serves it until it is summoned,
+ * or the time on heft_now_us comes, which may be infinite. A summons that comes early is kept. */
+void heft_guest_init(heft_worker *guest);
+void heft_guest_release(heft_worker *guest);
+void heft_guest_serve(heft_worker *guest, int spin_us, double until_us);
+void heft_guest_summon(heft_worker *guest);
+
+#endif

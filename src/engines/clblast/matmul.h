@@ -1,8 +1,0 @@
-#ifndef HEFT_ENGINES_CLBLAST_MATMUL_H
-#define HEFT_ENGINES_CLBLAST_MATMUL_H
-
-#include "engines/kernel.h"
-
-extern const heft_kernel heft_clblast_matmul;
-
-#endif

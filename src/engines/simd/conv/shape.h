@@ -1,0 +1,66 @@
+/* What the convolution kernels share. They see a 1-D convolution as a 2-D one of height 1. */
+#ifndef HEFT_ENGINES_SIMD_CONV_SHAPE_H
+#define HEFT_ENGINES_SIMD_CONV_SHAPE_H
+
+#include "engines/simd/gemm/panels.h"
+#include "engines/simd/gemm/row_map.h"
+#include "ops/nn/conv.h"
+
+typedef struct heft_conv_shape {
+    int64_t images;
+    int64_t groups;
+    int64_t channels; /* of the input, in all groups */
+    int64_t filters;  /* the channels of the output */
+    heft_window_axis y;
+    heft_window_axis x;
+} heft_conv_shape;
+
+heft_conv_shape HEFT_SIMD(conv_shape)(const heft_call *call);
+
+/* Why no kernel here can take the site, or NULL. */
+const char *HEFT_SIMD(conv_rejects)(const heft_site *site);
+
+/* The same for kernels that copy the input with its padding. */
+const char *HEFT_SIMD(padded_conv_rejects)(const heft_site *site);
+
+/* That, whatever the types. */
+const char *HEFT_SIMD(padded_shape_rejects)(const heft_site *site);
+
+/* Layouts for kernels that work channels-last and pack a constant filter. */
+heft_layout HEFT_SIMD(conv_input_layout)(const heft_site *site, int input);
+heft_layout HEFT_SIMD(conv_output_layout)(const heft_site *site);
+
+/* Where each output's window starts, in padded images whose pixels take `pixel_size` each. */
+heft_row_map HEFT_SIMD(map_windows)(const heft_conv_shape *shape, int64_t height, int64_t width,
+                                    int64_t pixel_size);
+
+/* An image or a filter with rank 4. */
+heft_array HEFT_SIMD(as_2d)(const heft_array *array);
+
+/* A Conv's filter as one matrix, of input by output channels, for each tap and group. */
+heft_matrix_stack HEFT_SIMD(filter_stack)(const heft_array *filter, int64_t groups);
+
+/* Packs a constant depthwise filter: each vector of channels is a panel, with a row for each tap.
+ */
+heft_status HEFT_SIMD(prepare_depthwise)(heft_site *site, heft_weights *weights);
+
+/* The same number, which the compiler can no longer foresee. Otherwise it works out each address
+ * and test of an unrolled window ahead of the loop, and then has no registers to keep them in. */
+VEC_INLINE int64_t heft_unforeseen(int64_t value)
+{
+    __asm__ volatile("" : "+r"(value));
+    return value;
+}
+
+/* How much of the padded input the windows cover. */
+static inline int64_t heft_window_reach(const heft_window_axis *axis)
+{
+    return (axis->output - 1) * axis->stride + (axis->taps - 1) * axis->dilation + 1;
+}
+
+static inline bool heft_reads_padding(const heft_window_axis *axis)
+{
+    return axis->pad_before != 0 || heft_window_reach(axis) > axis->input;
+}
+
+#endif

@@ -1,0 +1,101 @@
+/* Winograd's transforms for 3x3 filters. They turn the convolution of a square patch, which gives
+ * `size` by `size` outputs, into one multiplication at each of (size + 2)^2 positions. */
+#ifndef HEFT_ENGINES_SIMD_CONV_WINOGRAD_TRANSFORM_H
+#define HEFT_ENGINES_SIMD_CONV_WINOGRAD_TRANSFORM_H
+
+#include "engines/simd/conv/shape.h"
+#include "engines/simd/gemm/epilogue.h"
+
+enum {
+    WINOGRAD_MAX_SIZE = 4,
+    WINOGRAD_MAX_SIDE = WINOGRAD_MAX_SIZE + 2
+};
+
+/* A patch, by its first output. */
+typedef struct heft_patch {
+    int64_t image;
+    int64_t y;
+    int64_t x;
+} heft_patch;
+
+/* A patch in an image, with a bit for each of its rows and columns that lies inside. */
+typedef struct heft_patch_view {
+    int64_t offset; /* of its first pixel */
+    int64_t pixel_stride;
+    int64_t line_stride;
+    unsigned rows;
+    unsigned columns;
+} heft_patch_view;
+
+static inline unsigned heft_bits_inside(int64_t start, int count, int64_t extent)
+{
+    int64_t first = heft_clamp(-start, 0, count);
+    int64_t end = heft_clamp(extent - start, first, count);
+    return (1U << end) - (1U << first);
+}
+
+static inline heft_patch_view heft_view_patch(heft_patch at, int side, int64_t height,
+                                              int64_t width, int64_t channels)
+{
+    return (heft_patch_view){((at.image * height + at.y) * width + at.x) * channels, channels,
+                             width * channels, heft_bits_inside(at.y, side, height),
+                             heft_bits_inside(at.x, side, width)};
+}
+
+static inline heft_patch_view heft_view_patch_input(const heft_conv_shape *shape, int size,
+                                                    heft_patch patch)
+{
+    patch.y -= shape->y.pad_before;
+    patch.x -= shape->x.pad_before;
+    return heft_view_patch(patch, size + 2, shape->y.input, shape->x.input, shape->channels);
+}
+
+static inline heft_patch_view heft_view_patch_output(const heft_conv_shape *shape, int size,
+                                                     heft_patch patch)
+{
+    return heft_view_patch(patch, size, shape->y.output, shape->x.output, shape->filters);
+}
+
+/* Where a patch's results go, from the first of some channels on. */
+typedef struct heft_patch_output {
+    float *data;
+    const float *bias;
+    const float *residual;
+    int channels;
+    const heft_epilogue *epilogue;
+} heft_patch_output;
+
+/* The sum has its bias. The epilogue may be a copy of the output's, which no store can alias. */
+VEC_INLINE void heft_store_patch_sum(const heft_patch_output *output, const heft_epilogue *epilogue,
+                                     int64_t offset, vec sum, int lanes)
+{
+    if (output->residual)
+        sum += vec_load_up_to(output->residual + offset, lanes);
+    vec_store_up_to(output->data + offset, heft_epilogue_clip(epilogue, sum), lanes);
+}
+
+/* Once all of its sums are stored. */
+VEC_INLINE void heft_activate_patch(const heft_patch_output *output, heft_patch_view view)
+{
+    for (int y = 0; view.rows >> y & 1U; y++)
+        heft_epilogue_after_store(
+            output->epilogue, output->data + view.offset + y * view.line_stride,
+            __builtin_popcount(view.columns), output->channels, view.pixel_stride);
+}
+
+/* `size` is 2 or 4. Transformed data is in whole vectors, with positions `stride` apart. */
+
+/* From one vector for each of the nine taps, which are `tap_stride` apart. */
+void HEFT_SIMD(winograd_filter)(int size, const float *taps, int64_t tap_stride, float *to,
+                                int64_t stride);
+
+/* The inverse, but for rounding. */
+void HEFT_SIMD(winograd_taps)(int size, const float *from, int64_t stride, vec taps[9]);
+
+void HEFT_SIMD(winograd_input)(int size, const heft_conv_shape *shape, const float *input,
+                               heft_patch patch, float *to, int64_t stride);
+
+void HEFT_SIMD(winograd_output)(int size, const heft_conv_shape *shape, const float *from,
+                                int64_t stride, heft_patch patch, const heft_patch_output *output);
+
+#endif

@@ -1,0 +1,85 @@
+/* Element-wise operators that involve integers or truth values: comparisons, logic, Where, and
+ * the arithmetic of indices and masks. */
+#include "engines/simd/elementwise/map.h"
+
+#define COMPARISONS(type)                                                                          \
+    MAP_ELEMENTS(equal_##type, uint8_t, type, type, 2, a[i] == b[i])                               \
+    MAP_ELEMENTS(less_##type, uint8_t, type, type, 2, a[i] < b[i])                                 \
+    MAP_ELEMENTS(at_most_##type, uint8_t, type, type, 2, a[i] <= b[i])                             \
+    MAP_ELEMENTS(greater_##type, uint8_t, type, type, 2, a[i] > b[i])                              \
+    MAP_ELEMENTS(at_least_##type, uint8_t, type, type, 2, a[i] >= b[i])
+
+/* It masks rather than branches, so that it vectorises. */
+#define WHERE(type)                                                                                \
+    MAP_ELEMENTS(where_##type, type, uint8_t, type, 3, c[i] ^ ((b[i] ^ c[i]) & -(type)(a[i] != 0)))
+
+/* On unsigned types, which wrap. */
+#define WORDS(type)                                                                                \
+    MAP_ELEMENTS(add_##type, type, type, type, 2, a[i] + b[i])                                     \
+    MAP_ELEMENTS(subtract_##type, type, type, type, 2, a[i] - b[i])                                \
+    MAP_ELEMENTS(multiply_##type, type, type, type, 2, a[i] * b[i])                                \
+    WHERE(type)
+
+COMPARISONS(float)
+COMPARISONS(int32_t)
+COMPARISONS(int64_t)
+WORDS(uint32_t)
+WORDS(uint64_t)
+WHERE(uint16_t)
+MAP_ELEMENTS(negation, uint8_t, uint8_t, uint8_t, 1, a[i] == 0)
+MAP_ELEMENTS(conjunction, uint8_t, uint8_t, uint8_t, 2, (a[i] != 0) & (b[i] != 0))
+MAP_ELEMENTS(disjunction, uint8_t, uint8_t, uint8_t, 2, (a[i] != 0) | (b[i] != 0))
+
+typedef void apply_function(const patch *part, const map_function *self);
+
+/* The types of the last input, which are the columns of `functions`. */
+static const heft_type types[] = {HEFT_FLOAT32, HEFT_INT32,   HEFT_INT64,
+                                  HEFT_BOOL,    HEFT_FLOAT16, HEFT_BFLOAT16};
+
+/* These two lists are in the same order. */
+static const char *const operators[] = {"Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual",
+                                        "Add",   "Sub",  "Mul",         "Where",   "Not",
+                                        "And",   "Or",   NULL};
+static apply_function *const functions[][HEFT_COUNT(types)] = {
+    {equal_float, equal_int32_t, equal_int64_t},
+    {less_float, less_int32_t, less_int64_t},
+    {at_most_float, at_most_int32_t, at_most_int64_t},
+    {greater_float, greater_int32_t, greater_int64_t},
+    {at_least_float, at_least_int32_t, at_least_int64_t},
+    {NULL, add_uint32_t, add_uint64_t},
+    {NULL, subtract_uint32_t, subtract_uint64_t},
+    {NULL, multiply_uint32_t, multiply_uint64_t},
+    {where_uint32_t, where_uint32_t, where_uint64_t, NULL, where_uint16_t, where_uint16_t},
+    {NULL, NULL, NULL, negation},
+    {NULL, NULL, NULL, conjunction},
+    {NULL, NULL, NULL, disjunction},
+};
+
+static apply_function *find_function(const heft_call *call)
+{
+    for (int i = 0; i < HEFT_COUNT(types); i++)
+        if (call->inputs[call->input_count - 1]->type == types[i])
+            return functions[HEFT_SIMD(find_operator)(operators, call->node)][i];
+    return NULL;
+}
+
+static const char *rejects(const heft_site *site)
+{
+    return find_function(&site->call) ? NULL : "it has no loop for this type";
+}
+
+static heft_status bind(heft_site *site)
+{
+    map_function function = {find_function(&site->call), 1};
+    return HEFT_SIMD(bind_map)(site, function, site->call.input_count);
+}
+
+const heft_kernel HEFT_SIMD(typed) = {
+    MAP_KERNEL,
+    .name = "typed",
+    .version = 1,
+    .ops = operators,
+    .rejects = rejects,
+    .bind = bind,
+    .run = HEFT_SIMD(run_bound_map),
+};

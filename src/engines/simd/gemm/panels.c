@@ -1,0 +1,252 @@
+#include "engines/simd/gemm/panels.h"
+
+#include "engines/simd/gemm/bfloat.h"
+#include "engines/simd/gemm/tile.h"
+
+enum {
+    DEPTH_CHUNK = 32,          /* rows whose taps are packed together, while they are in cache */
+    UNPACKED_ROWS = 8,         /* few enough to stay in cache, even a power of two apart */
+    FLOATS_A_THREAD = 16 << 10 /* less packing than this is not worth sharing */
+};
+
+int HEFT_SIMD(panel_width)(int64_t columns, int vectors)
+{
+    int64_t widest = vectors > 0 ? heft_min(vectors, TILE_MAX_VECTORS) : TILE_MAX_VECTORS;
+    int64_t needed = heft_max(heft_ceil_div(columns, VEC_WIDTH), 1);
+    int64_t panels = heft_ceil_div(needed, widest);
+    return (int)heft_ceil_div(needed, panels) * VEC_WIDTH;
+}
+
+static inline const char *address(const heft_matrix *matrix, int64_t k, int64_t column)
+{
+    int64_t offset = k * matrix->depth_stride + column * matrix->column_stride;
+    return matrix->data + offset * (int64_t)sizeof(float);
+}
+
+static inline vec load_unaligned(const char *from)
+{
+    vec v;
+    memcpy(&v, from, sizeof v);
+    return v;
+}
+
+/* Packs one vector's worth of columns, from row `k` down. */
+static void gather_columns(heft_matrix from, int64_t k, int64_t column, float *to, int64_t stride)
+{
+    int64_t count = heft_min(from.columns - column, VEC_WIDTH);
+    for (; k < from.depth; k++) {
+        float *row = to + k * stride + column;
+        vec_store(row, vec_zero());
+        for (int64_t i = 0; i < count; i++)
+            memcpy(row + i, address(&from, k, column + i), sizeof(float));
+    }
+}
+
+/* The same where columns are contiguous, in square blocks. Returns the rows done. */
+static int64_t transpose_columns(heft_matrix from, int64_t column, float *to, int64_t stride)
+{
+    int64_t count = from.columns - column;
+    int64_t k = 0;
+    for (; k + VEC_WIDTH <= from.depth; k += VEC_WIDTH) {
+        vec block[VEC_WIDTH];
+        VEC_UNROLL
+        for (int i = 0; i < VEC_WIDTH; i++)
+            block[i] = i < count ? load_unaligned(address(&from, k, column + i)) : vec_zero();
+        vec_transpose(block);
+        VEC_UNROLL
+        for (int i = 0; i < VEC_WIDTH; i++)
+            vec_store(to + (k + i) * stride + column, block[i]);
+    }
+    return k;
+}
+
+/* Packs every whole vector of contiguous rows. Returns the columns done. */
+static int64_t copy_rows(heft_matrix from, float *to, int64_t stride)
+{
+    int64_t whole = from.columns - from.columns % VEC_WIDTH;
+    for (int64_t k = 0; k < from.depth; k++)
+        for (int64_t column = 0; column < whole; column += VEC_WIDTH)
+            vec_store(to + k * stride + column, load_unaligned(address(&from, k, column)));
+    return whole;
+}
+
+void HEFT_SIMD(pack_panel)(const heft_matrix *from, float *to)
+{
+    int64_t stride = heft_round_up(from->columns, VEC_WIDTH);
+    int64_t column = from->column_stride == 1 ? copy_rows(*from, to, stride) : 0;
+    for (; column < from->columns; column += VEC_WIDTH) {
+        int64_t done = from->depth_stride == 1 ? transpose_columns(*from, column, to, stride) : 0;
+        gather_columns(*from, done, column, to, stride);
+    }
+}
+
+static int64_t stack_depth(const heft_matrix_stack *stack)
+{
+    return stack->taps[0] * heft_places(stack->in_pairs, stack->taps[1] * stack->first.depth);
+}
+
+int64_t HEFT_SIMD(packed_size)(const heft_matrix_stack *stack)
+{
+    return stack->groups * stack_depth(stack) * heft_round_up(stack->first.columns, VEC_WIDTH);
+}
+
+typedef struct packing_job {
+    heft_matrix_stack stack;
+    int width;
+    heft_share share;
+    float *packed;
+} packing_job;
+
+static int64_t tap_offset(const heft_matrix_stack *stack, int64_t tap)
+{
+    return tap / stack->taps[1] * stack->tap_strides[0] +
+           tap % stack->taps[1] * stack->tap_strides[1];
+}
+
+/* These two take the columns of one panel. */
+static void pack_floats(const heft_matrix_stack *stack, heft_matrix first, int64_t width, float *to)
+{
+    for (int64_t k = 0; k < first.depth; k += DEPTH_CHUNK) {
+        heft_matrix chunk = heft_submatrix(first, k, DEPTH_CHUNK, 0, width);
+        for (int64_t tap = 0; tap < stack->taps[0] * stack->taps[1]; tap++) {
+            heft_matrix from = heft_matrix_moved(chunk, tap_offset(stack, tap));
+            HEFT_SIMD(pack_panel)(&from, to + (tap * first.depth + k) * width);
+        }
+    }
+}
+
+static void pack_pairs(const heft_matrix_stack *stack, heft_matrix first, int64_t width, float *to)
+{
+    float rows[DEPTH_CHUNK * TILE_MAX_COLUMNS];
+    const int64_t line_depth = stack->taps[1] * first.depth;
+    for (int64_t line = 0; line < stack->taps[0]; line++) {
+        int64_t held = 0;
+        for (int64_t done = 0; done < line_depth;) {
+            int64_t offset =
+                line * stack->tap_strides[0] + done / first.depth * stack->tap_strides[1];
+            heft_matrix from = heft_submatrix(heft_matrix_moved(first, offset), done % first.depth,
+                                              DEPTH_CHUNK - held, 0, width);
+            HEFT_SIMD(pack_panel)(&from, rows + held * width);
+            held += from.depth;
+            done += from.depth;
+            if (held < DEPTH_CHUNK && done < line_depth)
+                continue;
+            HEFT_SIMD(pair_rows)((heft_rounding){rows, width, to, width, held, width});
+            to += heft_places(true, held) * width;
+            held = 0;
+        }
+    }
+}
+
+/* One of a stack's panels. */
+typedef struct panel {
+    heft_matrix first; /* its columns of the first tap */
+    int64_t width;
+    float *data;
+} panel;
+
+static panel find_panel(const packing_job *job, int64_t index)
+{
+    const heft_matrix_stack *stack = &job->stack;
+    int64_t padded_columns = heft_round_up(stack->first.columns, VEC_WIDTH);
+    int64_t panels = heft_ceil_div(padded_columns, job->width);
+    int64_t group = index / panels;
+    int64_t column = index % panels * job->width;
+    int64_t width = heft_min(job->width, padded_columns - column);
+    heft_matrix first = heft_matrix_moved(stack->first, group * stack->group_stride);
+    return (panel){heft_submatrix(first, 0, first.depth, column, width), width,
+                   job->packed + (group * padded_columns + column) * stack_depth(stack)};
+}
+
+static void for_each_panel(packing_job *job, heft_task *task)
+{
+    heft_share share = job->share;
+    int64_t useful = HEFT_SIMD(packed_size)(&job->stack) / FLOATS_A_THREAD;
+    share.threads = (int)heft_clamp(useful, 1, share.threads);
+    int64_t panels = job->stack.groups * heft_ceil_div(job->stack.first.columns, job->width);
+    heft_parallel_for(share, panels, task, job);
+}
+
+static void pack_one_panel(void *argument, int64_t index, int worker)
+{
+    (void)worker;
+    const packing_job *job = argument;
+    panel to = find_panel(job, index);
+    if (job->stack.in_pairs)
+        pack_pairs(&job->stack, to.first, to.width, to.data);
+    else
+        pack_floats(&job->stack, to.first, to.width, to.data);
+}
+
+void HEFT_SIMD(pack_stack)(const heft_matrix_stack *stack, int width, heft_share share, float *to)
+{
+    for_each_panel(&(packing_job){*stack, width, share, to}, pack_one_panel);
+}
+
+/* ---- The inverse ---- */
+
+static void unpack_rows(const float *from, int64_t width, heft_matrix to)
+{
+    for (int64_t column = 0; column < to.columns; column++)
+        for (int64_t k = 0; k < to.depth; k++)
+            memcpy((char *)address(&to, k, column), from + k * width + column, sizeof(float));
+}
+
+static void unpack_one_panel(void *argument, int64_t index, int worker)
+{
+    (void)worker;
+    const packing_job *job = argument;
+    const heft_matrix_stack *stack = &job->stack;
+    panel from = find_panel(job, index);
+    for (int64_t k = 0; k < from.first.depth; k += UNPACKED_ROWS) {
+        heft_matrix chunk = heft_submatrix(from.first, k, UNPACKED_ROWS, 0, from.width);
+        for (int64_t tap = 0; tap < stack->taps[0] * stack->taps[1]; tap++)
+            unpack_rows(from.data + (tap * from.first.depth + k) * from.width, from.width,
+                        heft_matrix_moved(chunk, tap_offset(stack, tap)));
+    }
+}
+
+static void restore_stack(const heft_inverse *inverse)
+{
+    packing_job job = *(const packing_job *)inverse->argument;
+    for_each_panel(&job, unpack_one_panel);
+}
+
+void HEFT_SIMD(drop_stack)(const heft_site *site, heft_weights *weights, const heft_array *source,
+                           const heft_matrix_stack *stack, int width, const void *packed)
+{
+    int64_t floats = stack->groups * stack_depth(stack) * stack->first.columns;
+    bool is_whole_source = stack->first.data == source->data &&
+                           (size_t)floats * sizeof(float) == heft_array_bytes(source);
+    if (stack->in_pairs || !is_whole_source)
+        return;
+    packing_job job = {*stack, width, site->share, (float *)packed};
+    heft_drop_original(weights,
+                       &(heft_inverse){*source, {packed}, restore_stack, &job, sizeof job});
+}
+
+/* ---- Constants ---- */
+
+static void fill_panels(const heft_packing *packing, void *packed)
+{
+    const packing_job *job = packing->argument;
+    HEFT_SIMD(pack_stack)(&job->stack, job->width, job->share, packed);
+}
+
+heft_status HEFT_SIMD(prepare_panels)(heft_site *site, heft_weights *weights, const char *name,
+                                      const heft_array *source, const heft_matrix_stack *stack,
+                                      int width)
+{
+    packing_job job = {*stack, width, site->share};
+    heft_packing packing = {
+        .source = source,
+        .format = name,
+        .numbers = {VEC_WIDTH, width, stack->groups, stack->in_pairs},
+        .bytes = (size_t)HEFT_SIMD(packed_size)(stack) * sizeof(float),
+        .fill = fill_panels,
+        .argument = &job,
+    };
+    HEFT_TRY(heft_pack(weights, &packing, &site->prepared.packed[0], site->call.error));
+    HEFT_SIMD(drop_stack)(site, weights, source, stack, width, site->prepared.packed[0]);
+    return HEFT_OK;
+}

@@ -1,0 +1,170 @@
+#include "engines/simd/movement/copy.h"
+
+enum {
+    SHORT_LINE = 256 /* bytes that are not worth a call of memcpy */
+};
+
+/* Distances are in bytes. */
+typedef struct transfer {
+    char *to;
+    const char *from;
+    int64_t lines;
+    int64_t length;
+    int64_t to_line;
+    int64_t from_line;
+    int64_t to_step;
+    int64_t from_step;
+} transfer;
+
+/* A picture's planes of bytes, to pixels. */
+static void copy_triples(transfer b)
+{
+    for (int64_t line = 0; line < b.lines; line++) {
+        char *to = b.to + line * b.to_line;
+        const char *from = b.from + line * b.from_line;
+        to[0] = from[0];
+        to[1] = from[b.from_step];
+        to[2] = from[2 * b.from_step];
+    }
+}
+
+/* With a constant size, each memcpy is one move. The inner loop is the longer one. */
+VEC_INLINE void copy_elements(transfer b, size_t size)
+{
+    if (b.length < b.lines)
+        b = (transfer){b.to,      b.from,      b.length,  b.lines,
+                       b.to_step, b.from_step, b.to_line, b.from_line};
+    for (int64_t line = 0; line < b.lines; line++) {
+        char *to = b.to + line * b.to_line;
+        const char *from = b.from + line * b.from_line;
+        for (int64_t i = 0; i < b.length; i++)
+            memcpy(to + i * b.to_step, from + i * b.from_step, size);
+    }
+}
+
+/* Contiguous lines of at least `piece` bytes. The last piece overlaps the one before. */
+VEC_INLINE void copy_in_pieces(transfer b, int64_t bytes, int64_t piece)
+{
+    for (int64_t line = 0; line < b.lines; line++) {
+        char *to = b.to + line * b.to_line;
+        const char *from = b.from + line * b.from_line;
+        for (int64_t i = 0; i < bytes - piece; i += piece)
+            memcpy(to + i, from + i, (size_t)piece);
+        memcpy(to + bytes - piece, from + bytes - piece, (size_t)piece);
+    }
+}
+
+static void copy_lines(transfer b, int64_t bytes)
+{
+    if (bytes > SHORT_LINE || bytes < 4) {
+        for (int64_t line = 0; line < b.lines; line++)
+            memcpy(b.to + line * b.to_line, b.from + line * b.from_line, (size_t)bytes);
+    } else if (bytes >= (int64_t)sizeof(vec)) {
+        copy_in_pieces(b, bytes, sizeof(vec));
+    } else if (bytes >= 16) {
+        copy_in_pieces(b, bytes, 16);
+    } else {
+        copy_in_pieces(b, bytes, 4);
+    }
+}
+
+/* A whole tile of 4-byte elements. */
+VEC_INLINE void transpose_tile(const transfer *b, int64_t line, int64_t start)
+{
+    const char *from = b->from + line * 4 + start * b->from_step;
+    char *to = b->to + line * b->to_line + start * 4;
+    vec tile[VEC_WIDTH];
+    VEC_UNROLL
+    for (int i = 0; i < VEC_WIDTH; i++)
+        memcpy(&tile[i], from + i * b->from_step, sizeof(vec));
+    vec_transpose(tile);
+    VEC_UNROLL
+    for (int i = 0; i < VEC_WIDTH; i++)
+        memcpy(to + i * b->to_line, &tile[i], sizeof(vec));
+}
+
+/* A tile with fewer lines or shorter ones, from an aligned source. */
+VEC_INLINE void transpose_part(const transfer *b, int64_t line, int64_t start)
+{
+    const char *from = b->from + line * 4 + start * b->from_step;
+    char *to = b->to + line * b->to_line + start * 4;
+    int lines = (int)heft_min(b->lines - line, VEC_WIDTH);
+    int length = (int)heft_min(b->length - start, VEC_WIDTH);
+    vec tile[VEC_WIDTH];
+    VEC_UNROLL
+    for (int i = 0; i < VEC_WIDTH; i++)
+        tile[i] = i < length ? vec_load_partial((const float *)(from + i * b->from_step), lines)
+                             : vec_zero();
+    vec_transpose(tile);
+    VEC_UNROLL
+    for (int i = 0; i < VEC_WIDTH; i++)
+        if (i < lines)
+            vec_store_partial((float *)(to + i * b->to_line), tile[i], length);
+}
+
+static void transpose_words(transfer b)
+{
+    if (b.lines >= VEC_WIDTH && b.length >= VEC_WIDTH) {
+        /* The last tile in each direction overlaps the one before. */
+        for (int64_t line = 0; line < b.lines; line += VEC_WIDTH)
+            for (int64_t i = 0; i < b.length; i += VEC_WIDTH)
+                transpose_tile(&b, heft_min(line, b.lines - VEC_WIDTH),
+                               heft_min(i, b.length - VEC_WIDTH));
+    } else if (heft_min(b.lines, b.length) * 4 > VEC_WIDTH && (uintptr_t)b.from % 4 == 0) {
+        for (int64_t line = 0; line < b.lines; line += VEC_WIDTH)
+            for (int64_t i = 0; i < b.length; i += VEC_WIDTH)
+                transpose_part(&b, line, i);
+    } else {
+        copy_elements(b, 4);
+    }
+}
+
+/* Each line repeats one 4-byte element. */
+static void repeat_words(transfer b)
+{
+    for (int64_t line = 0; line < b.lines; line++) {
+        int32_t word;
+        memcpy(&word, b.from + line * b.from_line, sizeof word);
+        float *to = (float *)(b.to + line * b.to_line);
+        for (int64_t i = 0; i < b.length; i += VEC_WIDTH)
+            vec_store_up_to(to + i, (vec)((ivec){0} + word), b.length - i);
+    }
+}
+
+void HEFT_SIMD(copy_patch)(patch_operand to, patch_operand from, int64_t lines, int64_t length,
+                           int64_t size)
+{
+    transfer b = {to.data, from.data, lines, length, to.stride, from.stride, to.step, from.step};
+    bool whole_lines = to.step == size;
+    if (whole_lines && from.step == size)
+        copy_lines(b, length * size);
+    else if (whole_lines && size == 4 && from.step == 0)
+        repeat_words(b);
+    else if (whole_lines && size == 4 && from.stride == 4)
+        transpose_words(b);
+    else if (whole_lines && size == 1 && length == 3)
+        copy_triples(b);
+    else if (size == 4)
+        copy_elements(b, 4);
+    else if (size == 8)
+        copy_elements(b, 8);
+    else if (size == 2)
+        copy_elements(b, 2);
+    else if (size == 1)
+        copy_elements(b, 1);
+    else
+        copy_elements(b, (size_t)size);
+}
+
+static void copy_task(const patch *part, const void *argument, int worker)
+{
+    (void)worker;
+    const grid *plan = argument;
+    int64_t size = plan->sizes[0];
+    HEFT_SIMD(copy_patch)(part->operands[0], part->operands[1], part->lines, part->length, size);
+}
+
+void HEFT_SIMD(copy_grid)(heft_share share, const grid *plan, void *to, void *from)
+{
+    HEFT_SIMD(for_patches)(share, plan, (void *[]){to, from}, 1, copy_task, plan);
+}

@@ -1,0 +1,102 @@
+/* The Reduce operators and the global pools. */
+#include "ops/reduce/reduce.h"
+
+#include "engines/simd/reduce/reduction.h"
+
+typedef struct reduce_state {
+    reduction what;
+    reduction_plan plan;
+} reduce_state;
+
+enum {
+    GLOBAL_POOLS = 2
+};
+
+/* These two lists are in the same order, with the global pools first. */
+static const char *const operators[] = {"GlobalAveragePool", "GlobalMaxPool", "ReduceSum",
+                                        "ReduceMean",        "ReduceMax",     "ReduceMin",
+                                        "ReduceSumSquare",   "ReduceL2",      NULL};
+static const reduction reductions[] = {
+    {FOLD_SUM, .average = true},
+    {FOLD_MAXIMUM},
+    {FOLD_SUM},
+    {FOLD_SUM, .average = true},
+    {FOLD_MAXIMUM},
+    {FOLD_MINIMUM},
+    {FOLD_SQUARES},
+    {FOLD_SQUARES, .root = true},
+};
+
+static const char *rejects(const heft_site *site)
+{
+    if (site->call.inputs[0]->type != HEFT_FLOAT32)
+        return "the type is not float32";
+    return heft_array_count(site->call.inputs[0]) == 0 ? "the input is empty" : NULL;
+}
+
+/* Any strides would do, but only a contiguous axis is fast. */
+static heft_layout input_layout(const heft_site *site, int input)
+{
+    const heft_array *x = site->call.inputs[0];
+    for (int axis = 0; input == 0 && axis < x->rank; axis++)
+        if (x->strides[axis] == 1 && x->dims[axis] > 1)
+            return HEFT_STRIDED;
+    return HEFT_PLAIN;
+}
+
+static heft_layout output_layout(const heft_site *site)
+{
+    bool same_rank = site->call.outputs[0]->rank == site->call.inputs[0]->rank;
+    return same_rank ? HEFT_SIMD(nearest_layout)(site) : HEFT_PLAIN;
+}
+
+/* The output with the axes that it has dropped put back. */
+static heft_array with_all_axes(const heft_array *y, int rank, unsigned axes)
+{
+    heft_array result = *y;
+    result.rank = rank;
+    for (int axis = 0, own = 0; y->rank != rank && axis < rank; axis++) {
+        bool dropped = heft_has_bit(axes, axis);
+        result.dims[axis] = dropped ? 1 : y->dims[own];
+        result.strides[axis] = dropped ? 0 : y->strides[own++];
+    }
+    return result;
+}
+
+static heft_status bind(heft_site *site)
+{
+    reduce_state *state = site->state;
+    const heft_call *call = &site->call;
+    const heft_array *x = call->inputs[0];
+    int place = HEFT_SIMD(find_operator)(operators, call->node);
+    unsigned axes =
+        place < GLOBAL_POOLS ? HEFT_BIT(x->rank) - HEFT_BIT(2) : heft_reduced_axes(call);
+    heft_array result = with_all_axes(call->outputs[0], x->rank, axes);
+    state->what = reductions[place];
+    HEFT_SIMD(plan_reduction)(&state->plan, &result, x, axes);
+    return HEFT_OK;
+}
+
+static heft_status run(const heft_site *site)
+{
+    const reduce_state *state = site->state;
+    reduction what = state->what;
+    what.result = site->call.outputs[0]->data;
+    what.x = site->call.inputs[0]->data;
+    HEFT_SIMD(run_reduction)(&state->plan, site->share, what);
+    return HEFT_OK;
+}
+
+const heft_kernel HEFT_SIMD(reduce) = {
+    .engine = "simd",
+    .name = "reduce",
+    .version = 1,
+    .ops = operators,
+    .rejects = rejects,
+    .input_layout = input_layout,
+    .output_layout = output_layout,
+    .estimate = HEFT_SIMD(estimate_stream),
+    .state_size = sizeof(reduce_state),
+    .bind = bind,
+    .run = run,
+};

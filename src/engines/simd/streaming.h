@@ -1,0 +1,39 @@
+/* How kernels that stream through memory share out their work, and estimate it. */
+#ifndef HEFT_ENGINES_SIMD_STREAMING_H
+#define HEFT_ENGINES_SIMD_STREAMING_H
+
+#include "engines/simd/simd.h"
+
+/* Does the units from `first` up to but not including `end`. */
+typedef void range_task(const void *argument, int64_t first, int64_t end, int worker);
+
+/* Does `count` units of work, each about as costly as copying `cost` floats. Work too small to
+ * repay waking a thread is one direct call. Results must not depend on where ranges are cut. */
+void HEFT_SIMD(for_ranges)(heft_share share, int64_t count, int64_t cost, range_task *task,
+                           const void *argument);
+
+/* An `estimate` for a kernel that is limited by memory. */
+double HEFT_SIMD(estimate_stream)(const heft_site *site);
+
+/* The place of the node's operator in a kernel's list, which has it. */
+int HEFT_SIMD(find_operator)(const char *const *operators, const heft_node *node);
+
+/* Whether all operands that are present are float32. */
+bool HEFT_SIMD(all_float)(const heft_call *call);
+
+/* Common choices for a kernel's entry. */
+const char *HEFT_SIMD(rejects_nothing)(const heft_site *site);
+const char *HEFT_SIMD(rejects_unless_float)(const heft_site *site);
+heft_layout HEFT_SIMD(strided_input)(const heft_site *site, int input);
+heft_layout HEFT_SIMD(like_inputs)(const heft_site *site);
+
+/* False for a plain array, even one that is channels-last as well. */
+bool HEFT_SIMD(channels_are_innermost)(const heft_array *x);
+
+/* HEFT_CHANNELS_LAST if input 0 has its channels innermost, else HEFT_PLAIN. */
+heft_layout HEFT_SIMD(nearest_layout)(const heft_site *site);
+
+/* That for input 0, and HEFT_PLAIN for the others. */
+heft_layout HEFT_SIMD(nearest_input_layout)(const heft_site *site, int input);
+
+#endif

@@ -1,0 +1,73 @@
+/* Reads an ONNX file into a graph. */
+#ifndef HEFT_IO_ONNX_IMPORT_H
+#define HEFT_IO_ONNX_IMPORT_H
+
+#include "base/system/file.h"
+#include "graph/graph.h"
+#include "options/options.h"
+
+typedef struct heft_opset {
+    const char *domain; /* "" for the default one */
+    int version;
+} heft_opset;
+
+typedef struct heft_property {
+    const char *key;
+    const char *value;
+} heft_property;
+
+typedef struct heft_data_file {
+    const char *location; /* as the model names it */
+    const char *path;     /* where it was found */
+} heft_data_file;
+
+/* Not to be moved once filled, since the graph points to the arena. */
+typedef struct heft_onnx {
+    heft_arena arena;
+    heft_file *files; /* the model's own and its external data, where constants point */
+    int file_count;
+    heft_data_file *data_files; /* one for each of `files` but the first */
+
+    /* Sorted, with functions inlined, old opsets upgraded, Constant nodes made constants and
+     * captures explicit, but not resolved. Every node has a name. Values have the types that the
+     * file declares, if any. An output of a subgraph has its declared shape in `shape`, if any,
+     * with 0 for a free dimension. */
+    heft_graph *graph;
+
+    /* One for each input and output of the graph. Inputs with a default come last. */
+    heft_port *inputs;
+    heft_port *outputs;
+    const heft_array **defaults; /* for each input; NULL if it has none */
+
+    int64_t ir_version;
+    const char *producer; /* with its version; strings here are never NULL */
+    const char *producer_name;
+    const char *domain;
+    int64_t model_version;
+    const char *graph_name;
+    const char *graph_description;
+    const char *description;
+    heft_opset *opsets;
+    int opset_count;
+    heft_property *metadata;
+    int metadata_count;
+} heft_onnx;
+
+static inline heft_file_access heft_file_access_for(const heft_settings *settings)
+{
+    return (heft_file_access){settings->mmap, {settings->threads, settings->spin_us}};
+}
+
+/* `onnx` must be closed whether or not these succeed. Bytes in memory are borrowed. */
+heft_status heft_onnx_open(const char *path, heft_file_access access, heft_onnx *onnx,
+                           heft_error *error);
+heft_status heft_onnx_open_memory(const void *bytes, size_t size, heft_onnx *onnx,
+                                  heft_error *error);
+void heft_onnx_close(heft_onnx *onnx);
+
+/* Reads a lone TensorProto, as in a .pb file, into a dense, aligned array that shares nothing
+ * with `bytes`. */
+heft_status heft_onnx_read_tensor(const void *bytes, size_t size, heft_arena *arena,
+                                  heft_array *array, heft_error *error);
+
+#endif

@@ -1,0 +1,75 @@
+/* What the parts of import share. */
+#ifndef HEFT_IO_ONNX_IMPORTER_H
+#define HEFT_IO_ONNX_IMPORTER_H
+
+#include "base/table.h"
+#include "io/onnx/import.h"
+#include "io/onnx/wire.h"
+
+/* docs/onnx.md states these. */
+enum {
+    HEFT_MAX_NESTING = 64, /* of subgraphs and function calls together, or of a type */
+    HEFT_MAX_NODES = 1 << 21,
+    HEFT_MAX_ATTRIBUTES = 256, /* of a node or a function */
+    HEFT_MAX_OPSETS = 1024,
+};
+
+typedef struct heft_importer {
+    heft_onnx *onnx;    /* NULL for a lone tensor */
+    heft_arena *arena;  /* for what outlasts the import */
+    heft_arena scratch; /* for the rest */
+    heft_error *error;
+
+    const char *path; /* NULL for bytes in memory */
+    heft_file_access access;
+    heft_table data_files; /* a heft_span for each location */
+    size_t file_size;
+
+    heft_table functions;
+    int depth;
+    int node_count;
+
+    /* Running totals, each with a limit. */
+    int64_t listed_nodes;
+    int inlined_count; /* those of the nodes that came from functions */
+    size_t inlined_bytes;
+    size_t sparse_bytes;
+} heft_importer;
+
+/* Decodes a span into a `heft_pb_NAME *`. */
+#define HEFT_DECODE(importer, NAME, span, message)                                                 \
+    heft_wire_decode(span, heft_pb_##NAME##_fields, (heft_pb_##NAME *){message},                   \
+                     sizeof(heft_pb_##NAME), &(importer)->scratch, (importer)->error)
+
+#define heft_malformed(importer, ...) heft_fail((importer)->error, HEFT_BAD_MODEL, __VA_ARGS__)
+
+static inline heft_status heft_check_memory(const heft_importer *importer)
+{
+    bool failed = importer->arena->failed || importer->scratch.failed;
+    return failed ? heft_out_of_memory(importer->error) : HEFT_OK;
+}
+
+/* Fails if there are more than `limit` of `what`, which is a plural. */
+heft_status heft_check_limit(const heft_importer *self, int64_t count, int limit, const char *what);
+
+/* tensor.c. The array is dense, but its data may lie unaligned in a file. `name` may be NULL. */
+heft_status heft_import_tensor(heft_importer *self, heft_span source, heft_span *name,
+                               heft_array *array);
+heft_status heft_import_sparse_tensor(heft_importer *self, heft_span source, heft_span *name,
+                                      heft_array *array);
+
+/* external.c. Finds the `size` bytes that a tensor's external_data entries describe. */
+heft_status heft_import_external(heft_importer *self, heft_spans entries, size_t size,
+                                 heft_span *data);
+
+/* port.c. Fills all but the name. A type that heft does not know is HEFT_NO_TYPE. */
+heft_status heft_import_type(heft_importer *self, heft_span source, heft_port *port);
+
+/* sniff.c. Says what a file that is no ONNX model seems to be. */
+heft_status heft_explain_bad_file(heft_span file, heft_error *error);
+bool heft_is_lfs_pointer(heft_span file);
+
+/* sort.c. Moves nodes forward only where a reader comes before them. */
+heft_status heft_sort_nodes(heft_graph *graph, heft_arena *scratch, heft_error *error);
+
+#endif

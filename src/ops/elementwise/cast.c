@@ -1,0 +1,218 @@
+/* Conversions between element types. */
+#include <ctype.h>
+#include <inttypes.h>
+#include <locale.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/numbers/minifloat.h"
+#include "graph/build.h"
+#include "ops/families.h"
+
+/* How a number becomes a power of two, for float8e8m0. */
+typedef enum round_mode {
+    ROUND_UP,
+    ROUND_DOWN,
+    ROUND_NEAREST
+} round_mode;
+
+typedef struct cast_params {
+    heft_type to;
+    bool saturate;
+    round_mode rounding;
+} cast_params;
+
+static heft_status parse(const heft_node *node, void *params, heft_error *error)
+{
+    static const char *const modes[] = {"up", "down", "nearest", NULL};
+    cast_params *cast = params;
+    int mode;
+    HEFT_TRY(heft_attr_type(node, "to", HEFT_NO_TYPE, &cast->to, error));
+    HEFT_TRY(heft_attr_choice(node, "round_mode", modes, &mode, error));
+    cast->rounding = (round_mode)mode;
+    cast->saturate = heft_attr_int(node, "saturate", 1) != 0;
+    return HEFT_OK;
+}
+
+static heft_status set_type(const heft_node *node, unsigned allowed, heft_error *error)
+{
+    heft_type to = ((const cast_params *)node->params)->to;
+    if (!heft_type_is(to, allowed))
+        return heft_fail(error, HEFT_BAD_MODEL, "it cannot convert to %s", heft_type_name(to));
+    heft_set_output_type(node, 0, to);
+    return HEFT_OK;
+}
+
+static heft_status cast_types(const heft_node *node, heft_error *error)
+{
+    return set_type(node, HEFT_REALS | HEFT_STRINGS, error);
+}
+
+/* ---- Numbers ---- */
+
+static bool is_float8(heft_type type)
+{
+    return heft_type_bits(type) == 8 && heft_type_is(type, HEFT_FLOATS);
+}
+
+static uint8_t encode_float8(const cast_params *cast, double value)
+{
+    if (cast->to == HEFT_FLOAT8_E8M0 && cast->rounding != ROUND_NEAREST && isnormal(value)) {
+        double below = ldexp(1, ilogb(value));
+        value = cast->rounding == ROUND_UP && fabs(value) > below ? 2 * below : below;
+    }
+    return (uint8_t)heft_minifloat_encode(cast->to, value, cast->saturate);
+}
+
+static void convert_numbers(const cast_params *cast, const heft_array *y, const heft_array *x)
+{
+    int64_t count = heft_array_count(x);
+    if (is_float8(y->type))
+        for (int64_t i = 0; i < count; i++)
+            ((uint8_t *)y->data)[i] = encode_float8(cast, heft_get(x, i));
+    else if (heft_type_is(x->type, HEFT_FLOATS) || heft_type_is(y->type, HEFT_FLOATS))
+        for (int64_t i = 0; i < count; i++)
+            heft_put(y, i, heft_get(x, i));
+    else
+        for (int64_t i = 0; i < count; i++)
+            heft_put_int(y, i, heft_get_int(x, i));
+}
+
+/* ---- Text ---- */
+
+/* Eight digits, as ONNX Runtime writes, or as many more as it takes to read the value back. */
+static const char *format_real(heft_arena *arena, heft_type type, double value)
+{
+    if (isnan(value))
+        return "NaN";
+    if (isinf(value))
+        return value < 0 ? "-INF" : "INF";
+    char text[32];
+    for (int digits = 8; digits <= 17; digits++) {
+        snprintf(text, sizeof text, "%.*g", digits, value);
+        if ((type == HEFT_FLOAT64 ? strtod(text, NULL) : strtof(text, NULL)) == value)
+            break;
+    }
+    return heft_arena_string(arena, text, strlen(text));
+}
+
+static heft_status write_number(const heft_call *call, int64_t index)
+{
+    const heft_array *x = call->inputs[0];
+    const char **text = heft_array_at(call->outputs[0], index);
+    if (heft_type_is(x->type, HEFT_FLOATS))
+        *text = format_real(call->storage, x->type, heft_get(x, index));
+    else if (x->type == HEFT_UINT64)
+        *text = heft_arena_printf(call->storage, "%" PRIu64, (uint64_t)heft_get_int(x, index));
+    else
+        *text = heft_arena_printf(call->storage, "%" PRId64, heft_get_int(x, index));
+    return *text ? HEFT_OK : heft_out_of_memory(call->error);
+}
+
+/* Whether a number that ends at `end` is all of the text, apart from spaces. */
+static bool is_all_of(const char *text, const char *end)
+{
+    if (end == text)
+        return false;
+    while (isspace((unsigned char)*end))
+        end++;
+    return *end == '\0';
+}
+
+static heft_status read_number(const heft_call *call, int64_t index)
+{
+    const char *text = *(const char **)heft_array_at(call->inputs[0], index);
+    const heft_array *y = call->outputs[0];
+    char *end;
+    if (heft_type_is(y->type, HEFT_INTEGERS)) {
+        bool wide = y->type == HEFT_UINT64;
+        heft_put_int(y, index, wide ? (int64_t)strtoull(text, &end, 10) : strtoll(text, &end, 10));
+        if (is_all_of(text, end))
+            return HEFT_OK;
+    }
+    double value = strtod(text, &end);
+    if (!is_all_of(text, end))
+        return heft_reject(call, "the string '%.100s' is not a number", text);
+    if (is_float8(y->type))
+        ((uint8_t *)y->data)[index] = encode_float8(call->params, value);
+    else
+        heft_put(y, index, value);
+    return HEFT_OK;
+}
+
+/* In the C locale, since the program's may write a comma for the decimal point. */
+static heft_status convert_text(const heft_call *call,
+                                heft_status (*convert)(const heft_call *, int64_t))
+{
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    if (!plain)
+        return heft_out_of_memory(call->error);
+    locale_t previous = uselocale(plain);
+    heft_status status = HEFT_OK;
+    int64_t count = heft_array_count(call->inputs[0]);
+    for (int64_t i = 0; i < count && status == HEFT_OK; i++)
+        status = convert(call, i);
+    uselocale(previous);
+    freelocale(plain);
+    return status;
+}
+
+/* ---- Operators ---- */
+
+static heft_status copy_bits(const heft_call *call)
+{
+    memcpy(call->outputs[0]->data, call->inputs[0]->data, heft_array_bytes(call->inputs[0]));
+    return HEFT_OK;
+}
+
+static heft_status convert(const heft_call *call)
+{
+    const heft_array *x = call->inputs[0];
+    const heft_array *y = call->outputs[0];
+    if (x->type == y->type && x->type != HEFT_FLOAT8_E5M2) /* whose infinities saturate */
+        return copy_bits(call);
+    if (x->type == HEFT_STRING)
+        return convert_text(call, read_number);
+    if (y->type == HEFT_STRING)
+        return convert_text(call, write_number);
+    convert_numbers(call->params, y, x);
+    return HEFT_OK;
+}
+
+static heft_status lower_cast_like(heft_node *node, heft_error *error)
+{
+    (void)error;
+    heft_node *cast = heft_emit_node(node, "Cast", 1, node->inputs);
+    heft_set_int(cast, "to", heft_type_to_onnx(node->inputs[1]->type));
+    heft_copy_attr(cast, node, "saturate");
+    heft_copy_attr(cast, node, "round_mode");
+    heft_emit_result(node, 0, heft_node_output(cast, 0));
+    return HEFT_OK;
+}
+
+static heft_status bit_cast_types(const heft_node *node, heft_error *error)
+{
+    HEFT_TRY(set_type(node, HEFT_REALS | HEFT_COMPLEXES, error));
+    heft_type from = node->inputs[0]->type;
+    heft_type to = node->outputs[0]->type;
+    if (heft_type_bits(from) != heft_type_bits(to))
+        return heft_fail(error, HEFT_BAD_MODEL, "%s has %d bits but %s has %d; they must match",
+                         heft_type_name(from), heft_type_bits(from), heft_type_name(to),
+                         heft_type_bits(to));
+    return HEFT_OK;
+}
+
+/* clang-format off */
+const heft_op heft_cast_ops[] = {
+    {"Cast", {1, 1}, {1, 1}, .accepts = HEFT_REALS | HEFT_STRINGS,
+     .params_size = sizeof(cast_params), .parse = parse, .types = cast_types,
+     .infer = heft_infer_same_shape, .reference = convert},
+    {"CastLike", {2, 2}, {1, 1}, .accepts = HEFT_REALS | HEFT_STRINGS, .lower = lower_cast_like},
+    {"BitCast", {1, 1}, {1, 1}, HEFT_OP_KEEPS_TYPE, .accepts = HEFT_REALS | HEFT_COMPLEXES,
+     .params_size = sizeof(cast_params), .parse = parse, .types = bit_cast_types,
+     .infer = heft_infer_same_shape, .reference = copy_bits},
+    {NULL},
+};
+/* clang-format on */

@@ -1,0 +1,266 @@
+/* Operators that pick elements by their values. */
+#include <inttypes.h>
+
+#include "ops/families.h"
+#include "ops/movement/gather.h"
+#include "ops/movement/movement.h"
+#include "ops/support/sort.h"
+
+typedef struct filter_params {
+    bool has_axis;
+    int64_t axis;
+    bool largest; /* TopK */
+    bool sorted;  /* Unique */
+} filter_params;
+
+static heft_status parse(const heft_node *node, void *params, heft_error *error)
+{
+    (void)error;
+    *(filter_params *)params = (filter_params){
+        .has_axis = heft_attr_find(node, "axis") != NULL,
+        .axis = heft_attr_int(node, "axis", -1),
+        .largest = heft_attr_int(node, "largest", 1) != 0,
+        .sorted = heft_attr_int(node, "sorted", 1) != 0,
+    };
+    return HEFT_OK;
+}
+
+/* Every output after the first holds positions or counts. */
+static heft_status type_positions(const heft_node *node, heft_error *error)
+{
+    (void)error;
+    for (int i = 1; i < node->output_count; i++)
+        heft_set_output_type(node, i, HEFT_INT64);
+    return HEFT_OK;
+}
+
+/* Input 0 and its axis; flattened if the node names no axis. */
+static heft_status read_operand(const heft_call *call, heft_array *x, int *axis)
+{
+    const filter_params *filter = call->params;
+    *x = *call->inputs[0];
+    if (!filter->has_axis)
+        *x = heft_array_make(x->type, 1, (int64_t[]){heft_array_count(x)}, x->data);
+    return heft_check_axis(call, filter->axis, x->rank, axis);
+}
+
+/* Makes output 0 of the slices at these positions along an axis. */
+static heft_status emit_slices(const heft_call *call, const heft_array *x, int axis,
+                               int64_t *positions, int64_t count)
+{
+    heft_array shape = *x;
+    shape.dims[axis] = count;
+    HEFT_TRY(heft_allocate_output(call, 0, shape.rank, shape.dims));
+    if (!heft_output(call, 0) || heft_array_count(&shape) == 0)
+        return HEFT_OK;
+    heft_array indices = heft_array_make(HEFT_INT64, 1, &count, positions);
+    return heft_gather(call, x, &indices, axis, call->outputs[0]->data);
+}
+
+/* Gives the number of components in an element, and retypes complex data as its components. */
+static int split_complex(heft_array *x)
+{
+    if (!heft_type_is(x->type, HEFT_COMPLEXES))
+        return 1;
+    x->type = x->type == HEFT_COMPLEX64 ? HEFT_FLOAT32 : HEFT_FLOAT64;
+    return 2;
+}
+
+/* ---- TopK ---- */
+
+static heft_status infer_top(const heft_call *call)
+{
+    const filter_params *filter = call->params;
+    const heft_array *x = call->inputs[0];
+    int axis;
+    HEFT_TRY(heft_check_axis(call, filter->axis, x->rank, &axis));
+    HEFT_TRY(heft_expect_count(call, 1, 1));
+    int64_t k = heft_get_int(call->inputs[1], 0);
+    if (k < 0 || k > x->dims[axis])
+        return heft_reject(call, "k is %" PRId64 "; expected 0 to %" PRId64, k, x->dims[axis]);
+    HEFT_TRY(heft_infer_same_shape(call));
+    for (int i = 0; i < call->output_count; i++)
+        if (call->outputs[i])
+            call->outputs[i]->dims[axis] = k;
+    return HEFT_OK;
+}
+
+static heft_status run_top(const heft_call *call)
+{
+    const filter_params *filter = call->params;
+    const heft_array *x = call->inputs[0];
+    const heft_array *values = heft_output(call, 0);
+    const heft_array *indices = heft_output(call, 1);
+    int axis;
+    HEFT_TRY(heft_check_axis(call, filter->axis, x->rank, &axis));
+    int64_t k = (values ? values : indices)->dims[axis];
+    int64_t length = x->dims[axis];
+    int64_t inner = heft_dims_product(x, axis + 1, x->rank);
+    int64_t lanes = heft_dims_product(x, 0, axis) * inner;
+    heft_sort_items items = {heft_scratch(call, length, sizeof *items.keys), length, 1};
+    int64_t *order = heft_scratch(call, k, sizeof *order);
+    if (!items.keys || !order)
+        return HEFT_OUT_OF_MEMORY;
+
+    for (int64_t lane = 0; lane < lanes; lane++) {
+        int64_t from = lane / inner * length * inner + lane % inner;
+        int64_t to = lane / inner * k * inner + lane % inner;
+        heft_read_sort_keys(x, from, inner, length, filter->largest, items.keys);
+        heft_sort_least(&items, k, order);
+        for (int64_t i = 0; i < k; i++, to += inner) {
+            if (values)
+                heft_move_bytes(heft_array_at(values, to),
+                                heft_array_at(x, from + order[i] * inner), heft_element_size(x));
+            if (indices)
+                heft_put_int(indices, to, order[i]);
+        }
+    }
+    return HEFT_OK;
+}
+
+/* ---- NonZero and Compress ---- */
+
+static inline bool is_nonzero(const heft_array *x, int components, int64_t i)
+{
+    if (x->type == HEFT_BOOL)
+        return ((const uint8_t *)x->data)[i] != 0;
+    if (x->type == HEFT_STRING)
+        return ((const char **)x->data)[i][0] != '\0';
+    return heft_get(x, i * components) != 0 || (components == 2 && heft_get(x, 2 * i + 1) != 0);
+}
+
+/* Lists the row-major positions of the elements that are not zero. NULL if out of memory. */
+static int64_t *find_nonzero(const heft_call *call, const heft_array *array, int64_t *found)
+{
+    heft_array x = *array;
+    int components = split_complex(&x);
+    int64_t count = heft_array_count(&x);
+    int64_t *positions = heft_scratch(call, count, sizeof *positions);
+    int64_t used = 0;
+    for (int64_t i = 0; positions && i < count; i++) {
+        positions[used] = i;
+        used += is_nonzero(&x, components, i);
+    }
+    *found = used;
+    return positions;
+}
+
+/* Divides rising positions by `length`, and gives the remainders. Neighbours mostly share their
+ * quotient, which saves a slow division. */
+static void divide_positions(int64_t *positions, int64_t count, int64_t length, int64_t *remainders)
+{
+    int64_t quotient = 0;
+    for (int64_t i = 0; i < count; i++) {
+        if (positions[i] >= (quotient + 1) * length)
+            quotient = positions[i] / length;
+        remainders[i] = positions[i] - quotient * length;
+        positions[i] = quotient;
+    }
+}
+
+static heft_status evaluate_nonzero(const heft_call *call)
+{
+    const heft_array *x = call->inputs[0];
+    int64_t count;
+    int64_t *positions = find_nonzero(call, x, &count);
+    if (!positions)
+        return HEFT_OUT_OF_MEMORY;
+    HEFT_TRY(heft_allocate_output(call, 0, 2, (int64_t[]){x->rank, count}));
+    int64_t *coordinates = call->outputs[0]->data;
+    for (int axis = x->rank - 1; axis >= 0 && count > 0; axis--)
+        divide_positions(positions, count, x->dims[axis], coordinates + axis * count);
+    return HEFT_OK;
+}
+
+static heft_status evaluate_compress(const heft_call *call)
+{
+    heft_array x;
+    int axis;
+    HEFT_TRY(read_operand(call, &x, &axis));
+    HEFT_TRY(heft_expect_rank(call, 1, 1, 1));
+    int64_t count;
+    int64_t *positions = find_nonzero(call, call->inputs[1], &count);
+    if (!positions)
+        return HEFT_OUT_OF_MEMORY;
+    if (count > 0 && positions[count - 1] >= x.dims[axis])
+        return heft_reject_index(call, positions[count - 1], x.dims[axis]);
+    return emit_slices(call, &x, axis, positions, count);
+}
+
+/* ---- Unique ---- */
+
+/* One item for each slice along the axis. */
+static heft_status slice_keys(const heft_call *call, heft_array x, int axis, heft_sort_items *items)
+{
+    int64_t outer = heft_dims_product(&x, 0, axis);
+    int64_t inner = heft_dims_product(&x, axis + 1, x.rank) * split_complex(&x);
+    *items = (heft_sort_items){NULL, x.dims[axis], outer * inner, x.type == HEFT_STRING};
+    items->keys = heft_scratch(call, items->count * items->width, sizeof *items->keys);
+    if (!items->keys)
+        return HEFT_OUT_OF_MEMORY;
+    heft_sort_key *key = items->keys;
+    for (int64_t slice = 0; items->width > 0 && slice < items->count; slice++)
+        for (int64_t row = 0; row < outer; row++, key += inner)
+            heft_read_sort_keys(&x, (row * items->count + slice) * inner, 1, inner, false, key);
+    return HEFT_OK;
+}
+
+static heft_status emit_list(const heft_call *call, int output, const int64_t *items, int64_t count)
+{
+    HEFT_TRY(heft_allocate_output(call, output, 1, &count));
+    if (heft_output(call, output))
+        heft_move_bytes(call->outputs[output]->data, items, (size_t)count * sizeof *items);
+    return HEFT_OK;
+}
+
+static heft_status evaluate_unique(const heft_call *call)
+{
+    const filter_params *filter = call->params;
+    heft_array x;
+    int axis;
+    heft_sort_items items;
+    HEFT_TRY(read_operand(call, &x, &axis));
+    HEFT_TRY(slice_keys(call, x, axis, &items));
+    int64_t length = items.count;
+    int64_t *order = heft_scratch(call, 5 * length, sizeof *order);
+    if (!order)
+        return HEFT_OUT_OF_MEMORY;
+    int64_t *leader = order + length; /* for each slice, the first that equals it */
+    int64_t *group = leader + length;
+    int64_t *firsts = group + length;
+    int64_t *counts = firsts + length;
+
+    heft_sort_least(&items, length, order);
+    for (int64_t i = 0; i < length; i++) {
+        bool repeats = i > 0 && heft_compare_items(&items, order[i - 1], order[i]) == 0;
+        leader[order[i]] = repeats ? leader[order[i - 1]] : order[i];
+    }
+    int64_t groups = 0;
+    for (int64_t i = 0; i < length; i++) {
+        int64_t slice = filter->sorted ? order[i] : i;
+        if (leader[slice] == slice) {
+            firsts[groups] = slice;
+            group[slice] = groups++;
+        }
+        group[slice] = group[leader[slice]];
+        counts[group[slice]]++;
+    }
+    HEFT_TRY(emit_list(call, 1, firsts, groups));
+    HEFT_TRY(emit_list(call, 2, group, length));
+    HEFT_TRY(emit_list(call, 3, counts, groups));
+    return emit_slices(call, &x, axis, firsts, groups);
+}
+
+/* clang-format off */
+const heft_op heft_filter_ops[] = {
+    {"TopK", {2, 2}, {0, 2}, .shape_inputs = HEFT_BIT(1), .params_size = sizeof(filter_params),
+     .parse = parse, .types = type_positions, .infer = infer_top, .reference = run_top},
+    {"NonZero", {1, 1}, {1, 1}, .accepts = HEFT_TENSORS, .types = heft_types_int64,
+     .evaluate = evaluate_nonzero},
+    {"Compress", {2, 2}, {1, 1}, .accepts = HEFT_TENSORS, .params_size = sizeof(filter_params),
+     .parse = parse, .evaluate = evaluate_compress},
+    {"Unique", {1, 1}, {0, 4}, .accepts = HEFT_TENSORS, .params_size = sizeof(filter_params),
+     .parse = parse, .types = type_positions, .evaluate = evaluate_unique},
+    {NULL},
+};
+/* clang-format on */

@@ -1,0 +1,97 @@
+#include "ops/movement/movement.h"
+
+#include <inttypes.h>
+
+heft_status heft_expect_numbers(const heft_node *node, unsigned integers, unsigned reals,
+                                heft_error *error)
+{
+    for (int i = 0; i < node->input_count; i++) {
+        const heft_value *input = node->inputs[i];
+        bool integer = heft_has_bit(integers, i);
+        if (!input || !(integer || heft_has_bit(reals, i)))
+            continue;
+        if (!heft_type_is(input->type, integer ? HEFT_INTEGERS : HEFT_REALS))
+            return heft_fail(error, HEFT_BAD_MODEL, "input %d ('%s') is %s; expected %s", i,
+                             input->name, heft_type_name(input->type),
+                             integer ? "integers" : "real numbers");
+    }
+    return HEFT_OK;
+}
+
+heft_status heft_types_indexed(const heft_node *node, heft_error *error)
+{
+    return heft_expect_numbers(node, HEFT_BIT(1), 0, error);
+}
+
+heft_status heft_parse_plain_axis(const heft_node *node, void *params, heft_error *error)
+{
+    (void)error;
+    *(int64_t *)params = heft_attr_int(node, "axis", 0);
+    return HEFT_OK;
+}
+
+heft_status heft_shape_from_input(const heft_call *call, int input, heft_array *shape)
+{
+    const heft_array *dims = call->inputs[input];
+    HEFT_TRY(heft_expect_rank(call, input, 0, 1));
+    HEFT_TRY(heft_check_rank(call, heft_array_count(dims)));
+    shape->rank = (int)heft_array_count(dims);
+    for (int axis = 0; axis < shape->rank; axis++)
+        shape->dims[axis] = heft_get_int(dims, axis);
+    return HEFT_OK;
+}
+
+heft_status heft_reject_index(const heft_call *call, int64_t index, int64_t length)
+{
+    return heft_reject(call, "index %" PRId64 " is out of range for a length of %" PRId64, index,
+                       length);
+}
+
+heft_status heft_read_coordinates(const heft_call *call, const heft_array *indices, int64_t at,
+                                  const heft_array *data, int first_axis, int depth,
+                                  int64_t *offset)
+{
+    int64_t slice = 0;
+    for (int i = 0; i < depth; i++) {
+        int64_t length = data->dims[first_axis + i];
+        int64_t index;
+        HEFT_TRY(heft_read_index(call, indices, at + i, length, &index));
+        slice = slice * length + index;
+    }
+    *offset = slice * heft_dims_product(data, first_axis + depth, data->rank);
+    return HEFT_OK;
+}
+
+heft_status heft_append_dims(const heft_call *call, heft_array *shape, const heft_array *from,
+                             int first, int end)
+{
+    HEFT_TRY(heft_check_rank(call, shape->rank + end - first));
+    for (int axis = first; axis < end; axis++)
+        shape->dims[shape->rank++] = from->dims[axis];
+    return HEFT_OK;
+}
+
+void heft_repeat_bytes(void *to, int64_t count, const void *pattern, size_t size)
+{
+    if (count <= 0)
+        return;
+    if (to != pattern)
+        heft_move_bytes(to, pattern, size);
+
+    /* The source doubles only while it fits in the first-level cache. */
+    const size_t cached = 8192;
+    size_t total = (size_t)count * size;
+    size_t source = size;
+    for (size_t done = size; done < total; done += source) {
+        if (source < cached)
+            source = done;
+        memcpy((char *)to + done, to, source < total - done ? source : total - done);
+    }
+}
+
+const void *heft_zero_element(heft_type type)
+{
+    static const char *const empty = "";
+    static const double zero[2];
+    return type == HEFT_STRING ? (const void *)&empty : zero;
+}

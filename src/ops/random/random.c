@@ -1,0 +1,222 @@
+/* Operators that draw random numbers. */
+#include "base/numbers/random.h"
+
+#include <math.h>
+
+#include "graph/build.h"
+#include "ops/families.h"
+#include "ops/linalg/rows.h"
+#include "ops/random/streams.h"
+
+static heft_status set_dtype(const heft_node *node, heft_type fallback, heft_error *error)
+{
+    heft_type type;
+    HEFT_TRY(heft_attr_real_type(node, "dtype", fallback, &type, error));
+    heft_set_output_type(node, 0, type);
+    return HEFT_OK;
+}
+
+static heft_status types(const heft_node *node, heft_error *error)
+{
+    const heft_value *like = heft_node_input(node, 0);
+    return set_dtype(node, like ? like->type : HEFT_FLOAT32, error);
+}
+
+static heft_status infer_from_attribute(const heft_call *call)
+{
+    heft_ints shape = heft_attr_ints(call->node, "shape");
+    HEFT_TRY(heft_check_rank(call, shape.count));
+    heft_set_shape(call->outputs[0], (int)shape.count, shape.items);
+    return HEFT_OK;
+}
+
+static heft_status uniform(const heft_call *call)
+{
+    const heft_array *y = call->outputs[0];
+    double low = heft_attr_float(call->node, "low", 0);
+    double high = heft_attr_float(call->node, "high", 1);
+    uint64_t state = heft_start_draw(call);
+    int64_t count = heft_array_count(y);
+    for (int64_t i = 0; i < count; i++) {
+        heft_put(y, i, low + (high - low) * heft_random_unit(&state));
+        /* Models turn these into indices, so rounding must not reach the upper bound. */
+        if (low < high && heft_get(y, i) >= high)
+            heft_put(y, i, low);
+    }
+    return HEFT_OK;
+}
+
+/* By the Box-Muller transform. */
+static heft_status normal(const heft_call *call)
+{
+    double mean = heft_attr_float(call->node, "mean", 0);
+    double scale = heft_attr_float(call->node, "scale", 1);
+    uint64_t state = heft_start_draw(call);
+    int64_t count = heft_array_count(call->outputs[0]);
+    for (int64_t i = 0; i < count; i++) {
+        double radius = sqrt(-2 * log(1 - heft_random_unit(&state)));
+        double angle = 2 * M_PI * heft_random_unit(&state);
+        heft_put(call->outputs[0], i, mean + scale * radius * cos(angle));
+    }
+    return HEFT_OK;
+}
+
+static heft_status bernoulli(const heft_call *call)
+{
+    uint64_t state = heft_start_draw(call);
+    int64_t count = heft_array_count(call->outputs[0]);
+    for (int64_t i = 0; i < count; i++)
+        heft_put(call->outputs[0], i, heft_random_unit(&state) < heft_get(call->inputs[0], i));
+    return HEFT_OK;
+}
+
+/* ---- Multinomial ---- */
+
+static heft_status multinomial_types(const heft_node *node, heft_error *error)
+{
+    return set_dtype(node, HEFT_INT32, error);
+}
+
+static heft_status infer_multinomial(const heft_call *call)
+{
+    const heft_array *x = call->inputs[0];
+    HEFT_TRY(heft_expect_rank(call, 0, 2, 2));
+    if (x->dims[1] == 0)
+        return heft_reject(call, "the input has shape %s; expected at least one class",
+                           heft_shape_text(x).text);
+    int64_t dims[] = {x->dims[0], heft_attr_int(call->node, "sample_size", 1)};
+    heft_set_shape(call->outputs[0], 2, dims);
+    return HEFT_OK;
+}
+
+/* Turns logarithms of weights into running sums of weights. */
+static void sum_weights(double *row, int64_t classes)
+{
+    double largest = -INFINITY;
+    for (int64_t i = 0; i < classes; i++)
+        largest = fmax(largest, row[i]);
+    double sum = 0;
+    for (int64_t i = 0; i < classes; i++) {
+        sum += row[i] == largest ? 1 : exp(row[i] - largest);
+        row[i] = sum;
+    }
+}
+
+static int64_t draw_class(const double *sums, int64_t classes, uint64_t *state)
+{
+    double point = heft_random_unit(state) * sums[classes - 1];
+    int64_t low = 0;
+    int64_t high = classes - 1;
+    while (low < high) {
+        int64_t middle = low + (high - low) / 2;
+        if (sums[middle] > point)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+static heft_status multinomial(const heft_call *call)
+{
+    const heft_array *y = call->outputs[0];
+    int64_t classes = call->inputs[0]->dims[1];
+    double *sums = heft_scratch(call, classes, sizeof *sums);
+    if (!sums)
+        return HEFT_OUT_OF_MEMORY;
+    uint64_t state = heft_start_draw(call);
+    for (int64_t row = 0; row < y->dims[0]; row++) {
+        heft_row_load(sums, call->inputs[0], row * classes, classes);
+        sum_weights(sums, classes);
+        for (int64_t i = 0; i < y->dims[1]; i++)
+            heft_put_int(y, row * y->dims[1] + i, draw_class(sums, classes, &state));
+    }
+    return HEFT_OK;
+}
+
+/* ---- Dropout ---- */
+
+enum {
+    DROPOUT_RATIO = 1,
+    DROPOUT_TRAINING = 2
+};
+
+static heft_status dropout_types(const heft_node *node, heft_error *error)
+{
+    (void)error;
+    heft_set_output_type(node, 1, HEFT_BOOL);
+    return HEFT_OK;
+}
+
+static bool may_train(const heft_node *node)
+{
+    const heft_value *training = heft_node_input(node, DROPOUT_TRAINING);
+    if (!training)
+        return false;
+    const heft_array *known = training->constant;
+    return !known || heft_array_count(known) != 1 || heft_get(known, 0) != 0;
+}
+
+static heft_status lower_dropout(heft_node *node, heft_error *error)
+{
+    (void)error;
+    if (may_train(node))
+        return HEFT_OK;
+    heft_value *x = node->inputs[0];
+    heft_emit_result(node, 0, heft_emit1(node, "Identity", x));
+    if (heft_node_output(node, 1)) {
+        heft_value *kept = heft_emit_scalar(node, HEFT_BOOL, 1);
+        heft_emit_result(node, 1, heft_emit2(node, "Expand", kept, heft_emit1(node, "Shape", x)));
+    }
+    return HEFT_OK;
+}
+
+static heft_status infer_dropout(const heft_call *call)
+{
+    for (int i = DROPOUT_RATIO; i <= DROPOUT_TRAINING; i++)
+        if (heft_optional_input(call, i))
+            HEFT_TRY(heft_expect_count(call, i, 1));
+    return heft_infer_same_shape(call);
+}
+
+static heft_status dropout(const heft_call *call)
+{
+    const heft_array *training = heft_optional_input(call, DROPOUT_TRAINING);
+    const heft_array *given = heft_optional_input(call, DROPOUT_RATIO);
+    const heft_array *mask = heft_output(call, 1);
+    double ratio = 0;
+    if (training && heft_get(training, 0) != 0)
+        ratio = given ? heft_get(given, 0) : 0.5;
+    if (!(ratio >= 0 && ratio < 1))
+        return heft_reject(call, "the ratio is %g; expected at least 0 and below 1", ratio);
+
+    uint64_t state = ratio > 0 ? heft_start_draw(call) : 0;
+    int64_t count = heft_array_count(call->inputs[0]);
+    for (int64_t i = 0; i < count; i++) {
+        bool kept = heft_random_unit(&state) >= ratio;
+        heft_put(call->outputs[0], i, kept * heft_get(call->inputs[0], i) / (1 - ratio));
+        if (mask)
+            heft_put_int(mask, i, kept);
+    }
+    return HEFT_OK;
+}
+
+/* clang-format off */
+const heft_op heft_random_ops[] = {
+    {"RandomUniform", {0, 0}, {1, 1}, HEFT_OP_RANDOM, .types = types,
+     .infer = infer_from_attribute, .reference = uniform},
+    {"RandomNormal", {0, 0}, {1, 1}, HEFT_OP_RANDOM, .types = types,
+     .infer = infer_from_attribute, .reference = normal},
+    {"RandomUniformLike", {1, 1}, {1, 1}, HEFT_OP_RANDOM | HEFT_OP_KEEPS_TYPE, HEFT_TENSORS,
+     .types = types, .infer = heft_infer_same_shape, .reference = uniform},
+    {"RandomNormalLike", {1, 1}, {1, 1}, HEFT_OP_RANDOM, HEFT_TENSORS, .types = types,
+     .infer = heft_infer_same_shape, .reference = normal},
+    {"Bernoulli", {1, 1}, {1, 1}, HEFT_OP_RANDOM, HEFT_FLOATS, .types = types,
+     .infer = heft_infer_same_shape, .reference = bernoulli},
+    {"Multinomial", {1, 1}, {1, 1}, HEFT_OP_RANDOM, HEFT_FLOATS, .types = multinomial_types,
+     .infer = infer_multinomial, .reference = multinomial},
+    {"Dropout", {1, 3}, {1, 2}, HEFT_OP_RANDOM, .types = dropout_types, .lower = lower_dropout,
+     .infer = infer_dropout, .reference = dropout},
+    {NULL},
+};
+/* clang-format on */

@@ -1,0 +1,31 @@
+/* Ranks items without allocating, which qsort does not promise. */
+#ifndef HEFT_OPS_SUPPORT_SORT_H
+#define HEFT_OPS_SUPPORT_SORT_H
+
+#include "graph/array.h"
+
+typedef union heft_sort_key {
+    uint64_t number;
+    const char *string;
+} heft_sort_key;
+
+/* Makes keys from `count` real numbers or strings, `step` apart. Keys compare as the elements do,
+ * with NaN the greatest; those of numbers may be `reversed`. */
+void heft_read_sort_keys(const heft_array *array, int64_t offset, int64_t step, int64_t count,
+                         bool reversed, heft_sort_key *keys);
+
+/* Items of `width` keys each, which compare as words do in a dictionary. */
+typedef struct heft_sort_items {
+    heft_sort_key *keys;
+    int64_t count;
+    int64_t width;
+    bool strings;
+} heft_sort_items;
+
+/* Negative, zero or positive. */
+int heft_compare_items(const heft_sort_items *items, int64_t a, int64_t b);
+
+/* Lists the `wanted` least items in rising order. Equal ones keep their order. */
+void heft_sort_least(const heft_sort_items *items, int64_t wanted, int64_t *order);
+
+#endif

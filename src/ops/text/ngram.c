@@ -1,0 +1,154 @@
+/* TfIdfVectorizer. Tokens become numbers, and an n-gram is found by the bytes of its numbers. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "ops/families.h"
+#include "ops/support/lookup.h"
+
+typedef enum weighting {
+    WEIGH_TF,
+    WEIGH_IDF,
+    WEIGH_TFIDF,
+} weighting;
+
+typedef struct gram {
+    int64_t column;
+    float weight;
+} gram;
+
+typedef struct ngram_params {
+    int mode;
+    int64_t shortest;
+    int64_t longest;
+    int64_t most_skips;
+    int64_t columns;
+    heft_lookup tokens;
+    heft_table grams;
+} ngram_params;
+
+static heft_status read_grams(const heft_node *node, ngram_params *self, gram **grams,
+                              int64_t *count, heft_error *error)
+{
+    heft_ints columns = heft_attr_ints(node, "ngram_indexes");
+    heft_floats weights = heft_attr_floats(node, "weights");
+    if (weights.count > 0)
+        HEFT_TRY(heft_expect_length("weights", weights.count, columns.count, error));
+    *count = columns.count;
+    *grams = heft_arena_alloc(node->graph->arena, (size_t)columns.count, sizeof **grams);
+    if (!*grams)
+        return heft_out_of_memory(error);
+    bool weighted = weights.count > 0 && self->mode != WEIGH_TF;
+    for (int64_t i = 0; i < columns.count; i++) {
+        int64_t column = columns.items[i];
+        if (column < 0 || column == INT64_MAX)
+            return heft_fail(error, HEFT_BAD_MODEL, "ngram_indexes has %" PRId64, column);
+        (*grams)[i] = (gram){column, weighted ? weights.items[i] : 1};
+        self->columns = heft_max(self->columns, column + 1);
+    }
+    return HEFT_OK;
+}
+
+static heft_status index_pool(const heft_node *node, const heft_array *pool, ngram_params *self,
+                              heft_error *error)
+{
+    gram *grams;
+    int64_t gram_count;
+    HEFT_TRY(read_grams(node, self, &grams, &gram_count, error));
+    self->grams.arena = node->graph->arena;
+    int64_t *ids = heft_arena_alloc(self->grams.arena, (size_t)pool->dims[0], sizeof *ids);
+    if (!ids)
+        return heft_out_of_memory(error);
+    for (int64_t i = 0; i < pool->dims[0]; i++)
+        ids[i] = heft_lookup_find(&self->tokens, pool, i);
+
+    heft_ints starts = heft_attr_ints(node, "ngram_counts");
+    self->longest = heft_min(self->longest, starts.count);
+    for (int64_t n = 1, used = 0; n <= starts.count; n++) {
+        int64_t start = starts.items[n - 1];
+        int64_t end = n < starts.count ? starts.items[n] : pool->dims[0];
+        if (start < 0 || end < start || end > pool->dims[0] || (end - start) % n != 0 ||
+            (end - start) / n > gram_count - used)
+            return heft_fail(
+                error, HEFT_BAD_MODEL,
+                "ngram_counts, ngram_indexes and the pool disagree on the %" PRId64 "-grams", n);
+        for (; start < end; start += n)
+            if (!heft_table_put(&self->grams, ids + start, (size_t)n * sizeof *ids, &grams[used++]))
+                return heft_out_of_memory(error);
+    }
+    return HEFT_OK;
+}
+
+static heft_status parse(const heft_node *node, void *params, heft_error *error)
+{
+    static const char *const modes[] = {"TF", "IDF", "TFIDF", NULL};
+    ngram_params *self = params;
+    HEFT_TRY(heft_attr_choice(node, "mode", modes, &self->mode, error));
+    self->shortest = heft_attr_int(node, "min_gram_length", 0);
+    self->longest = heft_attr_int(node, "max_gram_length", 0);
+    self->most_skips = heft_attr_int(node, "max_skip_count", 0);
+    if (self->shortest < 1 || self->longest < self->shortest || self->most_skips < 0)
+        return heft_fail(error, HEFT_BAD_MODEL,
+                         "expected 1 <= min_gram_length <= max_gram_length, and 0 <= "
+                         "max_skip_count");
+    heft_array pool;
+    HEFT_TRY(
+        heft_attr_list(node, (const char *[]){"pool_strings", "pool_int64s", NULL}, &pool, error));
+    HEFT_TRY(heft_lookup_build(node, &pool, node->inputs[0]->type, &self->tokens, error));
+    return index_pool(node, &pool, self, error);
+}
+
+static heft_status infer(const heft_call *call)
+{
+    const ngram_params *self = call->params;
+    HEFT_TRY(heft_expect_rank(call, 0, 1, 2));
+    HEFT_TRY(heft_infer_same_shape(call));
+    call->outputs[0]->dims[call->outputs[0]->rank - 1] = self->columns;
+    return HEFT_OK;
+}
+
+/* Counts the n-grams that start at ids[0] and take every `step`th of `length` tokens. */
+static void count_grams(const ngram_params *self, const int64_t *ids, int64_t length, int64_t step,
+                        int64_t *key, float *row)
+{
+    /* A single token is the same at every step, and counts once. */
+    int64_t shortest = heft_max(self->shortest, step > 1 ? 2 : 1);
+    for (int64_t at = 0, n = 1; n <= self->longest && at < length && ids[at] >= 0;
+         at += step, n++) {
+        key[n - 1] = ids[at];
+        const gram *found =
+            n < shortest ? NULL : heft_table_get(&self->grams, key, (size_t)n * sizeof *key);
+        if (found)
+            row[found->column] = (self->mode == WEIGH_IDF ? 0 : row[found->column]) + found->weight;
+    }
+}
+
+static heft_status reference(const heft_call *call)
+{
+    const ngram_params *self = call->params;
+    const heft_array *x = call->inputs[0];
+    const heft_array *y = call->outputs[0];
+    int64_t length = x->dims[x->rank - 1];
+    int64_t steps = self->longest > 1 ? heft_min(self->most_skips, length) + 1 : 1;
+    int64_t *ids = heft_scratch(call, length + self->longest, sizeof *ids);
+    if (!ids)
+        return HEFT_OUT_OF_MEMORY;
+    memset(y->data, 0, heft_array_bytes(y));
+    for (int64_t row = 0; row < heft_dims_product(x, 0, x->rank - 1); row++) {
+        for (int64_t i = 0; i < length; i++)
+            ids[i] = heft_lookup_find(&self->tokens, x, row * length + i);
+        for (int64_t step = 1; step <= steps; step++)
+            for (int64_t i = 0; i < length; i++)
+                count_grams(self, ids + i, length - i, step, ids + length,
+                            heft_array_at(y, row * self->columns));
+    }
+    return HEFT_OK;
+}
+
+/* clang-format off */
+const heft_op heft_ngram_ops[] = {
+    {"TfIdfVectorizer", {1, 1}, {1, 1}, .accepts = HEFT_INTEGERS | HEFT_STRINGS,
+     .params_size = sizeof(ngram_params), .parse = parse, .types = heft_types_float,
+     .infer = infer, .reference = reference},
+    {NULL},
+};
+/* clang-format on */

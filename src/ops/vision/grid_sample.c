@@ -1,0 +1,259 @@
+/* Operators that read an image where a tensor of coordinates says: GridSample, with AffineGrid to
+ * make the coordinates, and DeformConv. */
+#include <inttypes.h>
+
+#include "graph/walk.h"
+#include "ops/families.h"
+#include "ops/linalg/rows.h"
+#include "ops/nn/conv.h"
+#include "ops/vision/interpolate.h"
+
+typedef struct grid_params {
+    heft_interpolation mode;
+    heft_outside outside;
+    bool align_corners;
+} grid_params;
+
+static heft_status parse_grid(const heft_node *node, void *memory, heft_error *error)
+{
+    static const char *const names[] = {"linear", "nearest", "cubic", "bilinear", "bicubic", NULL};
+    static const heft_interpolation modes[] = {HEFT_LINEAR, HEFT_NEAREST, HEFT_CUBIC, HEFT_LINEAR,
+                                               HEFT_CUBIC};
+    static const char *const paddings[] = {"zeros", "border", "reflection", NULL};
+    grid_params *params = memory;
+    int choice;
+    HEFT_TRY(heft_attr_choice(node, "mode", names, &choice, error));
+    params->mode = modes[choice];
+    HEFT_TRY(heft_attr_choice(node, "padding_mode", paddings, &choice, error));
+    params->outside = (heft_outside)choice;
+    params->align_corners = heft_attr_int(node, "align_corners", 0) != 0;
+    if (params->align_corners && params->outside == HEFT_OUTSIDE_MIRROR_EDGES)
+        params->outside = HEFT_OUTSIDE_MIRROR_CENTRES;
+    return HEFT_OK;
+}
+
+static heft_status infer_grid_sample(const heft_call *call)
+{
+    const heft_array *x = call->inputs[0];
+    const heft_array *grid = call->inputs[1];
+    heft_array *y = call->outputs[0];
+    HEFT_TRY(heft_expect_rank(call, 0, 3, HEFT_MAX_RANK));
+    HEFT_TRY(heft_expect_rank(call, 1, x->rank, x->rank));
+    heft_array expected = *grid;
+    expected.dims[0] = x->dims[0];
+    expected.dims[x->rank - 1] = x->rank - 2;
+    HEFT_TRY(heft_expect_shape(call, 1, expected.rank, expected.dims));
+    heft_set_shape(y, x->rank, x->dims);
+    for (int axis = 2; axis < x->rank; axis++)
+        y->dims[axis] = grid->dims[axis - 1];
+    return HEFT_OK;
+}
+
+/* A grid lists a point's coordinates from the last axis to the first, each from -1 to 1. */
+static void read_point(const heft_call *call, int64_t index, double *point)
+{
+    const grid_params *params = call->params;
+    const heft_array *x = call->inputs[0];
+    const heft_array *grid = call->inputs[1];
+    int rank = x->rank - 2;
+    for (int i = 0; i < rank; i++) {
+        double fraction = (heft_get(grid, (index + 1) * rank - 1 - i) + 1) / 2;
+        double size = (double)x->dims[2 + i];
+        point[i] = params->align_corners ? fraction * (size - 1) : fraction * size - 0.5;
+        if (params->mode == HEFT_NEAREST && grid->type != HEFT_FLOAT64)
+            point[i] = (float)point[i]; /* so that what was meant as a tie is one */
+    }
+}
+
+static heft_status grid_sample(const heft_call *call)
+{
+    const grid_params *params = call->params;
+    const heft_array *y = call->outputs[0];
+    heft_sampler sampler = {call->inputs[0], params->mode, params->outside};
+    HEFT_TRY(heft_sampler_start(call, &sampler));
+    int64_t outputs = heft_plane_size(y);
+    for (int64_t index = 0; index < y->dims[0] * outputs; index++) {
+        double point[HEFT_MAX_SPATIAL];
+        read_point(call, index, point);
+        heft_sampler_seek(&sampler, point);
+        int64_t first = index / outputs * y->dims[1];
+        for (int64_t plane = first; plane < first + y->dims[1]; plane++)
+            heft_put(y, plane * outputs + index % outputs, heft_sampler_read(&sampler, plane));
+    }
+    return HEFT_OK;
+}
+
+static heft_status infer_affine_grid(const heft_call *call)
+{
+    const heft_array *size = call->inputs[1];
+    heft_array *y = call->outputs[0];
+    int64_t rank = heft_array_count(size) - 2;
+    if (rank != 2 && rank != 3)
+        return heft_reject(call, "size has %" PRId64 " elements; expected 4 or 5", rank + 2);
+    y->rank = (int)rank + 2;
+    y->dims[0] = heft_get_int(size, 0);
+    for (int i = 0; i < rank; i++)
+        y->dims[1 + i] = heft_get_int(size, 2 + i);
+    y->dims[rank + 1] = rank;
+    return heft_expect_shape(call, 0, 3, (int64_t[]){y->dims[0], rank, rank + 1});
+}
+
+static double normalized(int64_t index, int64_t size, bool align_corners)
+{
+    if (align_corners)
+        return size > 1 ? 2 * (double)index / (double)(size - 1) - 1 : 0;
+    return (2 * (double)index + 1) / (double)size - 1;
+}
+
+static heft_status affine_grid(const heft_call *call)
+{
+    bool align_corners = ((const grid_params *)call->params)->align_corners;
+    const heft_array *y = call->outputs[0];
+    int rank = y->rank - 2;
+    int64_t position[HEFT_MAX_RANK] = {0}; /* the image, then the point */
+    int64_t written = 0;
+    do {
+        double point[4] = {1, 1, 1, 1};
+        for (int i = 0; i < rank; i++)
+            point[i] = normalized(position[rank - i], y->dims[rank - i], align_corners);
+        for (int64_t row = position[0] * rank; row < (position[0] + 1) * rank; row++)
+            heft_put(y, written++,
+                     heft_row_dot(point, call->inputs[0], row * (rank + 1), rank + 1));
+    } while (heft_next_position(position, y->dims, rank + 1));
+    return HEFT_OK;
+}
+
+enum {
+    DEFORM_OFFSETS = 2,
+    DEFORM_BIAS,
+    DEFORM_MASK
+};
+
+typedef struct deform_params {
+    heft_conv_params conv; /* first, for the functions of Conv */
+    int64_t offset_groups;
+} deform_params;
+
+static heft_status parse_deform(const heft_node *node, void *memory, heft_error *error)
+{
+    deform_params *params = memory;
+    params->offset_groups = heft_attr_int(node, "offset_group", 1);
+    return heft_conv_parse(node, &params->conv, error);
+}
+
+static heft_status infer_deform(const heft_call *call)
+{
+    int64_t groups = ((const deform_params *)call->params)->offset_groups;
+    HEFT_TRY(heft_conv_infer_unbiased(call));
+    int64_t channels = call->inputs[HEFT_CONV_X]->dims[1];
+    if (groups < 1 || groups > channels || channels % groups != 0)
+        return heft_reject(call, "offset_group is %" PRId64 "; expected a divisor of %" PRId64,
+                           groups, channels);
+    heft_array expected = *call->outputs[0];
+    HEFT_TRY(heft_expect_shape(call, DEFORM_BIAS, 1, &expected.dims[1]));
+    if (__builtin_mul_overflow(groups, heft_plane_size(call->inputs[HEFT_CONV_W]),
+                               &expected.dims[1]))
+        return heft_reject(call, "offset_group is too large for the filter");
+    HEFT_TRY(heft_check_shape(&expected, call->error));
+    HEFT_TRY(heft_expect_shape(call, DEFORM_MASK, expected.rank, expected.dims));
+    expected.dims[1] *= expected.rank - 2;
+    return heft_expect_shape(call, DEFORM_OFFSETS, expected.rank, expected.dims);
+}
+
+/* Where a tap of an output reads. `slot` counts taps through the images and offset groups. */
+static void locate_tap(const heft_call *call, const heft_window *window, int64_t output,
+                       int64_t slot, double *point)
+{
+    int64_t outputs = heft_plane_size(call->outputs[0]);
+    int64_t position = output;
+    int64_t tap = slot;
+    for (int i = window->rank - 1; i >= 0; i--) {
+        const heft_window_axis *axis = &window->axes[i];
+        int64_t regular = position % axis->output * axis->stride - axis->pad_before +
+                          tap % axis->taps * axis->dilation;
+        point[i] = (double)regular + heft_get(call->inputs[DEFORM_OFFSETS],
+                                              (slot * window->rank + i) * outputs + output);
+        position /= axis->output;
+        tap /= axis->taps;
+    }
+}
+
+/* Samples what one output sees of every channel, in the order of a filter's weights. */
+static void sample_patch(const heft_call *call, const heft_window *window, heft_sampler *sampler,
+                         int64_t image, int64_t output, double *patch)
+{
+    int64_t groups = ((const deform_params *)call->params)->offset_groups;
+    const heft_array *mask = heft_input(call, DEFORM_MASK);
+    int64_t channels = sampler->x->dims[1];
+    int64_t area = heft_plane_size(call->inputs[HEFT_CONV_W]);
+    for (int64_t i = 0; i < groups * area; i++) {
+        int64_t slot = image * groups * area + i;
+        double point[HEFT_MAX_SPATIAL];
+        locate_tap(call, window, output, slot, point);
+        heft_sampler_seek(sampler, point);
+        double gain = mask ? heft_get(mask, slot * heft_plane_size(mask) + output) : 1;
+        int64_t first = i / area * (channels / groups);
+        for (int64_t c = first; c < first + channels / groups; c++)
+            patch[c * area + i % area] = gain * heft_sampler_read(sampler, image * channels + c);
+    }
+}
+
+static heft_status deform_conv(const heft_call *call)
+{
+    int64_t groups = ((const deform_params *)call->params)->conv.groups;
+    const heft_array *w = call->inputs[HEFT_CONV_W];
+    const heft_array *bias = heft_input(call, DEFORM_BIAS);
+    const heft_array *y = call->outputs[0];
+    heft_window window = heft_conv_window(call);
+    heft_sampler sampler = {call->inputs[HEFT_CONV_X], HEFT_LINEAR, HEFT_OUTSIDE_ZEROS};
+    HEFT_TRY(heft_sampler_start(call, &sampler));
+    int64_t length = heft_dims_product(w, 1, w->rank);
+    double *patch = heft_scratch(call, groups * length, sizeof *patch);
+    if (!patch)
+        return HEFT_OUT_OF_MEMORY;
+
+    int64_t filters = w->dims[0];
+    int64_t outputs = heft_plane_size(y);
+    for (int64_t image = 0; image < y->dims[0]; image++) {
+        for (int64_t output = 0; output < outputs; output++) {
+            sample_patch(call, &window, &sampler, image, output, patch);
+            for (int64_t f = 0; f < filters; f++) {
+                double sum =
+                    heft_row_dot(patch + f / (filters / groups) * length, w, f * length, length);
+                heft_put(y, (image * filters + f) * outputs + output,
+                         bias ? sum + heft_get(bias, f) : sum);
+            }
+        }
+    }
+    return HEFT_OK;
+}
+
+const heft_op heft_grid_ops[] = {
+    {"GridSample",
+     {2, 2},
+     {1, 1},
+     .params_size = sizeof(grid_params),
+     .parse = parse_grid,
+     .infer = infer_grid_sample,
+     .reference = grid_sample},
+    {"AffineGrid",
+     {2, 2},
+     {1, 1},
+     .accepts = HEFT_FLOATS,
+     .shape_inputs = HEFT_BIT(1),
+     .params_size = sizeof(grid_params),
+     .parse = parse_grid,
+     .infer = infer_affine_grid,
+     .reference = affine_grid},
+    {"DeformConv",
+     {3, 5},
+     {1, 1},
+     .accepts = HEFT_FLOATS,
+     .same_type = HEFT_ALL_BITS,
+     .params_size = sizeof(deform_params),
+     .parse = parse_deform,
+     .infer = infer_deform,
+     .reference = deform_conv,
+     .operations = heft_conv_operations},
+    {NULL},
+};

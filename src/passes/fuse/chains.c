@@ -1,0 +1,171 @@
+/* Merges element-wise nodes on one device into a heft.Chain, which takes one launch and keeps the
+ * values between them out of memory. A chain grows backwards from its last node. */
+#include "ops/fused/chain.h"
+#include "ops/resolve.h"
+#include "passes/match.h"
+
+typedef struct chain_draft {
+    heft_node *members[HEFT_CHAIN_STEPS]; /* each before those whose results it reads */
+    int count;
+} chain_draft;
+
+typedef struct chain_inputs {
+    heft_value *values[HEFT_CHAIN_STEPS * HEFT_CHAIN_OPERANDS];
+    int count;
+} chain_inputs;
+
+static bool is_scalar_constant(const heft_value *value)
+{
+    double number;
+    return heft_scalar_of(value, &number);
+}
+
+/* Whether it is one function of at most two tensors, which a kernel does in one instruction. */
+static bool is_simple(const heft_node *node)
+{
+    if (!heft_node_is(node, "Clip"))
+        return node->input_count <= 2 && !heft_node_is(node, "Mean");
+    for (int i = 1; i < node->input_count; i++)
+        if (node->inputs[i] && !is_scalar_constant(node->inputs[i]))
+            return false;
+    return true;
+}
+
+static bool may_be_member(const heft_node *node)
+{
+    if (!node->device || !heft_chain_may_hold(node) || !is_simple(node))
+        return false;
+    const heft_array *shape = node->outputs[0]->shape;
+    return !shape || !shape->data;
+}
+
+/* The member that makes a value, or -1. */
+static int find_maker(const chain_draft *draft, const heft_value *value)
+{
+    for (int i = 0; i < draft->count; i++)
+        if (draft->members[i] == value->producer)
+            return i;
+    return -1;
+}
+
+static int find_input(const chain_inputs *inputs, const heft_value *value)
+{
+    for (int i = 0; i < inputs->count; i++)
+        if (inputs->values[i] == value)
+            return i;
+    return -1;
+}
+
+/* In the order in which the steps read them. */
+static chain_inputs list_inputs(const chain_draft *draft)
+{
+    chain_inputs inputs = {0};
+    for (int i = draft->count - 1; i >= 0; i--) {
+        const heft_node *member = draft->members[i];
+        for (int k = 0; k < member->input_count; k++) {
+            heft_value *value = member->inputs[k];
+            if (value && find_maker(draft, value) < 0 && find_input(&inputs, value) < 0)
+                inputs.values[inputs.count++] = value;
+        }
+    }
+    return inputs;
+}
+
+static bool has_few_inputs(const chain_draft *draft)
+{
+    chain_inputs inputs = list_inputs(draft);
+    int tensors = 0;
+    for (int i = 0; i < inputs.count; i++)
+        tensors += !is_scalar_constant(inputs.values[i]);
+    return inputs.count <= HEFT_CHAIN_INPUTS && tensors <= HEFT_CHAIN_TENSORS;
+}
+
+/* Whether a value may leave the graph: only members read it, and binding checks nothing on it. */
+static bool is_private(const chain_draft *draft, const heft_value *value)
+{
+    int reads = 0;
+    for (int i = 0; i < draft->count; i++)
+        for (int k = 0; k < draft->members[i]->input_count; k++)
+            reads += draft->members[i]->inputs[k] == value;
+    return reads == value->uses && !value->pinned_axes;
+}
+
+/* Prefers a member with which the chain has few enough inputs. */
+static bool add_member(chain_draft *draft)
+{
+    chain_inputs inputs = list_inputs(draft);
+    heft_node *fallback = NULL;
+    for (int i = 0; i < inputs.count; i++) {
+        heft_node *maker = inputs.values[i]->producer;
+        if (!maker || maker->device != draft->members[0]->device || !may_be_member(maker) ||
+            !is_private(draft, inputs.values[i]))
+            continue;
+        draft->members[draft->count++] = maker;
+        if (has_few_inputs(draft))
+            return true;
+        draft->count--;
+        fallback = maker;
+    }
+    if (fallback)
+        draft->members[draft->count++] = fallback;
+    return fallback != NULL;
+}
+
+/* A draft with too many inputs may have fewer once it is longer, so it is cut back afterwards. */
+static chain_draft draft_chain(heft_node *last)
+{
+    chain_draft draft = {{last}, 1};
+    bool grows = true;
+    while (grows && draft.count < HEFT_CHAIN_STEPS)
+        grows = add_member(&draft);
+    while (draft.count > 1 && !has_few_inputs(&draft))
+        draft.count--;
+    return draft;
+}
+
+static int value_number(const chain_draft *draft, const chain_inputs *inputs,
+                        const heft_value *value)
+{
+    if (!value)
+        return -1;
+    int maker = find_maker(draft, value);
+    return maker < 0 ? find_input(inputs, value) : inputs->count + draft->count - 1 - maker;
+}
+
+/* NULL if the arena runs out. */
+static heft_node *replace_members(const chain_draft *draft)
+{
+    heft_node *last = draft->members[0];
+    chain_inputs inputs = list_inputs(draft);
+    heft_node *chain = heft_emit_node(last, "heft.Chain", inputs.count, inputs.values);
+    if (!chain)
+        return NULL;
+    chain->device = last->device;
+    for (int step = 0; step < draft->count; step++) {
+        const heft_node *member = draft->members[draft->count - 1 - step];
+        int64_t numbers[HEFT_CHAIN_OPERANDS] = {0};
+        for (int k = 0; k < member->input_count; k++)
+            numbers[k] = value_number(draft, &inputs, member->inputs[k]);
+        heft_chain_set_step(chain, step, member, numbers);
+    }
+    heft_take_over(chain, last);
+    for (int i = 1; i < draft->count; i++) {
+        heft_node_absorb(chain, draft->members[i]);
+        heft_node_remove(draft->members[i]);
+    }
+    return chain;
+}
+
+heft_status heft_fuse_chains(heft_graph *graph, heft_error *error)
+{
+    for (heft_node *node = graph->last; node; node = node->previous) {
+        if (!may_be_member(node))
+            continue;
+        chain_draft draft = draft_chain(node);
+        if (draft.count > 1) {
+            node = replace_members(&draft);
+            HEFT_TRY(heft_resolve_node(node, error));
+        }
+    }
+    return HEFT_OK;
+}

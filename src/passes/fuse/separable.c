@@ -1,0 +1,108 @@
+/* Joins a depthwise convolution on the host to the pointwise ones around it, where the maps between
+ * them would not stay in a core's cache. */
+#include "base/system/cpu.h"
+#include "ops/fused/separable_conv.h"
+#include "passes/match.h"
+
+static bool is_candidate(const heft_node *node)
+{
+    if (!node || !heft_is_conv(node) || !node->op || node->device)
+        return false;
+    const heft_value *filter = node->inputs[HEFT_CONV_W];
+    return filter->constant && filter->type == HEFT_FLOAT32 && filter->shape->rank == 4 &&
+           heft_array_count(filter->shape) > 0;
+}
+
+/* Its filter is read again for each line, and must stay in the cache beside them. */
+static bool is_pointwise(const heft_node *node)
+{
+    return is_candidate(node) && heft_is_pointwise_conv(node) &&
+           heft_array_bytes(node->inputs[HEFT_CONV_W]->shape) <= heft_cpu_info()->l2_bytes / 8;
+}
+
+/* With a window small enough that its lines are worth keeping, and that its padding is small. */
+static bool is_depthwise(const heft_node *node)
+{
+    if (!is_candidate(node))
+        return false;
+    const int64_t *dims = node->inputs[HEFT_CONV_W]->shape->dims;
+    const heft_array *x = node->inputs[HEFT_CONV_X]->shape;
+    const heft_array *y = node->outputs[0]->shape;
+    return dims[1] == 1 && dims[0] == x->dims[1] && dims[0] > 1 && y->dims[2] >= 4 * dims[2] &&
+           y->dims[2] <= x->dims[2] && y->dims[3] <= x->dims[3];
+}
+
+static bool may_vanish(const heft_node *producer, const heft_node *reader)
+{
+    const heft_value *value = producer->outputs[0];
+    return value->uses == 1 && !value->pinned_axes && producer->threads == reader->threads &&
+           !heft_node_input(producer, HEFT_CONV_RESIDUAL);
+}
+
+static bool has_large_result(const heft_node *node)
+{
+    size_t floats = (size_t)heft_dims_product(node->outputs[0]->shape, 1, 4);
+    return floats * sizeof(float) > heft_cpu_info()->l2_bytes / 2;
+}
+
+static heft_node *expansion_of(const heft_node *depthwise)
+{
+    heft_node *node = depthwise->inputs[HEFT_CONV_X]->producer;
+    return is_pointwise(node) && may_vanish(node, depthwise) && has_large_result(node) ? node
+                                                                                       : NULL;
+}
+
+static void take_pointwise(heft_node *fused, const heft_node *node, int filter,
+                           const char *activation)
+{
+    if (!node)
+        return;
+    heft_node_set_input(fused, filter, node->inputs[HEFT_CONV_W]);
+    heft_node_set_input(fused, filter + 1, heft_node_input(node, HEFT_CONV_BIAS));
+    heft_activation_attach_as(fused, activation,
+                              ((const heft_conv_params *)node->params)->activation);
+    heft_node_absorb(fused, node);
+}
+
+static void fuse(heft_node *expand, heft_node *depthwise, heft_node *project)
+{
+    heft_node *last = project ? project : depthwise;
+    heft_value *inputs[] = {
+        (expand ? expand : depthwise)->inputs[HEFT_CONV_X],
+        depthwise->inputs[HEFT_CONV_W],
+        heft_node_input(depthwise, HEFT_CONV_BIAS),
+        heft_node_input(last, HEFT_CONV_RESIDUAL),
+    };
+    heft_node *fused = heft_emit_node(last, "heft.SeparableConv", HEFT_COUNT(inputs), inputs);
+    if (!fused)
+        return;
+    fused->name = depthwise->name;
+    fused->fused = depthwise->fused;
+    fused->threads = depthwise->threads;
+    for (int i = 0; i < depthwise->attr_count; i++)
+        heft_set_attr(fused, &depthwise->attrs[i]);
+    take_pointwise(fused, expand, HEFT_EXPAND_W, HEFT_EXPAND_ACTIVATION);
+    take_pointwise(fused, project, HEFT_PROJECT_W, HEFT_PROJECT_ACTIVATION);
+    heft_take_over(fused, last);
+    if (project)
+        heft_node_remove(depthwise);
+    if (expand)
+        heft_node_remove(expand);
+}
+
+heft_status heft_fuse_separable(heft_graph *graph, heft_error *error)
+{
+    (void)error;
+    for (heft_node *node = graph->first; node && !graph->arena->failed; node = node->next) {
+        heft_node *before = is_pointwise(node) ? node->inputs[HEFT_CONV_X]->producer : NULL;
+        if (!is_depthwise(before))
+            continue;
+        heft_node *expand = expansion_of(before);
+        if (may_vanish(before, node) && (expand || has_large_result(before)))
+            fuse(expand, before, node);
+    }
+    for (heft_node *node = graph->first; node && !graph->arena->failed; node = node->next)
+        if (is_depthwise(node) && expansion_of(node))
+            fuse(expansion_of(node), node, NULL);
+    return HEFT_OK;
+}

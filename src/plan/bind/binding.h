@@ -1,0 +1,84 @@
+/* A plan fitted to particular input shapes: every operand's shape, strides and offset, and every
+ * kernel's state. It belongs to one context. */
+#ifndef HEFT_PLAN_BIND_BINDING_H
+#define HEFT_PLAN_BIND_BINDING_H
+
+#include "plan/bind/workspace.h"
+#include "plan/memory/layout.h"
+#include "plan/plan.h"
+
+typedef struct heft_bound_step {
+    const heft_kernel *kernel;
+    heft_site site;
+    const heft_step *step;
+    struct heft_bound_region *region; /* that of the step's device */
+    bool active;                      /* whether it is among the runs */
+    int last_lane; /* if it starts a chain: where that last ran, and so whose cache has its data */
+    heft_device_buffer upload; /* an upload's result */
+} heft_bound_step;
+
+typedef struct heft_bound_region {
+    heft_outpost *outpost; /* NULL for the host's own */
+    size_t scratch_offset;
+    size_t scratch_stride; /* from one lane's or stream's to the next */
+    size_t bytes;          /* kernels' scratch included */
+    bool may_fault;
+    void *address;
+} heft_bound_region;
+
+/* The steps of a plan that lies wholly on one device, between the copies in and out. */
+typedef struct heft_replay {
+    int first; /* among the runs */
+    int end;   /* 0 if there is nothing to record */
+    bool warm; /* whether they have run at their present addresses */
+    const heft_device *device;
+    void *recording;
+} heft_replay;
+
+/* Starts zeroed. */
+typedef struct heft_binding {
+    heft_plan *plan;
+    bool valid;
+
+    heft_array *arrays; /* by operand */
+    int64_t *offsets;   /* in bytes, from the start of the operand's buffer */
+    heft_bound_step *steps;
+    int step_count;
+    heft_bound_step **runs; /* the steps that have something to do */
+    int run_count;
+    heft_extent *extents;
+    heft_bound_region *regions;
+    size_t arena_bytes; /* of all regions */
+    heft_replay replay;
+
+    void **buffers; /* the addresses that the arrays now point into */
+    bool addressed;
+    const void **keys; /* copies of the keyed inputs' data */
+
+    heft_arena for_plan;
+    heft_arena for_shapes;
+} heft_binding;
+
+/* Makes the binding one of this plan, though not yet valid. */
+heft_status heft_binding_attach(heft_binding *binding, heft_plan *plan, heft_workspace *workspace);
+
+/* Whether it is valid for this job. */
+bool heft_binding_matches(const heft_binding *binding, const heft_job *job);
+
+/* Fails if the plan does not fit the job. */
+heft_status heft_bind(heft_binding *binding, const heft_job *job, heft_error *error);
+
+/* Gives an input or an output, by its buffer's number, this array's memory. */
+void heft_binding_set_buffer(heft_binding *binding, int buffer, const heft_array *array);
+
+/* Makes room in the workspace's arenas, and points the arrays into the buffers if any has moved. */
+heft_status heft_binding_address(heft_binding *binding, heft_workspace *workspace);
+
+/* Leaves the plan to the caller. */
+void heft_binding_release(heft_binding *binding);
+
+/* The parts of binding that concern memory. */
+void heft_binding_plan_memory(heft_binding *binding);
+void heft_binding_forget_recording(heft_binding *binding);
+
+#endif

@@ -1,0 +1,225 @@
+/* Chooses each task's venue: as the tuner found fastest, or else by scheduling a cost graph. */
+#include <string.h>
+
+#include "engines/simd/engine.h"
+#include "passes/passes.h"
+#include "plan/file/recipe.h"
+#include "plan/place/placing.h"
+#include "select/precisions.h"
+#include "select/winner.h"
+
+static int venue_of_letter(char letter)
+{
+    return letter - heft_venue_letter(0);
+}
+
+static bool names_a_gpu_kernel(const heft_selector *selector, const heft_rule *rule)
+{
+    for (const heft_engine *const *engine = selector->platform->engines; *engine; engine++) {
+        const heft_kernel *const *kernel = (*engine)->kernels((heft_isa)selector->settings->isa);
+        for (; *kernel && (*engine)->devices; kernel++)
+            if (heft_rule_rank(rule, *kernel) >= 0)
+                return true;
+    }
+    return false;
+}
+
+/* A fusion has one kernel, so it would take nodes away from the kernels that the user has named. */
+static bool may_fuse(const heft_selector *selector)
+{
+    const heft_rules *const lists[] = {&selector->force, &selector->deny, &selector->prefer};
+    for (int i = 0; i < HEFT_COUNT(lists); i++)
+        for (int k = 0; k < lists[i]->count; k++)
+            if (names_a_gpu_kernel(selector, &lists[i]->items[k]))
+                return false;
+    return selector->settings->optimize && selector->force.count == 0;
+}
+
+static bool names_simd(const heft_selector *selector, const heft_rule *rule)
+{
+    const heft_kernel *const *kernel = heft_simd_engine.kernels((heft_isa)selector->settings->isa);
+    while (*kernel && heft_rule_rank(rule, *kernel) < 0)
+        kernel++;
+    return *kernel;
+}
+
+/* The same on the host, where the fusions' kernels are simd's. */
+static bool may_fuse_on_host(const heft_selector *selector)
+{
+    for (int i = 0; i < selector->deny.count; i++)
+        if (names_simd(selector, &selector->deny.items[i]))
+            return false;
+    for (int i = 0; i < selector->prefer.count; i++) {
+        const heft_rule *rule = &selector->prefer.items[i];
+        if (rule->node || rule->op || strcmp(rule->names[0], heft_simd_engine.name) != 0)
+            return false;
+    }
+    bool has_simd = false;
+    for (const heft_engine *const *engine = selector->platform->engines; *engine; engine++)
+        has_simd |= *engine == &heft_simd_engine;
+    return has_simd && selector->settings->optimize && selector->force.count == 0;
+}
+
+static bool uses_a_gpu(const heft_graph *graph)
+{
+    HEFT_FOR_EACH_NODE (node, graph)
+        if (node->device)
+            return true;
+    return false;
+}
+
+heft_status heft_fuse_placed(heft_graph *graph, const heft_selector *selector, heft_error *error)
+{
+    if (may_fuse_on_host(selector))
+        HEFT_TRY(heft_fuse_for_host(graph, error));
+    if (uses_a_gpu(graph) && may_fuse(selector))
+        HEFT_TRY(heft_fuse_for_devices(graph, error));
+    heft_allow_precisions(selector, graph);
+    return HEFT_OK;
+}
+
+static bool has_only_host(const heft_selector *selector)
+{
+    return selector->devices.count == 1 && selector->place.count == 0;
+}
+
+static bool has_a_choice(const heft_placing *self)
+{
+    for (int i = 0; i < self->task_count; i++)
+        if (self->tasks[i].options != UINT64_C(1) << self->tasks[i].first)
+            return true;
+    return false;
+}
+
+static bool has_branches(const heft_placing *self)
+{
+    for (int i = 0; i < self->task_count; i++)
+        if (!self->tasks[i].is_lone)
+            return true;
+    return false;
+}
+
+static void confine(const heft_placing *self, const heft_venue *wanted, char *placement)
+{
+    for (int venue = 0; venue < self->venue_count; venue++) {
+        bool is_wanted = self->venues[venue].device == wanted->device &&
+                         self->venues[venue].threads == wanted->threads;
+        for (int i = 0; is_wanted && i < self->task_count; i++)
+            if (heft_task_may_go(&self->tasks[i], venue))
+                placement[i] = heft_venue_letter(venue);
+    }
+}
+
+/* One that was stored by a release with other passes may not fit. */
+static bool fits(const heft_placing *self, const char *placement)
+{
+    for (int i = 0; i < self->task_count; i++) {
+        int venue = venue_of_letter(placement[i]);
+        if (venue < 0 || venue >= self->venue_count || !heft_task_may_go(&self->tasks[i], venue))
+            return false;
+    }
+    return placement[self->task_count] == ';';
+}
+
+static heft_status schedule(heft_placing *self, heft_cost_graph *graph, bool sequential,
+                            heft_schedule *result)
+{
+    graph->sequential = sequential;
+    return heft_schedule_graph(graph, (heft_scheduler)self->selector->settings->scheduler,
+                               &self->arena, result, self->error);
+}
+
+static heft_status schedule_for(heft_placing *self, heft_cost_graph *graph, heft_executor *executor,
+                                heft_schedule *result)
+{
+    const heft_execution *given = &self->selector->settings->execution;
+    bool may_overlap = has_branches(self) && given->one_chain != true && given->tasks_at_once != 1;
+    HEFT_TRY(schedule(self, graph, *executor != HEFT_EXECUTOR_PARALLEL || !may_overlap, result));
+    if (*executor != HEFT_EXECUTOR_AUTO || !may_overlap)
+        return HEFT_OK;
+    heft_schedule at_once;
+    HEFT_TRY(schedule(self, graph, false, &at_once));
+    if (heft_parallel_pays(at_once.makespan, result->makespan)) {
+        *result = at_once;
+        *executor = HEFT_EXECUTOR_PARALLEL;
+    }
+    return HEFT_OK;
+}
+
+static heft_status place_by_costs(heft_placing *self, heft_executor *executor, char *placement)
+{
+    heft_cost_graph graph;
+    heft_schedule result;
+    HEFT_TRY(heft_find_costs(self, &graph));
+    heft_status status = schedule_for(self, &graph, executor, &result);
+    if (status == HEFT_UNSUPPORTED)
+        return HEFT_OK; /* the weights fit nowhere, and the device will say so in its own terms */
+    HEFT_TRY(status);
+    for (int i = 0; i < self->task_count; i++)
+        placement[i] =
+            heft_venue_letter((int)heft_min(result.tasks[i].processor, self->venue_count - 1));
+    return HEFT_OK;
+}
+
+static heft_status choose(heft_placing *self, const char *tuned, heft_executor *executor,
+                          char *placement)
+{
+    for (int i = 0; i < self->task_count; i++)
+        placement[i] = heft_venue_letter(self->tasks[i].first);
+    if (!has_a_choice(self))
+        return HEFT_OK;
+    if (self->selector->confinement)
+        confine(self, self->selector->confinement, placement);
+    else if (tuned && fits(self, tuned))
+        memcpy(placement, tuned, (size_t)self->task_count);
+    else
+        return place_by_costs(self, executor, placement);
+    return HEFT_OK;
+}
+
+static heft_status place(heft_placing *self, const char *tuned, heft_executor *executor)
+{
+    HEFT_TRY(heft_list_tasks(self));
+    char *placement = heft_arena_alloc(&self->plan->arena, (size_t)self->task_count + 1, 1);
+    if (!placement)
+        return heft_out_of_memory(self->error);
+    HEFT_TRY(choose(self, tuned, executor, placement));
+    bool all_on_host = true;
+    for (int i = 0; i < self->task_count; i++) {
+        heft_venue venue = self->venues[venue_of_letter(placement[i])];
+        self->tasks[i].node->device = venue.device;
+        self->tasks[i].node->threads = venue.threads;
+        all_on_host &= !venue.device && !venue.threads;
+    }
+    self->plan->placement = all_on_host && has_only_host(self->selector) ? NULL : placement;
+    return heft_fuse_placed(self->plan->graph, self->selector, self->error);
+}
+
+/* The tuner has its inputs and outputs on the host. */
+static bool is_as_when_tuned(const heft_job *job)
+{
+    const heft_graph *graph = job->segment->graph;
+    for (int i = 0; i < graph->input_count; i++)
+        if (job->inputs[i]->device)
+            return false;
+    for (int i = 0; i < graph->output_count; i++)
+        if (heft_job_home(job, i))
+            return false;
+    return true;
+}
+
+heft_status heft_place(heft_plan *plan, const heft_job *job, const heft_selector *selector,
+                       const heft_entry *winner, heft_executor *executor, heft_error *error)
+{
+    const char *tuned = job->recipe ? job->recipe->placement : heft_winner_placement(winner);
+    if (!is_as_when_tuned(job))
+        tuned = NULL;
+    heft_selector own = *selector;
+    own.divides_cores |= tuned != NULL;
+    if (has_only_host(&own) && !own.divides_cores)
+        return heft_fuse_placed(plan->graph, selector, error);
+    heft_placing self = {plan, job, &own, error};
+    heft_status status = place(&self, tuned, executor);
+    heft_arena_release(&self.arena);
+    return status;
+}

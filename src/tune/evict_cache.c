@@ -1,0 +1,130 @@
+#include "tune/evict_cache.h"
+
+#include <string.h>
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#include <immintrin.h>
+#endif
+
+static size_t weight_bytes(const heft_plan *plan, heft_weights *weights)
+{
+    size_t bytes = 0;
+    for (int i = 0; i < plan->step_count; i++)
+        for (int j = 0; j < HEFT_MAX_PACKED && !plan->steps[i].node->device; j++)
+            bytes += heft_packed_bytes(weights, plan->steps[i].prepared.packed[j]);
+    return bytes;
+}
+
+heft_status heft_chiller_open(heft_chiller *chiller, const heft_plan *plan, heft_weights *weights,
+                              heft_error *error)
+{
+    const heft_cpu *cpu = heft_cpu_info();
+    size_t own_caches = cpu->l2_bytes * (size_t)plan->share.threads;
+    size_t bytes = weight_bytes(plan, weights);
+    *chiller = (heft_chiller){HEFT_COLD, plan->share, weights};
+    /* Activations, and other programs, take their half. */
+    if (bytes <= own_caches / 2) {
+        chiller->warmth = HEFT_WARM;
+    } else if (bytes <= cpu->l3_bytes / 2) {
+        chiller->warmth = HEFT_SHARED;
+        if (!heft_buffer_reserve(&chiller->filler, 2 * own_caches))
+            return heft_out_of_memory(error);
+        memset(chiller->filler.data, 1, chiller->filler.capacity);
+    }
+    return HEFT_OK;
+}
+
+void heft_chiller_close(heft_chiller *chiller)
+{
+    heft_buffer_release(&chiller->filler);
+}
+
+typedef struct span {
+    const char *start;
+    size_t lines;
+    size_t parts;
+} span;
+
+static void touch_part(void *argument, int64_t index, int worker)
+{
+    (void)worker;
+    const span *whole = argument;
+    size_t end = whole->lines * (size_t)(index + 1) / whole->parts;
+    for (size_t line = whole->lines * (size_t)index / whole->parts; line < end; line++)
+        (void)*(const volatile char *)(whole->start + line * HEFT_ALIGNMENT);
+}
+
+/* Each thread reads the part that it is likely to have written in the model. */
+static void touch(heft_share share, const void *start, size_t bytes)
+{
+    span whole = {start, bytes / HEFT_ALIGNMENT, (size_t)share.threads};
+    heft_parallel_for(share, share.threads, touch_part, &whole);
+}
+
+#if defined(__x86_64__)
+
+__attribute__((target("clflushopt"))) static void flush_quickly(const char *start, size_t bytes)
+{
+    for (size_t at = 0; at < bytes; at += HEFT_ALIGNMENT)
+        _mm_clflushopt((void *)(start + at));
+}
+
+static bool has_clflushopt(void)
+{
+    unsigned eax;
+    unsigned ebx;
+    unsigned ecx;
+    unsigned edx;
+    return __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) && (ebx & bit_CLFLUSHOPT);
+}
+
+static void flush(const char *start, size_t bytes)
+{
+    if (has_clflushopt())
+        flush_quickly(start, bytes);
+    else
+        for (size_t at = 0; at < bytes; at += HEFT_ALIGNMENT)
+            _mm_clflush(start + at);
+    _mm_mfence();
+}
+
+#elif defined(__aarch64__)
+
+static void flush(const char *start, size_t bytes)
+{
+    for (size_t at = 0; at < bytes; at += HEFT_ALIGNMENT)
+        __asm__ volatile("dc civac, %0" : : "r"(start + at) : "memory");
+    __asm__ volatile("dsb ish" : : : "memory");
+}
+
+#else
+
+static void flush(const char *start, size_t bytes)
+{
+    (void)start;
+    (void)bytes;
+}
+
+#endif
+
+bool heft_chill(const heft_chiller *chiller, const heft_site *site)
+{
+    const void *const *packed = site->prepared.packed;
+    if (chiller->warmth == HEFT_WARM || !packed[0])
+        return false;
+    if (chiller->warmth == HEFT_SHARED)
+        touch(chiller->share, chiller->filler.data, chiller->filler.capacity);
+    for (int i = 0; chiller->warmth == HEFT_COLD && i < HEFT_MAX_PACKED; i++)
+        if (packed[i])
+            flush(packed[i], heft_packed_bytes(chiller->weights, packed[i]));
+
+    /* This also wakes any worker that has gone to sleep meanwhile. */
+    for (int i = 0; i < site->call.input_count; i++) {
+        const heft_array *input = site->call.inputs[i];
+        if (input && !heft_constant_input(site, i) &&
+            (heft_is_dense(input) || heft_has_layout(input, HEFT_CHANNELS_LAST)))
+            touch(chiller->share, input->data, heft_array_bytes(input));
+    }
+    return true;
+}
