@@ -84,6 +84,7 @@ def assert_right(session):
 
 def in_child(check, modules=None, **variables):
     environment = {key: value for key, value in os.environ.items() if key != "HEFT_MODULE_PATH"}
+    environment["PYTHONPATH"] = os.pathsep.join(sys.path)
     if modules:
         environment["HEFT_MODULE_PATH"] = str(modules)
     # The libstdc++ that came with oneDNN must be found before NumPy loads the system's.

@@ -15,7 +15,7 @@ import pytest
 
 import heft
 from heft import Pipeline
-from helpers import BUILD, ROOT, assert_close
+from helpers import assert_close
 from test_pipeline import column, counting
 from waiting import PATIENCE, once_blocked
 
@@ -213,7 +213,7 @@ def test_another_thread_may_close_a_stream():
 
 def run_script(script, status=0):
     prelude = "import os, signal, threading, time, heft\nP = heft.Pipeline\n"
-    path = os.pathsep.join([str(BUILD / "python"), str(ROOT / "tests/python/support")])
+    path = os.pathsep.join(sys.path)
     result = subprocess.run(
         [sys.executable, "-c", prelude + textwrap.dedent(script)],
         env=os.environ | {"PYTHONPATH": path, "HEFT_THREADS": "4"},

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import heft
-from helpers import ROOT, assert_close, make_graph, make_model, node, noise, open_heft
+from helpers import assert_close, make_graph, make_model, node, noise, open_heft
 from waiting import PATIENCE
 
 FOR_EVER = {"x": np.zeros(4, np.float32), "trips": np.array(2**62)}
@@ -141,7 +141,7 @@ def test_ctrl_c(save, call):
     with start_script(
         save,
         "import signal",
-        f"sys.path.append({str(ROOT / 'tests/python/support')!r})",
+        f"sys.path += {sys.path!r}",
         "from waiting import once_blocked",
         "def stop(*_): signal.signal(signal.SIGINT, signal.SIG_IGN); raise KeyboardInterrupt",
         "signal.signal(signal.SIGINT, stop)",

@@ -1,4 +1,4 @@
-"""A session's working memory goes back to the system. tests/c/session/test_working_memory.c has more."""
+"""A session's working memory goes back to the system. test_working_memory.c has more."""
 
 import gc
 import time

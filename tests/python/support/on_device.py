@@ -7,7 +7,7 @@ import sys
 
 import numpy as np
 
-from helpers import BUILD, ROOT, make_model, node, open_heft
+from helpers import make_model, node, open_heft
 from waiting import PATIENCE
 
 GPU = "opencl:0"
@@ -51,7 +51,7 @@ def in_new_process(**variables):
         @functools.wraps(test)
         def run():
             script = f"import {test.__module__} as tests; tests.{test.__name__}.__wrapped__()"
-            path = os.pathsep.join([str(BUILD / "python"), str(ROOT / "tests/python/support")])
+            path = os.pathsep.join(sys.path)
             environment = os.environ | {"PYTHONPATH": path} | variables
             command = [sys.executable, "-c", script]
             result = subprocess.run(
