@@ -9,6 +9,7 @@ option(HEFT_BUILD_TESTS "Build the C tests" OFF)
 option(HEFT_BUILD_PYTHON "Build the Python package" OFF)
 option(HEFT_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 option(HEFT_FUZZ "Build the libFuzzer targets, with Clang" OFF)
+option(HEFT_ASSERTIONS "Check invariants, and abort if one is broken" OFF)
 option(HEFT_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -24,6 +25,10 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
                     -Wno-missing-field-initializers -fno-math-errno)
+# A library that users link never aborts.
+if(NOT HEFT_ASSERTIONS AND NOT HEFT_SANITIZE AND NOT HEFT_FUZZ)
+    add_compile_definitions(NDEBUG)
+endif()
 if(HEFT_WERROR)
     add_compile_options(-Werror)
 endif()

@@ -46,7 +46,11 @@ FUZZ_PACKAGES = clang libclang-rt-dev llvm
 DNNL3_FLAG = $$([ ! -d $(DNNL3)/include ] || echo -DHEFT_DNNL3_ROOT=$(abspath $(DNNL3)))
 # Where no CUDA toolkit is installed, the tests use the few parts of one that are put in $(CUDA).
 WITH_CUDA = env $$([ ! -d $(CUDA)/include ] || echo CUDA_HOME=$(abspath $(CUDA)))
-CONFIGURE = cmake -S . -G Ninja --log-level=WARNING $(DNNL3_FLAG) $(CMAKE_FLAGS)
+# Tests check the invariants. What users run, and what is timed, does not.
+ASSERTIONS = ON
+all demo bench shipped gpu-bundle: ASSERTIONS = OFF
+CONFIGURE = cmake -S . -G Ninja --log-level=WARNING -DHEFT_ASSERTIONS=$(ASSERTIONS) $(DNNL3_FLAG) \
+	$(CMAKE_FLAGS)
 CONFIGURE_TESTS = $(WITH_CUDA) $(CONFIGURE) -DHEFT_BUILD_TESTS=ON -DHEFT_REQUIRE_CUDA=$(REQUIRE_CUDA)
 CTEST = $(WITH_CUDA) ctest --parallel $(JOBS) --output-on-failure --no-tests=error
 RUN_PYTHON = $(WITH_CUDA) PYTHONPATH=$(abspath build/python) $(VENV)/bin/python
