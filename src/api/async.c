@@ -16,9 +16,9 @@ static void end_callback(heft_flight *flight)
     pthread_mutex_unlock(&flight->lock);
 }
 
-static void fly(heft_chore *chore)
+static void fly(heft_background_job *background)
 {
-    heft_context *context = (heft_context *)chore;
+    heft_context *context = (heft_context *)background;
     heft_flight *flight = &context->flight;
     heft_run_callback *callback = flight->callback;
     void *user = flight->user;
@@ -72,13 +72,13 @@ heft_status heft_context_start(heft_context *context, heft_run_callback *callbac
     heft_flight *flight = &context->flight;
     if (is_inherited(flight))
         forget_threads(context);
-    heft_brake_reset(&context->runner.workspace.brake);
-    flight->chore.run = fly;
+    heft_cancellation_reset(&context->runner.workspace.cancellation);
+    flight->background.run = fly;
     flight->callback = callback;
     flight->user = user;
     flight->process = getpid();
     flight->running = true;
-    if (heft_chore_submit(&flight->chore))
+    if (heft_background_submit(&flight->background))
         return HEFT_OK;
     flight->running = false;
     flight->process = 0;
@@ -130,16 +130,16 @@ heft_status heft_context_wait(heft_context *context, heft_error *error)
 void heft_context_cancel(heft_context *context)
 {
     if (context)
-        context->runner.workspace.brake.cancelled = true;
+        context->runner.workspace.cancellation.cancelled = true;
 }
 
 void heft_context_set_timeout(heft_context *context, double seconds)
 {
     if (context && !context->flight.running)
-        context->runner.workspace.brake.timeout_us = seconds > 0 ? seconds * 1e6 : 0;
+        context->runner.workspace.cancellation.timeout_us = seconds > 0 ? seconds * 1e6 : 0;
 }
 
-void heft_context_ground(heft_context *context)
+void heft_context_cancel_and_wait(heft_context *context)
 {
     heft_flight *flight = &context->flight;
     if (flight->process != getpid())

@@ -89,7 +89,7 @@ heft_status heft_auto_gpu_choose(heft_context *context)
         return HEFT_OK;
 
     heft_workspace *workspace = &context->runner.workspace;
-    HEFT_TRY(heft_lock_take(&self->lock, &workspace->brake, &workspace->error));
+    HEFT_TRY(heft_lock_take(&self->lock, &workspace->cancellation, &workspace->error));
     heft_status status = choose(context->model, &choice, &workspace->error);
     heft_lock_give_back(&self->lock);
     if (status == HEFT_OK)

@@ -17,9 +17,9 @@ static heft_status populate(heft_context *context, const heft_model *model, heft
     context->is_real_time = model->settings.threads == 1 && model->settings.keep_memory < 0;
     context->old_storage.client = model->pool_client;
     heft_workspace_use_pool(workspace, model->pool_client);
-    workspace->crew = heft_crew_create(model->team);
+    workspace->run_group = heft_run_group_create(model->team);
     workspace->tracer = model->tracer;
-    workspace->brake.timeout_us = model->settings.timeout * 1e6;
+    workspace->cancellation.timeout_us = model->settings.timeout * 1e6;
     workspace->random.state = (uint64_t)(heft_now_us() * 1e3) ^ (uintptr_t)context;
     workspace->random.streams = model->random_streams;
     context->inputs = heft_alloc(input_count, sizeof(heft_input_state));
@@ -27,7 +27,7 @@ static heft_status populate(heft_context *context, const heft_model *model, heft
     context->given = heft_alloc(input_count, sizeof(bool));
     context->intervals = heft_alloc(input_count, sizeof(heft_interval));
     if (!context->inputs || !context->outputs || !context->given || !context->intervals ||
-        !workspace->crew)
+        !workspace->run_group)
         return heft_out_of_memory(error);
     for (size_t i = 0; i < input_count; i++)
         context->given[i] = !model->onnx.defaults[i];
@@ -52,7 +52,7 @@ void heft_context_destroy(heft_context *context)
 {
     if (!context)
         return;
-    heft_context_ground(context);
+    heft_context_cancel_and_wait(context);
     heft_frame_destroy(context->frame);
     for (size_t i = 0; context->inputs && i < heft_model_input_count(context->model); i++) {
         heft_arena_release(&context->inputs[i].elements);
@@ -61,11 +61,11 @@ void heft_context_destroy(heft_context *context)
     for (size_t i = 0; context->outputs && i < heft_model_output_count(context->model); i++) {
         heft_output_state *output = &context->outputs[i];
         heft_disown(&output->adoption);
-        heft_device_buffer_release(&output->residences[0]);
-        heft_device_buffer_release(&output->residences[1]);
+        heft_device_buffer_release(&output->output_devices[0]);
+        heft_device_buffer_release(&output->output_devices[1]);
     }
     heft_workspace_release(&context->runner.workspace);
-    heft_crew_destroy(context->runner.workspace.crew);
+    heft_run_group_destroy(context->runner.workspace.run_group);
     heft_free(context->json);
     heft_arena_release(&context->old_storage);
     heft_free(context->inputs);
@@ -176,7 +176,7 @@ heft_status heft_context_run(heft_context *context, heft_error *error)
     if (!context)
         return heft_null_argument(__func__, error);
     HEFT_TRY(heft_context_check_idle(context, error));
-    heft_brake_reset(&context->runner.workspace.brake);
+    heft_cancellation_reset(&context->runner.workspace.cancellation);
     return heft_report(heft_context_run_here(context), &context->runner.workspace.error, error);
 }
 
@@ -248,8 +248,8 @@ heft_status heft_context_set_output_device(heft_context *context, const char *na
 void heft_context_watch_for_interrupts(heft_context *context, heft_interrupt_check *check,
                                        void *user)
 {
-    context->runner.workspace.brake.is_interrupted = check;
-    context->runner.workspace.brake.user = user;
+    context->runner.workspace.cancellation.is_interrupted = check;
+    context->runner.workspace.cancellation.user = user;
 }
 
 heft_status heft_context_take_output(heft_context *context, const char *name,
@@ -257,9 +257,9 @@ heft_status heft_context_take_output(heft_context *context, const char *name,
 {
     int index;
     HEFT_TRY(heft_model_find_output(context->model, name, &index, error));
-    heft_device_buffer *residence = context->outputs[index].residences;
-    *memory = *residence;
-    *residence = (heft_device_buffer){residence->device};
+    heft_device_buffer *output_device = context->outputs[index].output_devices;
+    *memory = *output_device;
+    *output_device = (heft_device_buffer){output_device->device};
     return HEFT_OK;
 }
 

@@ -21,12 +21,12 @@ typedef struct heft_output_state {
 
     /* On a device: where the result goes without a target, and a spare for when that is an input.
      */
-    heft_device_buffer residences[2];
+    heft_device_buffer output_devices[2];
 } heft_output_state;
 
 /* A run that heft_context_start began. */
 typedef struct heft_flight {
-    heft_chore chore;
+    heft_background_job background;
     _Atomic bool running; /* until the outputs are ready; the callback comes after */
     heft_run_callback *callback;
     void *user;
@@ -56,8 +56,8 @@ struct heft_context {
     /* The previous run's storage, which this run's inputs may point into. */
     heft_arena old_storage;
 
-    bool is_real_time;    /* whether it keeps heft.h's promise not to allocate or lock */
-    uint32_t input_looks; /* if so, a hash of the types and shapes of the last run's inputs */
+    bool is_real_time;   /* whether it keeps heft.h's promise not to allocate or lock */
+    uint32_t input_hash; /* if so, a hash of the types and shapes of the last run's inputs */
 
     /* Until it has, its frames need not be searched for pages, which small models would feel. */
     bool has_taken_pages;
@@ -70,7 +70,7 @@ struct heft_context {
 heft_status heft_context_check_idle(const heft_context *context, heft_error *error);
 
 /* Cancels such a run, and waits for it and its callback. */
-void heft_context_ground(heft_context *context);
+void heft_context_cancel_and_wait(heft_context *context);
 
 /* Of the sizes of the inputs that are set; see heft_widen_bucket. */
 uint64_t heft_context_bucket(const heft_context *context);

@@ -76,8 +76,8 @@ static heft_status search(const heft_model *model, const heft_selector *gpus,
     if (arena->failed)
         return heft_out_of_memory(error);
     const heft_entry *entry;
-    HEFT_TRY(heft_ledger_find(model->planner->selector.ledger, HEFT_WINNER,
-                              key.fields[HEFT_FIELD_SUBJECT], &entry, error));
+    HEFT_TRY(heft_measurement_cache_find(model->planner->selector.measurements, HEFT_WINNER,
+                                         key.fields[HEFT_FIELD_SUBJECT], &entry, error));
     for (; entry && !verdict->uses_gpu; entry = entry->next) {
         if (!has_common_fields(&entry->row, &key, !bucket))
             continue;
@@ -99,12 +99,12 @@ heft_status heft_gpu_verdict_find(const heft_model *model, const heft_selector *
                                   heft_error *error)
 {
     *verdict = (heft_gpu_verdict){0};
-    heft_ledger *ledger = model->planner->selector.ledger;
-    if (!ledger)
+    heft_measurement_cache *measurements = model->planner->selector.measurements;
+    if (!measurements)
         return HEFT_OK;
     heft_arena arena = {0};
     heft_status status = search(model, gpus, bucket, &arena, verdict, error);
-    heft_ledger_rest(ledger);
+    heft_measurement_cache_close_store(measurements);
     heft_arena_release(&arena);
     return status;
 }
@@ -120,7 +120,7 @@ heft_status heft_gpu_verdict_store(const heft_model *model, const heft_selector 
         heft_arena_printf(&arena, "%s%s", verdict->uses_gpu ? for_gpu : for_cpu, verdict->reason);
     heft_status status = finish_key(model, gpus, &arena, &row, error);
     if (status == HEFT_OK)
-        status = heft_ledger_add(gpus->ledger, &(heft_rows){&row, 1}, error);
+        status = heft_measurement_cache_add(gpus->measurements, &(heft_rows){&row, 1}, error);
     heft_arena_release(&arena);
     model->auto_gpu->generation++;
     return status;

@@ -104,12 +104,12 @@ static heft_status add_variant(const heft_model *model, const bool *given,
 
     /* Constants are folded in the mode in which a run would have computed them. */
     heft_float_mode float_mode = heft_keep_denormals();
-    heft_spending spending = heft_allowance_enter(model->allowance);
+    heft_budget_scope budget_scope = heft_budget_enter(model->budget);
     heft_pin_originals(model->planner->weights);
     heft_status status =
         variant->given ? compile(model, variant, error) : heft_out_of_memory(error);
     heft_unpin_originals(model->planner->weights);
-    heft_allowance_leave(spending, status, error);
+    heft_budget_leave(budget_scope, status, error);
     heft_set_float_mode(float_mode);
     if (status == HEFT_OK)
         *link = variant;
@@ -182,7 +182,7 @@ heft_status heft_model_derive(const heft_model *base, heft_model **model, heft_e
         return heft_out_of_memory(error);
     **model = (heft_model){.base = base,
                            .settings = base->settings,
-                           .allowance = base->allowance,
+                           .budget = base->budget,
                            .pool_client = base->pool_client,
                            .team = base->team,
                            .tracer = base->tracer,
@@ -231,12 +231,12 @@ static void let_files_go(const heft_onnx *onnx)
 static heft_status import(heft_model *model, model_source source, heft_error *error)
 {
     heft_onnx *onnx = &model->onnx;
-    heft_spending spending = heft_allowance_enter(model->allowance);
+    heft_budget_scope budget_scope = heft_budget_enter(model->budget);
     heft_status status =
         source.path
             ? heft_onnx_open(source.path, heft_file_access_for(&model->settings), onnx, error)
             : heft_onnx_open_memory(source.bytes, source.size, onnx, error);
-    return heft_allowance_leave(spending, status, error);
+    return heft_budget_leave(budget_scope, status, error);
 }
 
 static heft_status join_page_pool(heft_model *model, heft_error *error)
@@ -264,7 +264,7 @@ static heft_status load(heft_model *model, model_source source, const heft_optio
     if (status != HEFT_OK)
         return heft_within(error, status, "output_device");
 
-    HEFT_TRY(heft_allowance_create(model->settings.memory_limit, &model->allowance, error));
+    HEFT_TRY(heft_budget_create(model->settings.memory_limit, &model->budget, error));
     HEFT_TRY(join_page_pool(model, error));
     HEFT_TRY(import(model, source, error));
     for (const heft_fixed_dimension *each = source.dimensions; each && each->name; each++) {
@@ -373,7 +373,7 @@ void heft_model_close(heft_model *model)
         heft_team_release(model->team);
         heft_onnx_close(&model->onnx);
         heft_pool_unmap_client(model->pool_client);
-        heft_allowance_release(model->allowance);
+        heft_budget_release(model->budget);
     }
     heft_arena_release(&model->arena);
     heft_free(model);

@@ -31,7 +31,7 @@ struct heft_model {
     heft_arena arena;
     const heft_model *base; /* whose planner, workers, trace and files it borrows; or NULL */
     heft_settings settings;
-    heft_allowance *allowance;
+    heft_budget *budget;
     const heft_pool_client *pool_client;
     const heft_device *output_device;
     heft_team *team;     /* NULL unless its workers are private */

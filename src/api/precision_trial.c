@@ -4,14 +4,14 @@
 
 #include "api/difference.h"
 
-void heft_understudy_use(heft_understudy *self, const char *layers)
+void heft_precision_trial_use(heft_precision_trial *self, const char *layers)
 {
     self->planner.selector.layers = layers;
     heft_model_forget_plans(self->model);
 }
 
-heft_status heft_understudy_run(heft_understudy *self, int context, int sample,
-                                const heft_observer *observer)
+heft_status heft_precision_trial_run(heft_precision_trial *self, int context, int sample,
+                                     const heft_observer *observer)
 {
     heft_context **place = &self->contexts[context];
     if (!*place)
@@ -28,9 +28,9 @@ heft_status heft_understudy_run(heft_understudy *self, int context, int sample,
     return status;
 }
 
-static heft_status record_outputs(heft_understudy *self, int sample)
+static heft_status record_outputs(heft_precision_trial *self, int sample)
 {
-    HEFT_TRY(heft_understudy_run(self, HEFT_PRECISION_MODEL, sample, NULL));
+    HEFT_TRY(heft_precision_trial_run(self, HEFT_PRECISION_MODEL, sample, NULL));
     size_t count = heft_model_output_count(self->model);
     heft_array *outputs = self->expected[sample] =
         heft_arena_alloc(&self->arena, count, sizeof *outputs);
@@ -44,7 +44,7 @@ static heft_status record_outputs(heft_understudy *self, int sample)
     return HEFT_OK;
 }
 
-heft_status heft_understudy_open(heft_understudy *self)
+heft_status heft_precision_trial_open(heft_precision_trial *self)
 {
     const heft_model *base = self->samples[0]->model;
     heft_lock_init(&self->planner.lock);
@@ -68,7 +68,7 @@ heft_status heft_understudy_open(heft_understudy *self)
     return HEFT_OK;
 }
 
-void heft_understudy_close(heft_understudy *self)
+void heft_precision_trial_close(heft_precision_trial *self)
 {
     for (int i = 0; i < HEFT_COUNT(self->contexts); i++)
         heft_context_destroy(self->contexts[i]);
@@ -78,7 +78,7 @@ void heft_understudy_close(heft_understudy *self)
     heft_arena_release(&self->arena);
 }
 
-double heft_understudy_error(const heft_understudy *self, int context, int sample)
+double heft_precision_trial_error(const heft_precision_trial *self, int context, int sample)
 {
     double worst = 0;
     for (int i = 0; i < (int)heft_model_output_count(self->model); i++) {

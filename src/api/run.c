@@ -114,20 +114,20 @@ static const heft_device *home_of(const heft_context *context, int index)
 }
 
 /* Makes the first residence one on the output's device that no input lies in. */
-static void choose_residence(const heft_context *context, heft_output_state *output,
-                             const heft_device *home)
+static void choose_output_device(const heft_context *context, heft_output_state *output,
+                                 const heft_device *home)
 {
-    heft_device_buffer first = output->residences[0];
+    heft_device_buffer first = output->output_devices[0];
     heft_array whole =
         heft_array_make(HEFT_UINT8, 1, (int64_t[]){(int64_t)first.capacity}, first.data);
     whole.device = first.device;
     if (whole.data && overlaps_an_input(context, &whole)) {
-        output->residences[0] = output->residences[1];
-        output->residences[1] = first;
+        output->output_devices[0] = output->output_devices[1];
+        output->output_devices[1] = first;
     }
-    if (output->residences[0].device != home) {
-        heft_device_buffer_release(&output->residences[0]);
-        output->residences[0].device = home;
+    if (output->output_devices[0].device != home) {
+        heft_device_buffer_release(&output->output_devices[0]);
+        output->output_devices[0].device = home;
     }
 }
 
@@ -145,14 +145,14 @@ static void pass_targets(heft_context *context)
             target->type != HEFT_NO_TYPE && is_apart_from_inputs(context, &host_inputs, target);
         frame->targets[slot] = direct ? target : NULL;
         frame->homes[slot] = frame->program->host_only[slot] ? NULL : home;
-        frame->residences[slot] = output->residences;
+        frame->output_devices[slot] = output->output_devices;
         if (home)
-            choose_residence(context, output, home);
+            choose_output_device(context, output, home);
     }
 }
 
 /* Of the type and shape. A collision only sets aside memory that is not needed. */
-static uint32_t hash_looks(const heft_array *array)
+static uint32_t hash_type_and_shape(const heft_array *array)
 {
     uint32_t hash = (uint32_t)array->type;
     for (int axis = 0; axis < array->rank; axis++)
@@ -160,14 +160,14 @@ static uint32_t hash_looks(const heft_array *array)
     return hash;
 }
 
-static heft_intervals find_looks_of_inputs(const heft_context *context)
+static heft_intervals hash_inputs(const heft_context *context)
 {
     const heft_frame *frame = context->frame;
-    heft_intervals looks = {context->intervals};
+    heft_intervals hashes = {context->intervals};
     for (int i = 0; i < frame->program->graph->input_count; i++)
-        heft_intervals_add(&looks, hash_looks(&frame->slots[i]), 1);
-    heft_intervals_seal(&looks);
-    return looks;
+        heft_intervals_add(&hashes, hash_type_and_shape(&frame->slots[i]), 1);
+    heft_intervals_seal(&hashes);
+    return hashes;
 }
 
 static heft_status check_target(heft_context *context, int index)
@@ -184,7 +184,7 @@ static heft_status check_target(heft_context *context, int index)
 }
 
 static heft_status collect_output(heft_context *context, int index,
-                                  const heft_intervals *input_looks)
+                                  const heft_intervals *input_hash)
 {
     heft_workspace *workspace = &context->runner.workspace;
     heft_output_state *output = &context->outputs[index];
@@ -195,16 +195,17 @@ static heft_status collect_output(heft_context *context, int index,
         return HEFT_OK;
     heft_array final = output->target.type == HEFT_NO_TYPE ? *result : output->target;
     if (final.device != home_of(context, index)) {
-        heft_device_buffer *residence = output->residences;
+        heft_device_buffer *output_device = output->output_devices;
         HEFT_TRY(
-            heft_device_buffer_reserve(residence, heft_array_bytes(result), &workspace->error));
-        final.data = residence->data;
-        final.device = residence->device;
+            heft_device_buffer_reserve(output_device, heft_array_bytes(result), &workspace->error));
+        final.data = output_device->data;
+        final.device = output_device->device;
     }
     if (final.data != result->data)
         HEFT_TRY(heft_array_transfer(&final, result, &workspace->error));
     else if (!result->device && output->target.type == HEFT_NO_TYPE)
-        return context->is_real_time && heft_intervals_meet(input_looks, hash_looks(result), 1)
+        return context->is_real_time &&
+                       heft_intervals_meet(input_hash, hash_type_and_shape(result), 1)
                    ? heft_frame_expect_feedback(context->frame, index)
                    : HEFT_OK;
     heft_locate(&final, &output->result);
@@ -263,11 +264,12 @@ static bool may_trim(heft_context *context)
 {
     if (!context->is_real_time)
         return true;
-    uint32_t previous = context->input_looks;
-    context->input_looks = 0;
+    uint32_t previous = context->input_hash;
+    context->input_hash = 0;
     for (size_t i = 0; i < heft_model_input_count(context->model); i++)
-        context->input_looks = context->input_looks * 31 + hash_looks(&context->inputs[i].array);
-    return context->input_looks != previous;
+        context->input_hash =
+            context->input_hash * 31 + hash_type_and_shape(&context->inputs[i].array);
+    return context->input_hash != previous;
 }
 
 /* The last run's outputs end here, but for those that are inputs of this one. */
@@ -292,9 +294,9 @@ static heft_status run_frame(heft_context *context)
     pass_targets(context);
 
     heft_float_mode float_mode = heft_keep_denormals();
-    heft_crew *previous = heft_crew_enter(context->runner.workspace.crew);
+    heft_run_group *previous = heft_run_group_enter(context->runner.workspace.run_group);
     heft_status status = heft_frame_run(context->frame);
-    heft_crew_leave(previous);
+    heft_run_group_leave(previous);
     heft_set_float_mode(float_mode);
     HEFT_TRY(status);
 
@@ -302,9 +304,9 @@ static heft_status run_frame(heft_context *context)
     int output_count = context->frame->program->graph->output_count;
     for (int i = 0; i < output_count; i++)
         HEFT_TRY(check_target(context, i));
-    heft_intervals input_looks = find_looks_of_inputs(context);
+    heft_intervals input_hash = hash_inputs(context);
     for (int i = 0; i < output_count; i++)
-        HEFT_TRY(collect_output(context, i, &input_looks));
+        HEFT_TRY(collect_output(context, i, &input_hash));
     return HEFT_OK;
 }
 
@@ -334,7 +336,7 @@ heft_status heft_context_execute(heft_context *context)
     heft_frame *replaced = NULL;
     heft_frame *failed = NULL;
     HEFT_TRY(check_inputs_set(context, &runner->workspace.error));
-    heft_spending spending = heft_allowance_enter(context->model->allowance);
+    heft_budget_scope budget_scope = heft_budget_enter(context->model->budget);
     uint64_t takings = heft_pool_takings_on_thread();
     heft_status status = run_variant(context, &replaced);
     if (status != HEFT_OK && status != HEFT_CANCELLED && context->gpu.may_fall_back)
@@ -343,5 +345,5 @@ heft_status heft_context_execute(heft_context *context)
     heft_frame_destroy(replaced);
     context->has_taken_pages |= heft_pool_takings_on_thread() != takings;
     heft_context_trim_after_run(context, status == HEFT_OK);
-    return heft_allowance_leave(spending, status, &runner->workspace.error);
+    return heft_budget_leave(budget_scope, status, &runner->workspace.error);
 }

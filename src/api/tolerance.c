@@ -21,7 +21,7 @@ enum {
 };
 
 typedef struct search {
-    heft_understudy stage;
+    heft_precision_trial stage;
     heft_arena *arena;
     heft_error *error;
     double tolerance;
@@ -69,7 +69,7 @@ static heft_status use_layers(search *self)
         heft_layers_add(&list, self->layers[i].name, self->layers[i].precision);
     if (self->arena->failed)
         return heft_out_of_memory(self->error);
-    heft_understudy_use(&self->stage, list.text ? list.text : "");
+    heft_precision_trial_use(&self->stage, list.text ? list.text : "");
     return HEFT_OK;
 }
 
@@ -95,7 +95,8 @@ static void note_layer(void *user, const heft_step_report *report)
 static heft_status find_layers(search *self)
 {
     heft_observer observer = {note_layer, self};
-    HEFT_TRY(heft_understudy_run(&self->stage, HEFT_PRECISION_MODEL, self->typical, &observer));
+    HEFT_TRY(
+        heft_precision_trial_run(&self->stage, HEFT_PRECISION_MODEL, self->typical, &observer));
     self->step_us = heft_arena_alloc(self->arena, (size_t)self->layer_count, sizeof(double));
     return self->arena->failed ? heft_out_of_memory(self->error) : HEFT_OK;
 }
@@ -120,7 +121,7 @@ static heft_status time_layers(search *self, heft_precision precision)
         self->step_us[i] = 0;
     }
     HEFT_TRY(use_layers(self));
-    HEFT_TRY(heft_understudy_run(&self->stage, (int)precision, self->typical, &observer));
+    HEFT_TRY(heft_precision_trial_run(&self->stage, (int)precision, self->typical, &observer));
     for (int i = 0; i < self->layer_count; i++) {
         double *least = &self->layers[i].us[precision];
         *least = *least == 0 ? self->step_us[i] : fmin(*least, self->step_us[i]);
@@ -140,10 +141,10 @@ static heft_status time_precisions(search *self)
 
 static heft_status time_whole(search *self, int context, const char *layers, double *least_us)
 {
-    heft_understudy_use(&self->stage, layers);
-    HEFT_TRY(heft_understudy_run(&self->stage, context, self->typical, NULL));
+    heft_precision_trial_use(&self->stage, layers);
+    HEFT_TRY(heft_precision_trial_run(&self->stage, context, self->typical, NULL));
     double start = heft_tuner_now_us(self->stage.tuner);
-    HEFT_TRY(heft_understudy_run(&self->stage, context, self->typical, NULL));
+    HEFT_TRY(heft_precision_trial_run(&self->stage, context, self->typical, NULL));
     *least_us = fmin(*least_us, heft_tuner_now_us(self->stage.tuner) - start);
     return HEFT_OK;
 }
@@ -172,8 +173,8 @@ static heft_status probe(search *self, heft_precision precision, int first, int 
     for (int sample = 0; sample < self->stage.sample_count && runs < PROBED_SAMPLES; sample++) {
         if (is_held_out(sample))
             continue;
-        HEFT_TRY(heft_understudy_run(&self->stage, HEFT_MIXED_PRECISIONS, sample, NULL));
-        sum += pow(heft_understudy_error(&self->stage, HEFT_MIXED_PRECISIONS, sample), 2);
+        HEFT_TRY(heft_precision_trial_run(&self->stage, HEFT_MIXED_PRECISIONS, sample, NULL));
+        sum += pow(heft_precision_trial_error(&self->stage, HEFT_MIXED_PRECISIONS, sample), 2);
         runs++;
     }
     for (int i = first; i < end; i++)
@@ -224,8 +225,8 @@ static heft_status measure_errors(search *self, bool held_out, double limit, err
     for (int sample = 0; sample < self->stage.sample_count && found->worst <= limit; sample++) {
         if (is_held_out(sample) != held_out)
             continue;
-        HEFT_TRY(heft_understudy_run(&self->stage, HEFT_MIXED_PRECISIONS, sample, NULL));
-        double error = heft_understudy_error(&self->stage, HEFT_MIXED_PRECISIONS, sample);
+        HEFT_TRY(heft_precision_trial_run(&self->stage, HEFT_MIXED_PRECISIONS, sample, NULL));
+        double error = heft_precision_trial_error(&self->stage, HEFT_MIXED_PRECISIONS, sample);
         found->worst = fmax(found->worst, error);
         found->mean += (error - found->mean) / ++runs;
     }
@@ -257,7 +258,7 @@ static heft_status judge(search *self, bool checks, verdict *result)
 }
 
 /* Lowers `taken` to a number of bargains that passes, by bisection. */
-static heft_status bisect(search *self, const heft_bargain *bargains, bool checks, int *taken,
+static heft_status bisect(search *self, const heft_tradeoff *tradeoffs, bool checks, int *taken,
                           verdict *best)
 {
     int passing = 0;
@@ -265,27 +266,27 @@ static heft_status bisect(search *self, const heft_bargain *bargains, bool check
     *best = (verdict){.passes = true};
     for (int tried = *taken; tried > passing; tried = (passing + failing) / 2) {
         verdict found;
-        heft_take_bargains(self->layers, self->layer_count, bargains, tried);
+        heft_take_tradeoffs(self->layers, self->layer_count, tradeoffs, tried);
         HEFT_TRY(judge(self, checks, &found));
         *(found.passes ? &passing : &failing) = tried;
         *best = found.passes ? found : *best;
     }
     *taken = passing;
-    heft_take_bargains(self->layers, self->layer_count, bargains, passing);
+    heft_take_tradeoffs(self->layers, self->layer_count, tradeoffs, passing);
     return HEFT_OK;
 }
 
 static heft_status choose(search *self, verdict *result)
 {
-    heft_bargain *bargains = heft_arena_alloc(
-        self->arena, (size_t)self->layer_count * HEFT_PRECISION_COUNT, sizeof *bargains);
-    if (!bargains)
+    heft_tradeoff *tradeoffs = heft_arena_alloc(
+        self->arena, (size_t)self->layer_count * HEFT_PRECISION_COUNT, sizeof *tradeoffs);
+    if (!tradeoffs)
         return heft_out_of_memory(self->error);
     HEFT_TRY(time_precisions(self));
     HEFT_TRY(probe_precisions(self));
-    int taken = heft_rank_bargains(self->layers, self->layer_count, bargains);
-    HEFT_TRY(bisect(self, bargains, false, &taken, result));
-    return bisect(self, bargains, true, &taken, result);
+    int taken = heft_rank_tradeoffs(self->layers, self->layer_count, tradeoffs);
+    HEFT_TRY(bisect(self, tradeoffs, false, &taken, result));
+    return bisect(self, tradeoffs, true, &taken, result);
 }
 
 /* Keeps an earlier choice while it passes on these samples too. */
@@ -333,7 +334,7 @@ static heft_status spend(search *self, const heft_model *model, json_t **report)
     if (model->settings.tune != HEFT_TUNE_ALL)
         HEFT_TRY(heft_layers_load(&model->planner->selector, model->planner->checksum.text,
                                   &earlier, self->error));
-    HEFT_TRY(heft_understudy_open(&self->stage));
+    HEFT_TRY(heft_precision_trial_open(&self->stage));
     HEFT_TRY(find_layers(self));
     HEFT_TRY(reuse_or_choose(self, earlier, &result, &reused));
     HEFT_TRY(use_layers(self));
@@ -346,7 +347,7 @@ static heft_status spend(search *self, const heft_model *model, json_t **report)
         HEFT_TRY(time_whole(self, HEFT_MIXED_PRECISIONS, layers, &after_us));
     }
     if (!layers[0] || (!reused && after_us >= before_us)) {
-        heft_take_bargains(self->layers, self->layer_count, NULL, 0);
+        heft_take_tradeoffs(self->layers, self->layer_count, NULL, 0);
         layers = "";
         after_us = before_us;
         result = (verdict){0};
@@ -371,6 +372,6 @@ heft_status heft_spend_tolerance(heft_context *const *samples, int count, heft_t
     self.arena = self.indices.arena = &self.stage.arena;
     self.typical = nearest_mean_size(samples, count);
     heft_status status = spend(&self, model, report);
-    heft_understudy_close(&self.stage);
+    heft_precision_trial_close(&self.stage);
     return status;
 }

@@ -92,7 +92,7 @@ heft_status heft_context_rehearse(heft_context *context, const heft_context *sam
     heft_context_use_random_streams(context, false);
     heft_context_seed(context, 1);
     heft_context_watch_for_interrupts(context, is_stopped, tuner);
-    heft_brake_reset(&context->runner.workspace.brake);
+    heft_cancellation_reset(&context->runner.workspace.cancellation);
     return heft_context_execute(context);
 }
 
@@ -245,7 +245,7 @@ heft_status heft_tune(heft_context *const *samples, size_t count, heft_progress_
     heft_status status = check_samples(samples, count, cause);
     json_t *spent = NULL;
     json_t *gpu = samples[0]->model->auto_gpu ? json_array() : NULL;
-    heft_spending spending = heft_allowance_enter(samples[0]->model->allowance);
+    heft_budget_scope budget_scope = heft_budget_enter(samples[0]->model->budget);
     if (status == HEFT_OK)
         status = begin(samples[0]->model, &tuner, cause);
     bool has_begun = status == HEFT_OK;
@@ -256,7 +256,7 @@ heft_status heft_tune(heft_context *const *samples, size_t count, heft_progress_
                                              : tune(samples, count, &tuner, cause);
     if (has_begun)
         heft_planner_unpin_originals(samples[0]->model->planner);
-    heft_allowance_leave(spending, status, cause);
+    heft_budget_leave(budget_scope, status, cause);
     if (status == HEFT_OK && report) {
         json_t *json = describe(&tuner.tally, (clock->now_us() - start) * 1e-6, spent, gpu);
         status = heft_context_keep_json(samples[0], json, report);
@@ -274,11 +274,11 @@ uint64_t heft_context_bucket(const heft_context *context)
     return bucket;
 }
 
-static int check_brake(void *brake, const heft_progress *progress)
+static int check_cancellation(void *cancellation, const heft_progress *progress)
 {
     (void)progress;
     heft_error ignored;
-    return heft_brake_check(brake, true, &ignored) != HEFT_OK;
+    return heft_cancellation_check(cancellation, true, &ignored) != HEFT_OK;
 }
 
 heft_status heft_context_tune_if_due(heft_context *context)
@@ -292,18 +292,18 @@ heft_status heft_context_tune_if_due(heft_context *context)
     /* Others wait, since timing beside their runs would mislead. */
     heft_error *error = &context->runner.workspace.error;
     heft_tuned_buckets *tuned = context->model->tuned;
-    heft_brake *brake = &context->runner.workspace.brake;
-    HEFT_TRY(heft_lock_take(&tuned->lock, brake, error));
+    heft_cancellation *cancellation = &context->runner.workspace.cancellation;
+    HEFT_TRY(heft_lock_take(&tuned->lock, cancellation, error));
     heft_status status = HEFT_OK;
     if (!heft_table_get(&tuned->buckets, &bucket, sizeof bucket)) {
-        heft_tuner tuner = {.progress = check_brake, .progress_user = brake};
-        heft_spending spending = heft_allowance_enter(context->model->allowance);
+        heft_tuner tuner = {.progress = check_cancellation, .progress_user = cancellation};
+        heft_budget_scope budget_scope = heft_budget_enter(context->model->budget);
         status = begin(context->model, &tuner, error);
         if (status == HEFT_OK) {
             status = tune_within_run(context, &tuner, error);
             heft_planner_unpin_originals(context->model->planner);
         }
-        heft_allowance_leave(spending, status, error);
+        heft_budget_leave(budget_scope, status, error);
         void *key = heft_arena_copy(&tuned->arena, &bucket, 1, sizeof bucket);
         if (status == HEFT_OK && !(key && heft_table_put(&tuned->buckets, key, sizeof bucket, key)))
             status = heft_out_of_memory(error);

@@ -55,8 +55,8 @@ void heft_context_shed_memory(heft_context *context)
     heft_frame_destroy(context->frame);
     context->frame = NULL;
     for (size_t i = 0; i < heft_model_output_count(context->model); i++) {
-        heft_device_buffer_release(&context->outputs[i].residences[0]);
-        heft_device_buffer_release(&context->outputs[i].residences[1]);
+        heft_device_buffer_release(&context->outputs[i].output_devices[0]);
+        heft_device_buffer_release(&context->outputs[i].output_devices[1]);
     }
     heft_workspace_release(&context->runner.workspace);
     heft_arena_release(&context->old_storage);
@@ -65,10 +65,10 @@ void heft_context_shed_memory(heft_context *context)
 void heft_context_shrink(heft_context *context)
 {
     heft_context_drop_outputs(context);
-    heft_outpost *outpost = context->runner.workspace.outposts;
-    for (; outpost; outpost = outpost->next) {
-        heft_device_buffer_release(&outpost->arena);
-        heft_device_buffer_release(&outpost->staging);
+    heft_device_state *device_state = context->runner.workspace.device_states;
+    for (; device_state; device_state = device_state->next) {
+        heft_device_buffer_release(&device_state->arena);
+        heft_device_buffer_release(&device_state->staging);
     }
     heft_pool_unmap_client(context->model->pool_client);
 }

@@ -1,14 +1,14 @@
 /* One chain, on the thread that has taken it in hand. */
 #include "exec/dispatch.h"
 
-static heft_outpost *outpost_of(const heft_dispatch *self, int chain)
+static heft_device_state *device_state_of(const heft_dispatch *self, int chain)
 {
-    return self->run->binding->regions[self->plan->chains[chain].region].outpost;
+    return self->run->binding->regions[self->plan->chains[chain].region].device_state;
 }
 
 heft_queue *heft_chain_queue(const heft_dispatch *self, int chain)
 {
-    return &outpost_of(self, chain)->queues[self->chains[chain].lane];
+    return &device_state_of(self, chain)->queues[self->chains[chain].lane];
 }
 
 /* A stream that a parent is last on, which needs no event; else an idle one; else the next. */
@@ -21,11 +21,11 @@ static int choose_stream(const heft_dispatch *self, int index, heft_station *sta
             if (station->last_chains[stream] == chain->parents.items[i])
                 return stream;
 
-    heft_outpost *outpost = outpost_of(self, index);
+    heft_device_state *device_state = device_state_of(self, index);
     int chosen = station->next_stream;
     for (int i = 0; self->execution.skip_busy_streams && i < streams; i++) {
         int stream = (station->next_stream + i) % streams;
-        if (outpost->device->driver->is_idle(&outpost->queues[stream])) {
+        if (device_state->device->driver->is_idle(&device_state->queues[stream])) {
             chosen = stream;
             break;
         }
@@ -38,7 +38,7 @@ static heft_status queue_behind_parents(heft_dispatch *self, int index, heft_err
 {
     const heft_chain *chain = &self->plan->chains[index];
     heft_station *station = &self->stations[chain->region];
-    const heft_outpost *outpost = outpost_of(self, index);
+    const heft_device_state *device_state = device_state_of(self, index);
     int stream = choose_stream(self, index, station);
     self->chains[index].lane = stream;
     station->last_chains[stream] = index;
@@ -46,8 +46,8 @@ static heft_status queue_behind_parents(heft_dispatch *self, int index, heft_err
         int parent = chain->parents.items[i];
         if (self->plan->chains[parent].region == chain->region &&
             self->chains[parent].lane != stream)
-            HEFT_TRY(outpost->device->driver->follow(heft_chain_queue(self, index),
-                                                     outpost->events[parent], error));
+            HEFT_TRY(device_state->device->driver->follow(heft_chain_queue(self, index),
+                                                          device_state->events[parent], error));
     }
     return HEFT_OK;
 }
@@ -73,7 +73,7 @@ static heft_status take_steps(heft_dispatch *self, int index, bool on_caller, he
         const heft_bound_step *step = &self->run->binding->steps[steps->items[i]];
         if (atomic_load_explicit(&self->stopped, memory_order_relaxed))
             break;
-        HEFT_TRY(heft_brake_check(&self->run->workspace->brake, on_caller, error));
+        HEFT_TRY(heft_cancellation_check(&self->run->workspace->cancellation, on_caller, error));
         if (step->active)
             HEFT_TRY(take_step(self, index, step, error));
     }
@@ -82,14 +82,14 @@ static heft_status take_steps(heft_dispatch *self, int index, bool on_caller, he
 
 heft_status heft_run_chain(heft_dispatch *self, int chain, bool on_caller, heft_error *error)
 {
-    const heft_outpost *outpost = outpost_of(self, chain);
-    if (!outpost)
+    const heft_device_state *device_state = device_state_of(self, chain);
+    if (!device_state)
         return take_steps(self, chain, on_caller, error);
 
     HEFT_TRY(queue_behind_parents(self, chain, error));
     HEFT_TRY(take_steps(self, chain, on_caller, error));
     heft_queue *queue = heft_chain_queue(self, chain);
     if (self->plan->chains[chain].has_near_child && self->execution.streams > 1)
-        HEFT_TRY(outpost->device->driver->record(queue, outpost->events[chain], error));
+        HEFT_TRY(device_state->device->driver->record(queue, device_state->events[chain], error));
     return self->execution.finish_chains ? heft_queue_finish(queue, error) : HEFT_OK;
 }

@@ -40,7 +40,7 @@ static void spread(heft_dispatch *self)
         if (spare_chains(station) <= 0)
             continue;
         if (self->execution.workers_per_device &&
-            heft_recruit_for_device(&self->errand, self->plan->regions[i].device, i))
+            heft_offer_device_work(&self->work_item, self->plan->regions[i].device, i))
             station->invited++;
         else
             wanted++;
@@ -48,11 +48,11 @@ static void spread(heft_dispatch *self)
     wanted = (int)heft_min(wanted, room);
     if (self->caller_waits && (wanted > 0 || is_over(self))) {
         self->caller_waits = false;
-        heft_guest_summon(&self->errand.crew->caller);
+        heft_waiter_wake(&self->work_item.run_group->caller);
         wanted--;
     }
     for (; wanted > 0 && self->workers < self->plan->share.threads - 1; wanted--) {
-        if (heft_recruit(&self->errand, self->plan->share, 0, 1) == 0)
+        if (heft_offer_work(&self->work_item, self->plan->share, 0, 1) == 0)
             break;
         self->stations[0].invited++;
         self->workers++;
@@ -93,9 +93,9 @@ static void await_parents(heft_dispatch *self, const heft_chain *chain)
 static heft_status run_unlocked(heft_dispatch *self, int index, bool on_caller, bool calls_back,
                                 heft_error *error)
 {
-    heft_spending spending = heft_allowance_enter(self->allowance);
+    heft_budget_scope budget_scope = heft_budget_enter(self->budget);
     heft_status status = heft_run_chain(self, index, on_caller, error);
-    heft_allowance_leave(spending, HEFT_OK, error); /* the caller explains any refusal */
+    heft_budget_leave(budget_scope, HEFT_OK, error); /* the caller explains any refusal */
     if (status != HEFT_OK || !calls_back)
         return status;
     heft_queue *queue = heft_chain_queue(self, index);
@@ -157,9 +157,9 @@ static void take_chains(heft_dispatch *self, int station, bool on_caller)
     }
 }
 
-static void serve(heft_errand *errand, int station)
+static void serve(heft_work_item *work_item, int station)
 {
-    heft_dispatch *self = (heft_dispatch *)errand;
+    heft_dispatch *self = (heft_dispatch *)work_item;
     pthread_mutex_lock(&self->lock);
     self->stations[station].invited--;
     take_chains(self, station ? station : HEFT_ANY_STATION, false);
@@ -168,16 +168,16 @@ static void serve(heft_errand *errand, int station)
     pthread_mutex_unlock(&self->lock);
 }
 
-static void wait_as_guest(heft_dispatch *self)
+static void wait_as_waiter(heft_dispatch *self)
 {
-    heft_brake *brake = &self->run->workspace->brake;
+    heft_cancellation *cancellation = &self->run->workspace->cancellation;
     bool stopped = self->stopped;
     self->caller_waits = true;
     pthread_mutex_unlock(&self->lock);
-    heft_guest_serve(&self->errand.crew->caller, self->plan->share.spin_us,
-                     stopped ? INFINITY : heft_brake_next_look(brake));
+    heft_waiter_serve(&self->work_item.run_group->caller, self->plan->share.spin_us,
+                      stopped ? INFINITY : heft_cancellation_next_poll(cancellation));
     heft_error error;
-    heft_status status = heft_brake_check(brake, true, &error);
+    heft_status status = heft_cancellation_check(cancellation, true, &error);
     pthread_mutex_lock(&self->lock);
     self->caller_waits = false;
     if (status != HEFT_OK)
@@ -193,10 +193,10 @@ static void lead(heft_dispatch *self)
         take_chains(self, HEFT_ANY_STATION, true);
         if (is_over(self))
             break;
-        wait_as_guest(self);
+        wait_as_waiter(self);
     }
     pthread_mutex_unlock(&self->lock);
-    heft_errand_dismiss(&self->errand);
+    heft_work_item_join(&self->work_item);
 }
 
 /* An observer sees one step at a time, on the caller's thread. */
@@ -217,12 +217,12 @@ heft_status heft_run_chains(const heft_run *run)
         .run = run,
         .plan = run->binding->plan,
         .execution = execution_of(run),
-        .allowance = heft_current_allowance(),
+        .budget = heft_current_budget(),
         .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP, /* it is held for nanoseconds */
         .chain_finished = PTHREAD_COND_INITIALIZER,
     };
-    heft_errand_init(&self.errand, serve);
-    self.errand.lasting = true;
+    heft_work_item_init(&self.work_item, serve);
+    self.work_item.lasting = true;
     HEFT_TRY(heft_ready_open(&self));
     lead(&self);
     pthread_cond_destroy(&self.chain_finished);

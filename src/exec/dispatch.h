@@ -28,12 +28,12 @@ typedef struct heft_station {
 } heft_station;
 
 struct heft_dispatch {
-    heft_errand errand;
+    heft_work_item work_item;
     const heft_run *run;
     const heft_plan *plan;
     heft_execution execution;
-    heft_allowance *allowance; /* the caller's */
-    _Atomic bool stopped;      /* by the first failure */
+    heft_budget *budget;  /* the caller's */
+    _Atomic bool stopped; /* by the first failure */
 
     /* Guards the rest, and the errand's offers. */
     pthread_mutex_t lock;

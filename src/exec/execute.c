@@ -1,11 +1,11 @@
 /* The start and the end of a run, whichever executor comes between. */
 #include "exec/steps.h"
 
-static heft_status report_fault(const heft_binding *binding, heft_outpost *outpost,
+static heft_status report_fault(const heft_binding *binding, heft_device_state *device_state,
                                 heft_error *error)
 {
-    const heft_step *step = &binding->plan->steps[outpost->fault_seen - 1];
-    HEFT_TRY(heft_outpost_clear_fault(outpost, error));
+    const heft_step *step = &binding->plan->steps[device_state->fault_seen - 1];
+    HEFT_TRY(heft_device_state_clear_fault(device_state, error));
     heft_error_set(error, HEFT_BAD_INPUT, "%s", step->choice.chosen->kernel->fault);
     return heft_within_node(error, HEFT_BAD_INPUT, step->node);
 }
@@ -21,16 +21,16 @@ static heft_status finish_after(heft_status status, heft_queue *queue, heft_erro
 static heft_status settle_region(const heft_binding *binding, const heft_bound_region *region,
                                  heft_error *error)
 {
-    heft_outpost *outpost = region->outpost;
+    heft_device_state *device_state = region->device_state;
     heft_status status = HEFT_OK;
-    for (int i = 1; i < outpost->queue_count; i++)
-        status = finish_after(status, &outpost->queues[i], error);
+    for (int i = 1; i < device_state->queue_count; i++)
+        status = finish_after(status, &device_state->queues[i], error);
     if (status == HEFT_OK && region->may_fault)
-        status = heft_queue_copy(outpost->queues, HEFT_TO_HOST, &outpost->fault_seen,
-                                 outpost->fault.data, sizeof outpost->fault_seen, error);
-    outpost->copying = false;
-    HEFT_TRY(finish_after(status, outpost->queues, error));
-    return outpost->fault_seen ? report_fault(binding, outpost, error) : HEFT_OK;
+        status = heft_queue_copy(device_state->queues, HEFT_TO_HOST, &device_state->fault_seen,
+                                 device_state->fault.data, sizeof device_state->fault_seen, error);
+    device_state->copying = false;
+    HEFT_TRY(finish_after(status, device_state->queues, error));
+    return device_state->fault_seen ? report_fault(binding, device_state, error) : HEFT_OK;
 }
 
 /* Waits for the devices, even after a failure, and reports any fault of theirs. */
@@ -55,7 +55,8 @@ heft_status heft_execute(heft_run *run)
     bool one_chain = run->binding->plan->execution.one_chain;
     heft_status status = settle(run, one_chain ? heft_run_one_chain(run) : heft_run_chains(run));
     if (status == HEFT_OK && run->timer)
-        status = heft_report_spans(run->binding, run->spans, run->timer, &run->workspace->error);
+        status =
+            heft_report_step_times(run->binding, run->spans, run->timer, &run->workspace->error);
     if (status == HEFT_OK && run->workspace->tracer)
         status = heft_trace_end(run->binding, run->workspace, run->spans);
     return status;

@@ -48,7 +48,7 @@ static heft_status populate(heft_frame *frame)
     frame->buffers = heft_arena_alloc(arena, 2 * slots, sizeof(heft_buffer));
     frame->targets = heft_arena_alloc(arena, slots, sizeof(heft_array *));
     frame->homes = heft_arena_alloc(arena, slots, sizeof(heft_device *));
-    frame->residences = heft_arena_alloc(arena, slots, sizeof(heft_device_buffer *));
+    frame->output_devices = heft_arena_alloc(arena, slots, sizeof(heft_device_buffer *));
     frame->input_addresses.items =
         heft_arena_alloc(arena, (size_t)program->graph->input_count, sizeof(heft_interval));
     if (arena->failed)
@@ -233,7 +233,7 @@ static heft_status run_stage(heft_frame *frame, heft_stage_state *state)
     if (state->stage->segment)
         return heft_run_segment(frame, state);
 
-    HEFT_TRY(heft_brake_check(&frame->runner->workspace.brake, true, call->error));
+    HEFT_TRY(heft_cancellation_check(&frame->runner->workspace.cancellation, true, call->error));
     heft_status status = prepare_node(call);
     if (status == HEFT_OK)
         status = state->bodies[0] ? heft_run_control(state) : run_dynamic(frame->runner, call);
@@ -257,7 +257,7 @@ heft_status heft_frame_run(heft_frame *frame)
     const heft_program *program = frame->program;
     heft_workspace *workspace = &frame->runner->workspace;
     /* Here too, because the body of an endless loop may have no step at all. */
-    HEFT_TRY(heft_brake_check(&workspace->brake, true, &workspace->error));
+    HEFT_TRY(heft_cancellation_check(&workspace->cancellation, true, &workspace->error));
     protect_inputs(frame);
     for (int i = 0; i < program->stage_count; i++)
         HEFT_TRY(run_stage(frame, &frame->stages[i]));

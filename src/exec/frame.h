@@ -42,7 +42,7 @@ struct heft_frame {
     /* Optional, for an output that is not host_only: the device where a segment should leave it,
      * and the memory to use there unless a target suits. */
     const heft_device **homes;
-    heft_device_buffer **residences;
+    heft_device_buffer **output_devices;
 
     heft_intervals input_addresses; /* of the latest run */
     heft_arena arena;

@@ -4,13 +4,14 @@
  * copy may still be reading or writing, and at the end. */
 #include "exec/steps.h"
 
-static heft_status await_copies(const heft_workspace *workspace, const heft_outpost *except,
+static heft_status await_copies(const heft_workspace *workspace, const heft_device_state *except,
                                 heft_error *error)
 {
-    for (heft_outpost *outpost = workspace->outposts; outpost; outpost = outpost->next) {
-        if (outpost->copying && outpost != except) {
-            outpost->copying = false;
-            HEFT_TRY(heft_queue_finish(outpost->queues, error));
+    for (heft_device_state *device_state = workspace->device_states; device_state;
+         device_state = device_state->next) {
+        if (device_state->copying && device_state != except) {
+            device_state->copying = false;
+            HEFT_TRY(heft_queue_finish(device_state->queues, error));
         }
     }
     return HEFT_OK;
@@ -21,13 +22,13 @@ static heft_status run_range(const heft_run *run, int first, int end)
     heft_workspace *workspace = run->workspace;
     for (int i = first; i < end; i++) {
         const heft_bound_step *step = run->binding->runs[i];
-        heft_outpost *outpost = step->region->outpost;
-        bool copies = outpost && heft_step_is_copy(step->step);
-        if (!outpost || copies)
-            HEFT_TRY(await_copies(workspace, outpost, &workspace->error));
+        heft_device_state *device_state = step->region->device_state;
+        bool copies = device_state && heft_step_is_copy(step->step);
+        if (!device_state || copies)
+            HEFT_TRY(await_copies(workspace, device_state, &workspace->error));
         if (copies)
-            outpost->copying = true;
-        HEFT_TRY(heft_brake_check(&workspace->brake, true, &workspace->error));
+            device_state->copying = true;
+        HEFT_TRY(heft_cancellation_check(&workspace->cancellation, true, &workspace->error));
         HEFT_TRY(heft_take_step(run, step, &step->site));
     }
     return HEFT_OK;

@@ -5,7 +5,7 @@
 #include "exec/dispatch.h"
 
 enum {
-    MOST_LOOKS = 16
+    MOST_PROBES = 16
 };
 
 /* A chain with this share of the best's rank is as critical, for all that estimates can tell. */
@@ -55,9 +55,9 @@ heft_status heft_ready_open(heft_dispatch *self)
         self->stations[i].vacancies = 1;
         for (int stream = 0; stream < streams; stream++)
             self->stations[i].last_chains[stream] = HEFT_NO_CHAIN;
-        HEFT_TRY(heft_outpost_provide(self->run->binding->regions[i].outpost, streams,
-                                      streams > 1 ? plan->chain_count : 0,
-                                      &self->run->workspace->error));
+        HEFT_TRY(heft_device_state_provide(self->run->binding->regions[i].device_state, streams,
+                                           streams > 1 ? plan->chain_count : 0,
+                                           &self->run->workspace->error));
     }
     self->unstarted = plan->chain_count;
     for (int i = 0; i < plan->chain_count; i++) {
@@ -108,7 +108,7 @@ int heft_ready_prefer_familiar(const heft_dispatch *self, int best, int wished_l
         return best;
     int lane = free_lane(self, wished_lane);
     int chain = best;
-    for (int looks = 0; looks < MOST_LOOKS && chain < plan->chain_count; looks++) {
+    for (int probes = 0; probes < MOST_PROBES && chain < plan->chain_count; probes++) {
         if (plan->chains[chain].rank_us < nearly * plan->chains[best].rank_us)
             break;
         if (*last_lane_of(self, chain) == lane)

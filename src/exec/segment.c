@@ -47,11 +47,11 @@ static heft_status place_output(heft_frame *frame, heft_stage_state *state, int 
     if (!shape->device)
         return heft_allocate_output(&state->call, index, shape->rank, shape->dims);
 
-    heft_device_buffer *residence = frame->residences[slot];
-    HEFT_TRY(heft_device_buffer_reserve(residence, heft_array_bytes(shape), state->call.error));
+    heft_device_buffer *output_device = frame->output_devices[slot];
+    HEFT_TRY(heft_device_buffer_reserve(output_device, heft_array_bytes(shape), state->call.error));
     heft_set_shape(output, shape->rank, shape->dims);
     heft_make_dense(output);
-    output->data = residence->data;
+    output->data = output_device->data;
     return HEFT_OK;
 }
 

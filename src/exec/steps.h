@@ -10,7 +10,7 @@ typedef struct heft_run {
     heft_binding *binding;
     heft_workspace *workspace;
     const heft_observer *observer; /* may be NULL. It makes the executor `dataflow`, in effect. */
-    heft_span *spans;              /* by step; NULL unless the run is traced or timed */
+    heft_step_time *spans;         /* by step; NULL unless the run is traced or timed */
     const heft_observer *timer;    /* NULL, or one that has a `span` */
 } heft_run;
 

@@ -132,13 +132,13 @@ void heft_trace_node(heft_tracer *tracer, const heft_node *node, double start_us
 
 /* An outpost's events: one for each chain, which are the executor's; one at the start of the run;
  * then two for each step. A span after those of the steps holds each region's start. */
-static void **start_event(const heft_binding *binding, const heft_outpost *outpost)
+static void **start_event(const heft_binding *binding, const heft_device_state *device_state)
 {
-    return &outpost->events[binding->plan->chain_count];
+    return &device_state->events[binding->plan->chain_count];
 }
 
 heft_status heft_trace_begin(const heft_binding *binding, heft_workspace *workspace,
-                             heft_span **spans)
+                             heft_step_time **spans)
 {
     const heft_plan *plan = binding->plan;
     size_t bytes = (size_t)(plan->step_count + plan->region_count) * sizeof **spans;
@@ -147,32 +147,32 @@ heft_status heft_trace_begin(const heft_binding *binding, heft_workspace *worksp
     *spans = memset(workspace->spans.data, 0, bytes);
 
     for (int i = 1; i < plan->region_count; i++) {
-        heft_outpost *outpost = binding->regions[i].outpost;
+        heft_device_state *device_state = binding->regions[i].device_state;
         if (plan->regions[i].staging)
             continue;
         int events = plan->chain_count + 1 + 2 * plan->step_count;
-        HEFT_TRY(heft_outpost_provide(outpost, 1, events, &workspace->error));
-        HEFT_TRY(outpost->device->driver->record(outpost->queues, *start_event(binding, outpost),
-                                                 &workspace->error));
-        HEFT_TRY(heft_queue_finish(outpost->queues, &workspace->error));
+        HEFT_TRY(heft_device_state_provide(device_state, 1, events, &workspace->error));
+        HEFT_TRY(device_state->device->driver->record(
+            device_state->queues, *start_event(binding, device_state), &workspace->error));
+        HEFT_TRY(heft_queue_finish(device_state->queues, &workspace->error));
         (*spans)[plan->step_count + i].start_us = heft_now_us();
     }
     for (int i = 0; i < plan->step_count; i++) {
-        const heft_outpost *outpost = binding->steps[i].region->outpost;
-        if (outpost)
-            (*spans)[i].events = start_event(binding, outpost) + 1 + 2 * (ptrdiff_t)i;
+        const heft_device_state *device_state = binding->steps[i].region->device_state;
+        if (device_state)
+            (*spans)[i].events = start_event(binding, device_state) + 1 + 2 * (ptrdiff_t)i;
     }
     return HEFT_OK;
 }
 
-static heft_status mark(const heft_span *span, const heft_site *site, int which)
+static heft_status mark(const heft_step_time *span, const heft_site *site, int which)
 {
     if (!site->device)
         return HEFT_OK;
     return site->device->driver->record(site->queue, span->events[which], site->call.error);
 }
 
-heft_status heft_span_open(heft_span *span, const heft_site *site)
+heft_status heft_step_time_open(heft_step_time *span, const heft_site *site)
 {
     span->thread = (int)gettid();
     span->queue = site->queue;
@@ -180,21 +180,21 @@ heft_status heft_span_open(heft_span *span, const heft_site *site)
     return mark(span, site, 0);
 }
 
-heft_status heft_span_close(heft_span *span, const heft_site *site)
+heft_status heft_step_time_close(heft_step_time *span, const heft_site *site)
 {
     span->end_us = heft_now_us();
     return mark(span, site, 1);
 }
 
 /* Moves the bar from the thread that queued the step to the stream that ran it. */
-static heft_status move_to_stream(const heft_binding *binding, int index, const heft_span *spans,
-                                  slice *bar, heft_error *error)
+static heft_status move_to_stream(const heft_binding *binding, int index,
+                                  const heft_step_time *spans, slice *bar, heft_error *error)
 {
     const heft_bound_region *region = binding->steps[index].region;
-    const heft_outpost *outpost = region->outpost;
-    const heft_device *device = outpost->device;
-    const heft_span *span = &spans[index];
-    void *start = *start_event(binding, outpost);
+    const heft_device_state *device_state = region->device_state;
+    const heft_device *device = device_state->device;
+    const heft_step_time *span = &spans[index];
+    void *start = *start_event(binding, device_state);
     HEFT_TRY(device->driver->elapsed(device, start, span->events[0], &bar->start_us, error));
     HEFT_TRY(device->driver->elapsed(device, start, span->events[1], &bar->end_us, error));
     double origin_us = spans[binding->plan->step_count + (region - binding->regions)].start_us;
@@ -202,14 +202,14 @@ static heft_status move_to_stream(const heft_binding *binding, int index, const 
     bar->end_us += origin_us;
     bar->category = heft_step_is_copy(binding->steps[index].step) ? "copy" : "step";
     snprintf(bar->track, sizeof bar->track, "%s stream %d", device->name,
-             (int)(span->queue - outpost->queues));
+             (int)(span->queue - device_state->queues));
     return HEFT_OK;
 }
 
 static heft_status write_step(heft_tracer *self, const heft_binding *binding, int index,
-                              const heft_span *spans, heft_error *error)
+                              const heft_step_time *spans, heft_error *error)
 {
-    const heft_span *span = &spans[index];
+    const heft_step_time *span = &spans[index];
     const heft_step *step = binding->steps[index].step;
     const heft_array *output = heft_output(&binding->steps[index].site.call, 0);
     slice bar = {step->node,
@@ -229,7 +229,7 @@ static heft_status write_step(heft_tracer *self, const heft_binding *binding, in
 }
 
 heft_status heft_trace_end(const heft_binding *binding, heft_workspace *workspace,
-                           const heft_span *spans)
+                           const heft_step_time *spans)
 {
     heft_tracer *self = workspace->tracer;
     if (!start_writing(self))
@@ -242,8 +242,8 @@ heft_status heft_trace_end(const heft_binding *binding, heft_workspace *workspac
     return status;
 }
 
-heft_status heft_report_spans(const heft_binding *binding, const heft_span *spans,
-                              const heft_observer *observer, heft_error *error)
+heft_status heft_report_step_times(const heft_binding *binding, const heft_step_time *spans,
+                                   const heft_observer *observer, heft_error *error)
 {
     for (int i = 0; i < binding->plan->step_count; i++) {
         if (!spans[i].thread)

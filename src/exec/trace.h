@@ -14,27 +14,27 @@ heft_status heft_tracer_open(const heft_settings *settings, heft_tracer **tracer
 void heft_tracer_close(heft_tracer *tracer); /* accepts NULL */
 
 /* One step in one run. */
-typedef struct heft_span {
+typedef struct heft_step_time {
     int thread; /* 0 if the step has not run */
     double start_us;
     double end_us;
     const heft_queue *queue;
     void **events; /* on a device, two */
-} heft_span;
+} heft_step_time;
 
 /* Before and after a run of a binding in a workspace that has a tracer. */
 heft_status heft_trace_begin(const heft_binding *binding, heft_workspace *workspace,
-                             heft_span **spans);
+                             heft_step_time **spans);
 heft_status heft_trace_end(const heft_binding *binding, heft_workspace *workspace,
-                           const heft_span *spans);
+                           const heft_step_time *spans);
 
 /* Gives them to the observer's `span`, for which the workspace need only be timed. */
-heft_status heft_report_spans(const heft_binding *binding, const heft_span *spans,
-                              const heft_observer *observer, heft_error *error);
+heft_status heft_report_step_times(const heft_binding *binding, const heft_step_time *spans,
+                                   const heft_observer *observer, heft_error *error);
 
 /* Before and after a step. */
-heft_status heft_span_open(heft_span *span, const heft_site *site);
-heft_status heft_span_close(heft_span *span, const heft_site *site);
+heft_status heft_step_time_open(heft_step_time *span, const heft_site *site);
+heft_status heft_step_time_close(heft_step_time *span, const heft_site *site);
 
 /* After a node that runs between segments. */
 void heft_trace_node(heft_tracer *tracer, const heft_node *node, double start_us);

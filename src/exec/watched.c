@@ -41,12 +41,12 @@ static heft_status report(const heft_observer *observer, const heft_bound_step *
 heft_status heft_take_watched_step(const heft_run *run, const heft_bound_step *step,
                                    const heft_site *site)
 {
-    heft_span *span = run->spans ? &run->spans[step - run->binding->steps] : NULL;
+    heft_step_time *span = run->spans ? &run->spans[step - run->binding->steps] : NULL;
     if (span)
-        HEFT_TRY(heft_span_open(span, site));
+        HEFT_TRY(heft_step_time_open(span, site));
     double start_us = now_us(run->observer);
     HEFT_TRY(heft_kernel_run(step->kernel, site));
     if (span)
-        HEFT_TRY(heft_span_close(span, site));
+        HEFT_TRY(heft_step_time_close(span, site));
     return run->observer ? report(run->observer, step, site, start_us) : HEFT_OK;
 }

@@ -247,7 +247,7 @@ heft_status heft_planner_bind(heft_planner *planner, const heft_job *job, heft_b
         heft_bind(binding, job, &workspace->error) == HEFT_OK)
         return HEFT_OK;
 
-    HEFT_TRY(heft_lock_take(&planner->lock, &workspace->brake, &workspace->error));
+    HEFT_TRY(heft_lock_take(&planner->lock, &workspace->cancellation, &workspace->error));
     heft_status status = find_or_decide(planner, job, binding, workspace, decide_us);
     heft_lock_give_back(&planner->lock);
     return status;

@@ -28,7 +28,7 @@ static heft_status find_winner(const heft_job *job, const heft_selector *selecto
                                heft_arena *arena, const heft_entry **winner, heft_error *error)
 {
     *winner = NULL;
-    if (!selector->ledger || selector->ignores_winners || job->recipe)
+    if (!selector->measurements || selector->ignores_winners || job->recipe)
         return HEFT_OK;
     heft_row key;
     HEFT_TRY(heft_winner_key(selector, job->segment->graph, job->inputs, arena, &key, error));
@@ -100,7 +100,7 @@ heft_status heft_plan_decide(const heft_job *job, const heft_selector *selector,
     if (!*plan)
         return heft_out_of_memory(error);
     heft_status status = decide(*plan, job, selector, weights, error);
-    heft_ledger_rest(selector->ledger);
+    heft_measurement_cache_close_store(selector->measurements);
     if (status != HEFT_OK) {
         heft_plan_destroy(*plan, weights);
         *plan = NULL;
@@ -126,7 +126,7 @@ heft_status heft_plan_costs(const heft_job *job, const heft_selector *selector, 
     dividing.divides_cores = true;
     heft_placing placing = {&plan, job, &dividing, error};
     heft_status status = describe_costs(&placing, costs);
-    heft_ledger_rest(selector->ledger);
+    heft_measurement_cache_close_store(selector->measurements);
     heft_arena_release(&placing.arena);
     heft_arena_release(&plan.arena);
     return status;

@@ -55,7 +55,7 @@ typedef struct heft_block {
     int first_step;
     int last_step;
     int region;
-    int landlord; /* unless the plan is one chain: the first block to use the same memory */
+    int group_head; /* unless the plan is one chain: the first block to use the same memory */
 } heft_block;
 
 /* The blocks that lie in one arena. */

@@ -75,13 +75,14 @@ heft_status heft_link_find(const heft_selector *selector, const heft_device *dev
                            heft_error *error)
 {
     *link = device ? usual_link : usual_worker;
-    if (!selector->ledger || selector->ignores_times)
+    if (!selector->measurements || selector->ignores_times)
         return HEFT_OK;
     heft_row wanted = heft_link_row(selector, device, kind, 0, 0, arena);
     if (arena->failed)
         return heft_out_of_memory(error);
     const heft_entry *entries;
-    HEFT_TRY(heft_ledger_find(selector->ledger, HEFT_MEASUREMENT, subjects[kind], &entries, error));
+    HEFT_TRY(heft_measurement_cache_find(selector->measurements, HEFT_MEASUREMENT, subjects[kind],
+                                         &entries, error));
     fit(entries, &wanted, link);
     return HEFT_OK;
 }

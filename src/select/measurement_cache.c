@@ -11,7 +11,7 @@ typedef struct subject_entries {
     const heft_entry *first;
 } subject_entries;
 
-struct heft_ledger {
+struct heft_measurement_cache {
     heft_lock lock;
     heft_arena arena;
     const heft_settings *settings;
@@ -25,10 +25,10 @@ struct heft_ledger {
     heft_table shipped_lines; /* from a subject to its first line */
 };
 
-heft_status heft_ledger_create(const heft_settings *settings, const char *shipped,
-                               heft_ledger **ledger, heft_error *error)
+heft_status heft_measurement_cache_create(const heft_settings *settings, const char *shipped,
+                                          heft_measurement_cache **measurements, heft_error *error)
 {
-    heft_ledger *self = *ledger = heft_alloc(1, sizeof *self);
+    heft_measurement_cache *self = *measurements = heft_alloc(1, sizeof *self);
     if (!self)
         return heft_out_of_memory(error);
     heft_lock_init(&self->lock);
@@ -40,14 +40,14 @@ heft_status heft_ledger_create(const heft_settings *settings, const char *shippe
     return heft_store_locate(settings->cache, &self->arena, &self->store.path, error);
 }
 
-void heft_ledger_destroy(heft_ledger *ledger)
+void heft_measurement_cache_destroy(heft_measurement_cache *measurements)
 {
-    if (!ledger || heft_lock_is_abandoned(&ledger->lock))
+    if (!measurements || heft_lock_is_abandoned(&measurements->lock))
         return;
-    heft_store_close(&ledger->store);
-    heft_arena_release(&ledger->arena);
-    heft_lock_destroy(&ledger->lock);
-    heft_free(ledger);
+    heft_store_close(&measurements->store);
+    heft_arena_release(&measurements->arena);
+    heft_lock_destroy(&measurements->lock);
+    heft_free(measurements);
 }
 
 static const char *next_line(const char *line)
@@ -66,7 +66,7 @@ static const char *subject_of(const char *line, size_t *length)
 }
 
 /* Only the lines that a model needs are ever parsed. */
-static heft_status index_shipped(heft_ledger *self, heft_error *error)
+static heft_status index_shipped(heft_measurement_cache *self, heft_error *error)
 {
     for (const char *line = self->shipped; line && *line; line = next_line(line)) {
         size_t length;
@@ -79,7 +79,7 @@ static heft_status index_shipped(heft_ledger *self, heft_error *error)
     return HEFT_OK;
 }
 
-static heft_status read_shipped(heft_ledger *self, const char *subject, heft_rows *rows,
+static heft_status read_shipped(heft_measurement_cache *self, const char *subject, heft_rows *rows,
                                 heft_error *error)
 {
     HEFT_TRY(index_shipped(self, error));
@@ -94,7 +94,7 @@ static heft_status read_shipped(heft_ledger *self, const char *subject, heft_row
     return HEFT_OK;
 }
 
-static heft_status read_store(heft_ledger *self, heft_row_kind kind, const char *subject,
+static heft_status read_store(heft_measurement_cache *self, heft_row_kind kind, const char *subject,
                               heft_rows *rows, heft_error *error)
 {
     if (!self->store.path || self->unreadable)
@@ -108,8 +108,9 @@ static heft_status read_store(heft_ledger *self, heft_row_kind kind, const char 
     return HEFT_OK;
 }
 
-static heft_status prepend(heft_ledger *self, subject_entries *list, const heft_row *rows,
-                           size_t count, heft_provenance provenance, heft_error *error)
+static heft_status prepend(heft_measurement_cache *self, subject_entries *list,
+                           const heft_row *rows, size_t count, heft_provenance provenance,
+                           heft_error *error)
 {
     heft_entry *entries = heft_arena_alloc(&self->arena, count, sizeof *entries);
     if (!entries)
@@ -121,7 +122,7 @@ static heft_status prepend(heft_ledger *self, subject_entries *list, const heft_
     return HEFT_OK;
 }
 
-static heft_status load(heft_ledger *self, heft_row_kind kind, const char *subject,
+static heft_status load(heft_measurement_cache *self, heft_row_kind kind, const char *subject,
                         subject_entries **result, heft_error *error)
 {
     *result = heft_table_get_name(&self->subjects[kind], subject);
@@ -144,18 +145,20 @@ static heft_status load(heft_ledger *self, heft_row_kind kind, const char *subje
     return HEFT_OK;
 }
 
-heft_status heft_ledger_find(heft_ledger *ledger, heft_row_kind kind, const char *subject,
-                             const heft_entry **entries, heft_error *error)
+heft_status heft_measurement_cache_find(heft_measurement_cache *measurements, heft_row_kind kind,
+                                        const char *subject, const heft_entry **entries,
+                                        heft_error *error)
 {
     subject_entries *list;
-    HEFT_TRY(heft_lock_take(&ledger->lock, NULL, error));
-    heft_status status = load(ledger, kind, subject, &list, error);
+    HEFT_TRY(heft_lock_take(&measurements->lock, NULL, error));
+    heft_status status = load(measurements, kind, subject, &list, error);
     *entries = status == HEFT_OK ? list->first : NULL;
-    heft_lock_give_back(&ledger->lock);
+    heft_lock_give_back(&measurements->lock);
     return status;
 }
 
-static heft_status write_store(heft_ledger *self, const heft_rows *rows, heft_error *error)
+static heft_status write_store(heft_measurement_cache *self, const heft_rows *rows,
+                               heft_error *error)
 {
     if (strcmp(self->settings->cache, "none") == 0)
         return HEFT_OK;
@@ -174,7 +177,7 @@ static heft_status write_store(heft_ledger *self, const heft_rows *rows, heft_er
     return HEFT_OK;
 }
 
-static heft_status add(heft_ledger *self, const heft_rows *rows, heft_error *error)
+static heft_status add(heft_measurement_cache *self, const heft_rows *rows, heft_error *error)
 {
     heft_rows kept = {0};
     for (size_t i = 0; i < rows->count; i++) {
@@ -187,20 +190,21 @@ static heft_status add(heft_ledger *self, const heft_rows *rows, heft_error *err
     return kept.count ? write_store(self, &kept, error) : HEFT_OK;
 }
 
-heft_status heft_ledger_add(heft_ledger *ledger, const heft_rows *rows, heft_error *error)
+heft_status heft_measurement_cache_add(heft_measurement_cache *measurements, const heft_rows *rows,
+                                       heft_error *error)
 {
-    HEFT_TRY(heft_lock_take(&ledger->lock, NULL, error));
-    heft_status status = add(ledger, rows, error);
-    heft_store_close(&ledger->store);
-    heft_lock_give_back(&ledger->lock);
+    HEFT_TRY(heft_lock_take(&measurements->lock, NULL, error));
+    heft_status status = add(measurements, rows, error);
+    heft_store_close(&measurements->store);
+    heft_lock_give_back(&measurements->lock);
     return status;
 }
 
-void heft_ledger_rest(heft_ledger *ledger)
+void heft_measurement_cache_close_store(heft_measurement_cache *measurements)
 {
     heft_error abandoned;
-    if (!ledger || heft_lock_take(&ledger->lock, NULL, &abandoned) != HEFT_OK)
+    if (!measurements || heft_lock_take(&measurements->lock, NULL, &abandoned) != HEFT_OK)
         return;
-    heft_store_close(&ledger->store);
-    heft_lock_give_back(&ledger->lock);
+    heft_store_close(&measurements->store);
+    heft_lock_give_back(&measurements->lock);
 }

@@ -20,24 +20,26 @@ typedef struct heft_entry {
     const struct heft_entry *next;
 } heft_entry;
 
-typedef struct heft_ledger heft_ledger;
+typedef struct heft_measurement_cache heft_measurement_cache;
 
 /* The text of shipped.tsv, whose rows are grouped by subject. */
 extern const unsigned char heft_shipped_rows[];
 
 /* The settings and the shipped text are borrowed. Nothing is read yet. */
-heft_status heft_ledger_create(const heft_settings *settings, const char *shipped,
-                               heft_ledger **ledger, heft_error *error);
-void heft_ledger_destroy(heft_ledger *ledger); /* accepts NULL */
+heft_status heft_measurement_cache_create(const heft_settings *settings, const char *shipped,
+                                          heft_measurement_cache **measurements, heft_error *error);
+void heft_measurement_cache_destroy(heft_measurement_cache *measurements); /* accepts NULL */
 
 /* The entries about a subject: this process's, newest first, then the store's, then the shipped. */
-heft_status heft_ledger_find(heft_ledger *ledger, heft_row_kind kind, const char *subject,
-                             const heft_entry **entries, heft_error *error);
+heft_status heft_measurement_cache_find(heft_measurement_cache *measurements, heft_row_kind kind,
+                                        const char *subject, const heft_entry **entries,
+                                        heft_error *error);
 
 /* Remembers the rows, and writes them to the store. */
-heft_status heft_ledger_add(heft_ledger *ledger, const heft_rows *rows, heft_error *error);
+heft_status heft_measurement_cache_add(heft_measurement_cache *measurements, const heft_rows *rows,
+                                       heft_error *error);
 
 /* Ends a series of look-ups by closing the store's file. Accepts NULL. */
-void heft_ledger_rest(heft_ledger *ledger);
+void heft_measurement_cache_close_store(heft_measurement_cache *measurements);
 
 #endif

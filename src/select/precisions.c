@@ -136,9 +136,9 @@ heft_status heft_layers_load(const heft_selector *selector, const char *model, c
     heft_row key;
     const heft_entry *found = NULL;
     heft_status status = make_key(selector, model, &arena, &key, error);
-    if (status == HEFT_OK && selector->ledger)
+    if (status == HEFT_OK && selector->measurements)
         status = heft_winner_find(selector, &key, &found, error);
-    heft_ledger_rest(selector->ledger);
+    heft_measurement_cache_close_store(selector->measurements);
     heft_arena_release(&arena);
     const char *choices = found ? strstr(found->row.fields[HEFT_FIELD_CHOICES], heading) : NULL;
     *layers = choices ? choices + strlen(heading) : NULL;
@@ -155,8 +155,9 @@ heft_status heft_layers_store(const heft_selector *selector, const char *model, 
     row.fields[HEFT_FIELD_CHOICES] = heft_arena_printf(&arena, "%s%s", heading, layers);
     if (status == HEFT_OK)
         status = arena.failed ? heft_out_of_memory(error)
-                              : heft_ledger_add(selector->ledger, &(heft_rows){&row, 1}, error);
-    heft_ledger_rest(selector->ledger);
+                              : heft_measurement_cache_add(selector->measurements,
+                                                           &(heft_rows){&row, 1}, error);
+    heft_measurement_cache_close_store(selector->measurements);
     heft_arena_release(&arena);
     return status;
 }

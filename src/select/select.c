@@ -183,7 +183,8 @@ static heft_status weigh(const heft_selector *selector, const heft_question *que
 {
     choice->chosen = choice->incumbent = best_by_estimate(choice);
     choice->source = heft_source_name(HEFT_FROM_NOWHERE);
-    if (!choice->incumbent || !selector->ledger || (is_reference(choice->incumbent) && !entries))
+    if (!choice->incumbent || !selector->measurements ||
+        (is_reference(choice->incumbent) && !entries))
         return HEFT_OK;
 
     if (!is_reference(choice->incumbent))
@@ -211,10 +212,10 @@ static heft_status find_entries(const heft_selector *selector, const heft_choice
                                 const heft_entry **entries, heft_error *error)
 {
     *entries = NULL;
-    if (!selector->ledger)
+    if (!selector->measurements)
         return HEFT_OK;
-    return heft_ledger_find(selector->ledger, HEFT_MEASUREMENT, choice->operator_key, entries,
-                            error);
+    return heft_measurement_cache_find(selector->measurements, HEFT_MEASUREMENT,
+                                       choice->operator_key, entries, error);
 }
 
 /* A candidate of an unloaded engine on whose version the outcome rests: the winner, or one that
@@ -295,7 +296,7 @@ heft_status heft_select(const heft_selector *selector, const heft_question *ques
 {
     const heft_call *call = &question->site->call;
     *choice = (heft_choice){.device = heft_selector_device(selector, question->site->device)};
-    if (selector->ledger) {
+    if (selector->measurements) {
         choice->operator_key = heft_operator_key(call->node, arena);
         choice->shapes_key = heft_shapes_key(call, arena);
         choice->site_key = heft_site_key(choice->operator_key, choice->shapes_key, call, arena);

@@ -116,13 +116,14 @@ heft_status heft_selector_init(heft_selector *selector, const heft_settings *set
         warn_of_missing_engines(selector, &selector->prefer.items[i]);
     if (settings->tune == HEFT_TUNE_OFF)
         return HEFT_OK;
-    return heft_ledger_create(settings, platform->shipped, &selector->ledger, error);
+    return heft_measurement_cache_create(settings, platform->shipped, &selector->measurements,
+                                         error);
 }
 
 void heft_selector_release(heft_selector *selector)
 {
-    heft_ledger_destroy(selector->ledger);
-    selector->ledger = NULL;
+    heft_measurement_cache_destroy(selector->measurements);
+    selector->measurements = NULL;
 }
 
 const heft_rule *heft_selector_rule(const heft_selector *selector, int index)

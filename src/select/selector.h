@@ -38,8 +38,8 @@ typedef struct heft_selector {
     bool host_is_unnamed;         /* so it takes only what no named device can */
     heft_device_list *placements; /* what each place rule names */
 
-    const char *code_folder; /* beside the store; NULL if there is none */
-    heft_ledger *ledger;     /* NULL under tune=off */
+    const char *code_folder;              /* beside the store; NULL if there is none */
+    heft_measurement_cache *measurements; /* NULL under tune=off */
 
     const char *layers; /* what `tolerance` has been spent on, or NULL; see precisions.h */
 

@@ -58,8 +58,8 @@ static bool has_key(const heft_entry *entry, const heft_row *key)
 heft_status heft_winner_find(const heft_selector *selector, const heft_row *key,
                              const heft_entry **winner, heft_error *error)
 {
-    HEFT_TRY(heft_ledger_find(selector->ledger, HEFT_WINNER, key->fields[HEFT_FIELD_SUBJECT],
-                              winner, error));
+    HEFT_TRY(heft_measurement_cache_find(selector->measurements, HEFT_WINNER,
+                                         key->fields[HEFT_FIELD_SUBJECT], winner, error));
     while (*winner && !has_key(*winner, key))
         *winner = (*winner)->next;
     return HEFT_OK;

@@ -31,7 +31,7 @@ typedef struct contest {
     heft_arena arena;
     const heft_array **inputs;
     heft_trial reference; /* holds the expected outputs */
-    heft_chiller chiller;
+    heft_evictor evictor;
     contender *contenders;
     int count;
     heft_error *error;
@@ -127,8 +127,8 @@ static heft_status time_once(const contest *self, contender *entrant)
 {
     if (entrant->trial.site.device)
         return time_on_device(entrant);
-    bool chilled = heft_chill(&self->chiller, &entrant->trial.site);
-    int repeats = chilled ? 1 : 1 + (int)(shortest_timing_us / entrant->us);
+    bool evicted = heft_evict_weights(&self->evictor, &entrant->trial.site);
+    int repeats = evicted ? 1 : 1 + (int)(shortest_timing_us / entrant->us);
     double start = heft_tuner_now_us(self->tuner);
     for (int i = 0; i < repeats; i++)
         HEFT_TRY(heft_trial_run(&entrant->trial));
@@ -264,7 +264,7 @@ static heft_status record(contest *self)
             row.fields[HEFT_FIELD_FAILURE] = entrant->failure;
         HEFT_TRY(heft_rows_add(&rows, &row, arena, self->error));
     }
-    return heft_ledger_add(selector->ledger, &rows, self->error);
+    return heft_measurement_cache_add(selector->measurements, &rows, self->error);
 }
 
 static void enter(contest *self, const heft_candidate *candidate)
@@ -302,7 +302,7 @@ static heft_status set_up(contest *self, heft_rehearsal *rehearsal, int index)
         HEFT_TRY(heft_rehearse(rehearsal, index, NULL, &done));
     for (int i = 0; i < node->input_count; i++)
         HEFT_TRY(make_input(self, i));
-    HEFT_TRY(heft_chiller_open(&self->chiller, rehearsal->plan, self->tuner->weights, self->error));
+    HEFT_TRY(heft_evictor_open(&self->evictor, rehearsal->plan, self->tuner->weights, self->error));
     HEFT_TRY(open_trial(self, &self->reference));
     heft_status status = heft_trial_expect(&self->reference);
     return status == HEFT_OK ? status : heft_within_node(self->error, status, node);
@@ -340,7 +340,7 @@ heft_status heft_hold_contest(heft_rehearsal *rehearsal, int index, double slice
     for (int i = 0; i < self.count; i++)
         withdraw(&self.contenders[i]);
     heft_trial_close(&self.reference);
-    heft_chiller_close(&self.chiller);
+    heft_evictor_close(&self.evictor);
     heft_arena_release(&self.arena);
     return status;
 }

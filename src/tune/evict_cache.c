@@ -16,28 +16,28 @@ static size_t weight_bytes(const heft_plan *plan, heft_weights *weights)
     return bytes;
 }
 
-heft_status heft_chiller_open(heft_chiller *chiller, const heft_plan *plan, heft_weights *weights,
+heft_status heft_evictor_open(heft_evictor *evictor, const heft_plan *plan, heft_weights *weights,
                               heft_error *error)
 {
     const heft_cpu *cpu = heft_cpu_info();
     size_t own_caches = cpu->l2_bytes * (size_t)plan->share.threads;
     size_t bytes = weight_bytes(plan, weights);
-    *chiller = (heft_chiller){HEFT_COLD, plan->share, weights};
+    *evictor = (heft_evictor){HEFT_IN_MEMORY, plan->share, weights};
     /* Activations, and other programs, take their half. */
     if (bytes <= own_caches / 2) {
-        chiller->warmth = HEFT_WARM;
+        evictor->cache_level = HEFT_IN_CORE_CACHE;
     } else if (bytes <= cpu->l3_bytes / 2) {
-        chiller->warmth = HEFT_SHARED;
-        if (!heft_buffer_reserve(&chiller->filler, 2 * own_caches))
+        evictor->cache_level = HEFT_IN_SHARED_CACHE;
+        if (!heft_buffer_reserve(&evictor->filler, 2 * own_caches))
             return heft_out_of_memory(error);
-        memset(chiller->filler.data, 1, chiller->filler.capacity);
+        memset(evictor->filler.data, 1, evictor->filler.capacity);
     }
     return HEFT_OK;
 }
 
-void heft_chiller_close(heft_chiller *chiller)
+void heft_evictor_close(heft_evictor *evictor)
 {
-    heft_buffer_release(&chiller->filler);
+    heft_buffer_release(&evictor->filler);
 }
 
 typedef struct span {
@@ -108,23 +108,23 @@ static void flush(const char *start, size_t bytes)
 
 #endif
 
-bool heft_chill(const heft_chiller *chiller, const heft_site *site)
+bool heft_evict_weights(const heft_evictor *evictor, const heft_site *site)
 {
     const void *const *packed = site->prepared.packed;
-    if (chiller->warmth == HEFT_WARM || !packed[0])
+    if (evictor->cache_level == HEFT_IN_CORE_CACHE || !packed[0])
         return false;
-    if (chiller->warmth == HEFT_SHARED)
-        touch(chiller->share, chiller->filler.data, chiller->filler.capacity);
-    for (int i = 0; chiller->warmth == HEFT_COLD && i < HEFT_MAX_PACKED; i++)
+    if (evictor->cache_level == HEFT_IN_SHARED_CACHE)
+        touch(evictor->share, evictor->filler.data, evictor->filler.capacity);
+    for (int i = 0; evictor->cache_level == HEFT_IN_MEMORY && i < HEFT_MAX_PACKED; i++)
         if (packed[i])
-            flush(packed[i], heft_packed_bytes(chiller->weights, packed[i]));
+            flush(packed[i], heft_packed_bytes(evictor->weights, packed[i]));
 
     /* This also wakes any worker that has gone to sleep meanwhile. */
     for (int i = 0; i < site->call.input_count; i++) {
         const heft_array *input = site->call.inputs[i];
         if (input && !heft_constant_input(site, i) &&
             (heft_is_dense(input) || heft_has_layout(input, HEFT_CHANNELS_LAST)))
-            touch(chiller->share, input->data, heft_array_bytes(input));
+            touch(evictor->share, input->data, heft_array_bytes(input));
     }
     return true;
 }

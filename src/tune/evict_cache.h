@@ -5,25 +5,25 @@
 
 #include "plan/plan.h"
 
-typedef enum heft_warmth {
-    HEFT_WARM,   /* the model's weights fit in the cores' own caches */
-    HEFT_SHARED, /* they fit in the last-level cache */
-    HEFT_COLD,   /* they come from memory */
-} heft_warmth;
+typedef enum heft_cache_level {
+    HEFT_IN_CORE_CACHE,   /* the model's weights fit in the cores' own caches */
+    HEFT_IN_SHARED_CACHE, /* they fit in the last-level cache */
+    HEFT_IN_MEMORY,       /* they come from memory */
+} heft_cache_level;
 
-typedef struct heft_chiller {
-    heft_warmth warmth;
+typedef struct heft_evictor {
+    heft_cache_level cache_level;
     heft_share share;
     heft_weights *weights;
     heft_buffer filler; /* read to push everything else out of the cores' caches */
-} heft_chiller;
+} heft_evictor;
 
-heft_status heft_chiller_open(heft_chiller *chiller, const heft_plan *plan, heft_weights *weights,
+heft_status heft_evictor_open(heft_evictor *evictor, const heft_plan *plan, heft_weights *weights,
                               heft_error *error);
-void heft_chiller_close(heft_chiller *chiller);
+void heft_evictor_close(heft_evictor *evictor);
 
 /* Chills the weights of a site that has just run, and leaves its other inputs warm. False if
  * there was nothing to chill. */
-bool heft_chill(const heft_chiller *chiller, const heft_site *site);
+bool heft_evict_weights(const heft_evictor *evictor, const heft_site *site);
 
 #endif

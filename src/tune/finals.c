@@ -216,7 +216,8 @@ static heft_status record(finals *self, heft_row *row)
     row->fields[HEFT_FIELD_PLAN_NANOSECONDS] =
         heft_arena_printf(&self->arena, "%.0f", 1000 * base_us * ratio);
     HEFT_TRY(heft_rows_add(&rows, row, &self->arena, &tuner->workspace.error));
-    return heft_ledger_add(tuner->selector->ledger, &rows, &tuner->workspace.error);
+    return heft_measurement_cache_add(tuner->selector->measurements, &rows,
+                                      &tuner->workspace.error);
 }
 
 static heft_status hold(finals *self, bool again, double deadline_us)

@@ -114,7 +114,7 @@ static heft_status measure_all(gauge *self)
     if (self->device)
         HEFT_TRY(measure_copies(self));
     HEFT_TRY(measure(self, HEFT_WAKE_UP, 0));
-    return heft_ledger_add(selector->ledger, &self->rows, self->error);
+    return heft_measurement_cache_add(selector->measurements, &self->rows, self->error);
 }
 
 heft_status heft_measure_links(heft_tuner *tuner, const heft_device *device)

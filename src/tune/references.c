@@ -55,7 +55,7 @@ static heft_status time_them(heft_rehearsal *rehearsal, double *times, heft_aren
             heft_step_row(selector, runs[i], runs[i]->step->choice.chosen, times[i], arena);
         HEFT_TRY(heft_rows_add(&rows, &row, arena, error));
     }
-    return heft_ledger_add(selector->ledger, &rows, error);
+    return heft_measurement_cache_add(selector->measurements, &rows, error);
 }
 
 heft_status heft_time_references(heft_rehearsal *rehearsal, double *times)

@@ -17,17 +17,17 @@ static double value_of(const heft_layer *layer, heft_precision precision)
     return gain / fmax(cost, FLT_MIN);
 }
 
-void heft_take_bargains(heft_layer *layers, int count, const heft_bargain *bargains, int taken)
+void heft_take_tradeoffs(heft_layer *layers, int count, const heft_tradeoff *tradeoffs, int taken)
 {
     for (int i = 0; i < count; i++)
         layers[i].precision = HEFT_PRECISION_MODEL;
     for (int i = 0; i < taken; i++)
-        layers[bargains[i].layer].precision = bargains[i].precision;
+        layers[tradeoffs[i].layer].precision = tradeoffs[i].precision;
 }
 
-int heft_rank_bargains(heft_layer *layers, int count, heft_bargain *bargains)
+int heft_rank_tradeoffs(heft_layer *layers, int count, heft_tradeoff *tradeoffs)
 {
-    heft_take_bargains(layers, count, bargains, 0);
+    heft_take_tradeoffs(layers, count, tradeoffs, 0);
     for (int ranked = 0;; ranked++) {
         double best = 0;
         for (int i = 0; i < count; i++) {
@@ -35,12 +35,12 @@ int heft_rank_bargains(heft_layer *layers, int count, heft_bargain *bargains)
                  each++) {
                 if (value_of(&layers[i], each) > best) {
                     best = value_of(&layers[i], each);
-                    bargains[ranked] = (heft_bargain){i, each};
+                    tradeoffs[ranked] = (heft_tradeoff){i, each};
                 }
             }
         }
         if (best == 0)
             return ranked;
-        layers[bargains[ranked].layer].precision = bargains[ranked].precision;
+        layers[tradeoffs[ranked].layer].precision = tradeoffs[ranked].precision;
     }
 }

@@ -11,16 +11,16 @@ typedef struct heft_layer {
     heft_precision precision;
 } heft_layer;
 
-typedef struct heft_bargain {
+typedef struct heft_tradeoff {
     int layer;
     heft_precision precision;
-} heft_bargain;
+} heft_tradeoff;
 
 /* Layers' errors are independent, so their squares add. A layer may come up again, for a faster
  * precision. `bargains` has room for each layer in each precision. Returns their number. */
-int heft_rank_bargains(heft_layer *layers, int count, heft_bargain *bargains);
+int heft_rank_tradeoffs(heft_layer *layers, int count, heft_tradeoff *tradeoffs);
 
 /* Sets each layer's precision as the first `taken` bargains leave it. */
-void heft_take_bargains(heft_layer *layers, int count, const heft_bargain *bargains, int taken);
+void heft_take_tradeoffs(heft_layer *layers, int count, const heft_tradeoff *tradeoffs, int taken);
 
 #endif

@@ -136,20 +136,20 @@ heft_status heft_tune_jobs(heft_tuner *tuner, const heft_job *jobs, int job_coun
 {
     tour self = {tuner, jobs, job_count, *tuner->selector};
     tuner->weights = heft_weights_create();
-    heft_crew *crew = tuner->workspace.crew = heft_crew_create(tuner->team);
+    heft_run_group *run_group = tuner->workspace.run_group = heft_run_group_create(tuner->team);
     heft_status status;
-    if (tuner->weights && crew) {
-        heft_crew *previous = heft_crew_enter(crew);
+    if (tuner->weights && run_group) {
+        heft_run_group *previous = heft_run_group_enter(run_group);
         heft_float_mode float_mode = heft_keep_denormals();
         status = make_tour(&self);
         heft_set_float_mode(float_mode);
-        heft_crew_leave(previous);
+        heft_run_group_leave(previous);
     } else {
         status = heft_out_of_memory(&tuner->workspace.error);
     }
 
-    heft_crew_destroy(crew);
-    heft_ledger_rest(tuner->selector->ledger);
+    heft_run_group_destroy(run_group);
+    heft_measurement_cache_close_store(tuner->selector->measurements);
     heft_weights_destroy(tuner->weights);
     heft_workspace_release(&tuner->workspace);
     heft_arena_release(&self.arena);

@@ -5,7 +5,7 @@
 #include "base/memory/alloc.h"
 #include "base/memory/page_pool.h"
 
-struct heft_allowance {
+struct heft_budget {
     size_t limit;
     _Atomic size_t used;
     _Atomic size_t holders; /* its owner, and each charge */
@@ -13,85 +13,85 @@ struct heft_allowance {
     _Atomic size_t wanted; /* in all, at the last refusal */
 };
 
-static _Thread_local heft_allowance *current;
+static _Thread_local heft_budget *current;
 
-heft_status heft_allowance_create(size_t limit, heft_allowance **allowance, heft_error *error)
+heft_status heft_budget_create(size_t limit, heft_budget **budget, heft_error *error)
 {
-    *allowance = NULL;
+    *budget = NULL;
     if (limit == 0)
         return HEFT_OK;
-    *allowance = heft_alloc(1, sizeof **allowance);
-    if (!*allowance)
+    *budget = heft_alloc(1, sizeof **budget);
+    if (!*budget)
         return heft_out_of_memory(error);
-    (*allowance)->limit = limit;
-    (*allowance)->holders = 1;
+    (*budget)->limit = limit;
+    (*budget)->holders = 1;
     return HEFT_OK;
 }
 
-void heft_allowance_release(heft_allowance *allowance)
+void heft_budget_release(heft_budget *budget)
 {
-    if (allowance && --allowance->holders == 0)
-        heft_free(allowance);
+    if (budget && --budget->holders == 0)
+        heft_free(budget);
 }
 
-heft_allowance *heft_current_allowance(void)
+heft_budget *heft_current_budget(void)
 {
     return current;
 }
 
-size_t heft_allowance_room(const heft_allowance *allowance)
+size_t heft_budget_room(const heft_budget *budget)
 {
-    return allowance ? allowance->limit - allowance->used : SIZE_MAX;
+    return budget ? budget->limit - budget->used : SIZE_MAX;
 }
 
-heft_spending heft_allowance_enter(heft_allowance *allowance)
+heft_budget_scope heft_budget_enter(heft_budget *budget)
 {
-    heft_spending spending = {current, allowance ? allowance->refusals : 0};
-    current = allowance;
-    return spending;
+    heft_budget_scope budget_scope = {current, budget ? budget->refusals : 0};
+    current = budget;
+    return budget_scope;
 }
 
-heft_status heft_allowance_leave(heft_spending spending, heft_status status, heft_error *error)
+heft_status heft_budget_leave(heft_budget_scope budget_scope, heft_status status, heft_error *error)
 {
-    const heft_allowance *left = current;
-    current = spending.previous;
+    const heft_budget *left = current;
+    current = budget_scope.previous;
     if (status == HEFT_OUT_OF_MEMORY && left && left != current &&
-        left->refusals != spending.refusals)
+        left->refusals != budget_scope.refusals)
         heft_error_append(error, "; memory_limit is %zu bytes, and the model needs at least %zu",
                           left->limit, (size_t)left->wanted);
     return status;
 }
 
-static void note_refusal(heft_allowance *allowance, size_t used, size_t bytes)
+static void note_refusal(heft_budget *budget, size_t used, size_t bytes)
 {
-    allowance->wanted = bytes > SIZE_MAX - used ? SIZE_MAX : used + bytes;
-    allowance->refusals++;
+    budget->wanted = bytes > SIZE_MAX - used ? SIZE_MAX : used + bytes;
+    budget->refusals++;
 }
 
 bool heft_charge_take(heft_charge *charge, size_t bytes)
 {
-    heft_allowance *allowance = current;
+    heft_budget *budget = current;
     *charge = (heft_charge){NULL};
-    if (!allowance)
+    if (!budget)
         return true;
-    if (bytes > heft_allowance_room(allowance))
-        heft_pool_unmap_charged(allowance);
-    size_t used = allowance->used;
+    if (bytes > heft_budget_room(budget))
+        heft_pool_unmap_charged(budget);
+    size_t used = budget->used;
     do {
-        if (bytes > allowance->limit - used) {
-            note_refusal(allowance, used, bytes);
+        if (bytes > budget->limit - used) {
+            note_refusal(budget, used, bytes);
             return false;
         }
-    } while (!atomic_compare_exchange_weak(&allowance->used, &used, used + bytes));
-    allowance->holders++;
-    *charge = (heft_charge){allowance, bytes};
+    } while (!atomic_compare_exchange_weak(&budget->used, &used, used + bytes));
+    budget->holders++;
+    *charge = (heft_charge){budget, bytes};
     return true;
 }
 
 void heft_charge_release(heft_charge charge)
 {
-    if (!charge.allowance)
+    if (!charge.budget)
         return;
-    charge.allowance->used -= charge.bytes;
-    heft_allowance_release(charge.allowance);
+    charge.budget->used -= charge.bytes;
+    heft_budget_release(charge.budget);
 }

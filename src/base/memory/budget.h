@@ -8,30 +8,31 @@
 #include "base/error.h"
 
 /* NULL stands for no limit. */
-typedef struct heft_allowance heft_allowance;
+typedef struct heft_budget heft_budget;
 
 /* A limit of 0 is none. It lasts until it is released and all its charges are too. */
-heft_status heft_allowance_create(size_t limit, heft_allowance **allowance, heft_error *error);
-void heft_allowance_release(heft_allowance *allowance);
+heft_status heft_budget_create(size_t limit, heft_budget **budget, heft_error *error);
+void heft_budget_release(heft_budget *budget);
 
 /* The one that this thread is in. */
-heft_allowance *heft_current_allowance(void);
+heft_budget *heft_current_budget(void);
 
 /* How many more bytes it would grant. */
-size_t heft_allowance_room(const heft_allowance *allowance);
+size_t heft_budget_room(const heft_budget *budget);
 
-typedef struct heft_spending {
-    heft_allowance *previous;
+typedef struct heft_budget_scope {
+    heft_budget *previous;
     uint64_t refusals; /* before it began */
-} heft_spending;
+} heft_budget_scope;
 
-heft_spending heft_allowance_enter(heft_allowance *allowance);
+heft_budget_scope heft_budget_enter(heft_budget *budget);
 
 /* Gives `status`. If the limit is why memory ran out, the error says so afterwards. */
-heft_status heft_allowance_leave(heft_spending spending, heft_status status, heft_error *error);
+heft_status heft_budget_leave(heft_budget_scope budget_scope, heft_status status,
+                              heft_error *error);
 
 typedef struct heft_charge {
-    heft_allowance *allowance;
+    heft_budget *budget;
     size_t bytes;
 } heft_charge;
 

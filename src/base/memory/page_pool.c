@@ -118,9 +118,9 @@ static bool belongs_to(const heft_pages *pages, const void *client)
     return pages->client == client;
 }
 
-static bool is_charged_to(const heft_pages *pages, const void *allowance)
+static bool is_charged_to(const heft_pages *pages, const void *budget)
 {
-    return pages->charge.allowance == allowance;
+    return pages->charge.budget == budget;
 }
 
 static bool has_expired(const heft_pages *pages, const void *now_us)
@@ -131,13 +131,13 @@ static bool has_expired(const heft_pages *pages, const void *now_us)
 /* Of the pages in the range of sizes that this thread may use, those nearest to `bytes`. */
 static heft_pages **find_nearest(size_t bytes, size_t smallest, size_t largest)
 {
-    const heft_allowance *allowance = heft_current_allowance();
+    const heft_budget *budget = heft_current_budget();
     heft_pages **nearest = NULL;
     size_t least_distance = SIZE_MAX;
     for (heft_pages **link = &pool.idle; *link && least_distance > 0; link = &(*link)->next) {
         size_t size = (*link)->size;
         size_t distance = size > bytes ? size - bytes : bytes - size;
-        if (is_charged_to(*link, allowance) && size >= smallest && size <= largest &&
+        if (is_charged_to(*link, budget) && size >= smallest && size <= largest &&
             distance < least_distance) {
             nearest = link;
             least_distance = distance;
@@ -233,9 +233,9 @@ static void lock(void)
 /* ---- Taking and giving back ---- */
 
 /* `wanted`, or less where the excess would use up more of a limit than it leaves. */
-static size_t within_allowance(size_t bytes, size_t wanted)
+static size_t within_budget(size_t bytes, size_t wanted)
 {
-    size_t room = heft_allowance_room(heft_current_allowance());
+    size_t room = heft_budget_room(heft_current_budget());
     return wanted - bytes <= room / 2 ? wanted : bytes + room / 2;
 }
 
@@ -255,7 +255,7 @@ static heft_pages *take_idle(size_t bytes)
 {
     if (bytes > HEFT_LARGEST_ALLOCATION)
         return NULL;
-    size_t largest = within_allowance(bytes, HEFT_MOST_OVERSIZE * bytes);
+    size_t largest = within_budget(bytes, HEFT_MOST_OVERSIZE * bytes);
     lock();
     heft_pages **link = find_nearest(bytes, bytes, largest);
     heft_pages *pages = link ? unlink_idle(link) : NULL;
@@ -278,7 +278,7 @@ static heft_pages *take_new(size_t bytes)
     size_t grown = replaced ? replaced->size + replaced->size / 2 : 0;
     unmap_all(replaced);
 
-    heft_pages *pages = grown > bytes ? new_pages(within_allowance(bytes, grown)) : NULL;
+    heft_pages *pages = grown > bytes ? new_pages(within_budget(bytes, grown)) : NULL;
     if (!pages)
         pages = new_pages(bytes);
     if (!pages)
@@ -338,9 +338,9 @@ void heft_pool_unmap_client(const heft_pool_client *client)
     unmap_where(belongs_to, client);
 }
 
-void heft_pool_unmap_charged(const heft_allowance *allowance)
+void heft_pool_unmap_charged(const heft_budget *budget)
 {
-    unmap_where(is_charged_to, allowance);
+    unmap_where(is_charged_to, budget);
 }
 
 void heft_pool_unmap_expired(double now_us)

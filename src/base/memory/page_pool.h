@@ -40,7 +40,7 @@ uint64_t heft_pool_takings_on_thread(void);
 void heft_pool_unmap_client(const heft_pool_client *client);
 
 /* Unmaps the idle pages that are charged to this allowance. */
-void heft_pool_unmap_charged(const heft_allowance *allowance);
+void heft_pool_unmap_charged(const heft_budget *budget);
 
 /* Unmaps the idle pages that have expired by this time on heft_coarse_now_us. While any pages are
  * idle, a thread does so as they expire. */

@@ -102,9 +102,9 @@ static heft_status load_at_once(const char *path, bool map, heft_file *file, hef
 {
     *file = (heft_file){0};
     /* A file counts toward no memory_limit, whether it is mapped or read. */
-    heft_spending spending = heft_allowance_enter(NULL);
+    heft_budget_scope budget_scope = heft_budget_enter(NULL);
     int failure = load(path, map, file);
-    heft_allowance_leave(spending, HEFT_OK, error);
+    heft_budget_leave(budget_scope, HEFT_OK, error);
     if (!failure)
         return HEFT_OK;
     heft_status status = failure == ENOMEM ? HEFT_OUT_OF_MEMORY : HEFT_IO_ERROR;

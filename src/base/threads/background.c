@@ -6,30 +6,30 @@ enum {
     MOST_THREADS = 64
 };
 
-typedef struct chore_queue {
+typedef struct job_queue {
     pthread_mutex_t lock;
     pthread_cond_t arrived;
-    heft_chore *first;
-    heft_chore *last;
+    heft_background_job *first;
+    heft_background_job *last;
     int length;
     int threads;
     int idle;
-} chore_queue;
+} job_queue;
 
-static chore_queue queue;
+static job_queue queue;
 
-static void *do_chores(void *unused)
+static void *run_jobs(void *unused)
 {
     pthread_mutex_lock(&queue.lock);
     for (;;) {
         while (!queue.first)
             pthread_cond_wait(&queue.arrived, &queue.lock);
-        heft_chore *chore = queue.first;
-        queue.first = chore->next;
+        heft_background_job *background = queue.first;
+        queue.first = background->next;
         queue.length--;
         queue.idle--;
         pthread_mutex_unlock(&queue.lock);
-        chore->run(chore);
+        background->run(background);
         pthread_mutex_lock(&queue.lock);
         queue.idle++;
     }
@@ -38,7 +38,7 @@ static void *do_chores(void *unused)
 
 static void reset(void)
 {
-    queue = (chore_queue){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
+    queue = (job_queue){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
 }
 
 static void set_up(void)
@@ -47,21 +47,21 @@ static void set_up(void)
     pthread_atfork(NULL, NULL, reset);
 }
 
-bool heft_chore_submit(heft_chore *chore)
+bool heft_background_submit(heft_background_job *background)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, set_up);
     pthread_mutex_lock(&queue.lock);
     if (queue.idle <= queue.length && queue.threads < MOST_THREADS &&
-        heft_start_thread(do_chores, NULL, "heft runner", NULL)) {
+        heft_start_thread(run_jobs, NULL, "heft runner", NULL)) {
         queue.threads++;
         queue.idle++;
     }
     bool accepted = queue.threads > 0;
     if (accepted) {
-        chore->next = NULL;
-        *(queue.first ? &queue.last->next : &queue.first) = chore;
-        queue.last = chore;
+        background->next = NULL;
+        *(queue.first ? &queue.last->next : &queue.first) = background;
+        queue.last = background;
         queue.length++;
         pthread_cond_signal(&queue.arrived);
     }

@@ -4,12 +4,13 @@
 
 #include <stdbool.h>
 
-typedef struct heft_chore {
-    void (*run)(struct heft_chore *chore); /* the chore is not touched once this has been called */
-    struct heft_chore *next;
-} heft_chore;
+typedef struct heft_background_job {
+    void (*run)(struct heft_background_job
+                    *background); /* the chore is not touched once this has been called */
+    struct heft_background_job *next;
+} heft_background_job;
 
 /* With 64 in progress, it waits its turn. False if there is no thread, and none can be started. */
-bool heft_chore_submit(heft_chore *chore);
+bool heft_background_submit(heft_background_job *background);
 
 #endif

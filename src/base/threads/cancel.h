@@ -11,7 +11,7 @@
 typedef bool heft_interrupt_check(void *user);
 
 /* A zeroed one never stops anything. */
-typedef struct heft_brake {
+typedef struct heft_cancellation {
     _Atomic bool cancelled;
     double timeout_us;                    /* 0 for none */
     heft_interrupt_check *is_interrupted; /* may be NULL */
@@ -20,22 +20,25 @@ typedef struct heft_brake {
     bool watches_clock;
     double deadline_us;
     double next_check_us;
-} heft_brake;
+} heft_cancellation;
 
 /* At the start of a run. */
-void heft_brake_reset(heft_brake *brake);
+void heft_cancellation_reset(heft_cancellation *cancellation);
 
 /* The time on heft_now_us when the caller should look next, if it has nothing else to do. */
-double heft_brake_next_look(const heft_brake *brake);
+double heft_cancellation_next_poll(const heft_cancellation *cancellation);
 
-heft_status heft_brake_look(heft_brake *brake, bool on_caller, heft_error *error);
+heft_status heft_cancellation_poll(heft_cancellation *cancellation, bool on_caller,
+                                   heft_error *error);
 
 /* HEFT_CANCELLED if the run should stop. */
-static inline heft_status heft_brake_check(heft_brake *brake, bool on_caller, heft_error *error)
+static inline heft_status heft_cancellation_check(heft_cancellation *cancellation, bool on_caller,
+                                                  heft_error *error)
 {
-    if (!brake->watches_clock && !atomic_load_explicit(&brake->cancelled, memory_order_relaxed))
+    if (!cancellation->watches_clock &&
+        !atomic_load_explicit(&cancellation->cancelled, memory_order_relaxed))
         return HEFT_OK;
-    return heft_brake_look(brake, on_caller, error);
+    return heft_cancellation_poll(cancellation, on_caller, error);
 }
 
 #endif

@@ -57,19 +57,19 @@ static bool comes_free_soon(heft_lock *lock)
     return pthread_mutex_timedlock(&lock->mutex, &until) == 0;
 }
 
-heft_status heft_lock_take(heft_lock *lock, heft_brake *brake, heft_error *error)
+heft_status heft_lock_take(heft_lock *lock, heft_cancellation *cancellation, heft_error *error)
 {
     if (!claim(lock))
         return heft_fail(error, HEFT_BAD_ARGUMENT,
                          "another thread was planning or tuning the model when the process "
                          "forked; open it again");
-    if (!brake) {
+    if (!cancellation) {
         pthread_mutex_lock(&lock->mutex);
         return HEFT_OK;
     }
     heft_status status = HEFT_OK;
     while (status == HEFT_OK && !comes_free_soon(lock))
-        status = heft_brake_check(brake, true, error);
+        status = heft_cancellation_check(cancellation, true, error);
     if (status != HEFT_OK)
         lock->claims--;
     return status;

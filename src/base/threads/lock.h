@@ -17,7 +17,7 @@ void heft_lock_init(heft_lock *lock);
 void heft_lock_destroy(heft_lock *lock);
 
 /* `brake` may be NULL; otherwise this must be the run's caller. */
-heft_status heft_lock_take(heft_lock *lock, heft_brake *brake, heft_error *error);
+heft_status heft_lock_take(heft_lock *lock, heft_cancellation *cancellation, heft_error *error);
 void heft_lock_give_back(heft_lock *lock);
 
 /* Whether a thread had it at a fork. What it guards may be half changed, and must be left alone. */

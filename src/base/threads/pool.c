@@ -13,8 +13,8 @@ typedef struct task_range {
 } task_range;
 
 typedef struct job {
-    heft_errand errand;
-    heft_task *task;
+    heft_work_item work_item;
+    heft_loop_body *task;
     void *argument;
     int threads;
     task_range ranges[HEFT_MAX_THREADS];
@@ -26,9 +26,9 @@ static bool claim(task_range *range)
            atomic_fetch_sub_explicit(&range->left, 1, memory_order_relaxed) > 0;
 }
 
-static void work(heft_errand *errand, int place)
+static void work(heft_work_item *work_item, int place)
 {
-    job *shared = (job *)errand;
+    job *shared = (job *)work_item;
     task_range *own = &shared->ranges[place];
     for (int64_t index = own->start; claim(own); index++)
         shared->task(shared->argument, index, place);
@@ -42,7 +42,7 @@ static void work(heft_errand *errand, int place)
     }
 }
 
-static void run_shared(heft_share share, int64_t count, heft_task *task, void *argument)
+static void run_shared(heft_share share, int64_t count, heft_loop_body *task, void *argument)
 {
     job shared; /* only the ranges in use are initialised */
     shared.task = task;
@@ -56,19 +56,19 @@ static void run_shared(heft_share share, int64_t count, heft_task *task, void *a
         atomic_init(&range->left, end - range->start);
     }
 
-    heft_errand *errand = &shared.errand;
-    heft_errand_init(errand, work);
+    heft_work_item *work_item = &shared.work_item;
+    heft_work_item_init(work_item, work);
     int place = 1;
-    if (errand->crew) {
-        heft_offer offer = {errand, place, share.spin_us, heft_cpu_info()->usable_cores};
-        place += heft_worker_offer(&errand->crew->caller, &offer);
+    if (work_item->run_group) {
+        heft_offer offer = {work_item, place, share.spin_us, heft_cpu_info()->usable_cores};
+        place += heft_worker_offer(&work_item->run_group->caller, &offer);
     }
-    heft_recruit(errand, share, place, shared.threads - place);
-    work(errand, 0);
-    heft_errand_dismiss(errand);
+    heft_offer_work(work_item, share, place, shared.threads - place);
+    work(work_item, 0);
+    heft_work_item_join(work_item);
 }
 
-void heft_parallel_for(heft_share share, int64_t count, heft_task *task, void *argument)
+void heft_parallel_for(heft_share share, int64_t count, heft_loop_body *task, void *argument)
 {
     if (share.threads > 1 && count > 1) {
         run_shared(share, count, task, argument);

@@ -38,7 +38,7 @@ static void forget_workers(void)
     forget_team(&device_team);
     for (heft_team *team = private_teams; team; team = team->next)
         forget_team(team);
-    heft_runs_in_progress = heft_current_crew != NULL;
+    heft_runs_in_progress = heft_current_run_group != NULL;
     pthread_mutex_init(&lock, NULL);
 }
 
@@ -80,48 +80,48 @@ void heft_team_release(heft_team *team)
     pthread_mutex_unlock(&lock);
 }
 
-heft_crew *heft_crew_create(heft_team *team)
+heft_run_group *heft_run_group_create(heft_team *team)
 {
     watch_for_fork();
-    heft_crew *crew = heft_alloc_data(sizeof *crew);
-    if (crew) {
-        crew->team = team;
-        heft_guest_init(&crew->caller);
+    heft_run_group *run_group = heft_alloc_data(sizeof *run_group);
+    if (run_group) {
+        run_group->team = team;
+        heft_waiter_init(&run_group->caller);
     }
-    return crew;
+    return run_group;
 }
 
-void heft_crew_destroy(heft_crew *crew)
+void heft_run_group_destroy(heft_run_group *run_group)
 {
-    if (crew)
-        heft_guest_release(&crew->caller);
-    heft_free(crew);
+    if (run_group)
+        heft_waiter_release(&run_group->caller);
+    heft_free(run_group);
 }
 
-heft_crew *heft_crew_enter(heft_crew *crew)
+heft_run_group *heft_run_group_enter(heft_run_group *run_group)
 {
-    heft_crew *previous = heft_current_crew;
-    heft_current_crew = crew;
+    heft_run_group *previous = heft_current_run_group;
+    heft_current_run_group = run_group;
     if (!previous)
         atomic_fetch_add_explicit(&heft_runs_in_progress, 1, memory_order_relaxed);
     return previous;
 }
 
-void heft_crew_leave(heft_crew *previous)
+void heft_run_group_leave(heft_run_group *previous)
 {
-    heft_current_crew = previous;
+    heft_current_run_group = previous;
     if (!previous)
         atomic_fetch_sub_explicit(&heft_runs_in_progress, 1, memory_order_relaxed);
 }
 
-void heft_errand_init(heft_errand *errand, void (*serve)(heft_errand *, int))
+void heft_work_item_init(heft_work_item *work_item, void (*serve)(heft_work_item *, int))
 {
-    errand->serve = serve;
-    errand->crew = heft_current_crew;
-    errand->float_mode = heft_get_float_mode();
-    errand->lasting = false;
-    errand->asked_count = 0;
-    atomic_init(&errand->helpers, 0);
+    work_item->serve = serve;
+    work_item->run_group = heft_current_run_group;
+    work_item->float_mode = heft_get_float_mode();
+    work_item->lasting = false;
+    work_item->asked_count = 0;
+    atomic_init(&work_item->helpers, 0);
 }
 
 /* If a thread cannot be started, those that there are do the work. */
@@ -136,9 +136,11 @@ static bool is_seated(heft_worker *worker, const cpu_set_t *processors)
     return started;
 }
 
-int heft_recruit(heft_errand *errand, heft_share share, int place, int wanted)
+int heft_offer_work(heft_work_item *work_item, heft_share share, int place, int wanted)
 {
-    heft_team *team = errand->crew && errand->crew->team ? errand->crew->team : &shared_team;
+    heft_team *team = work_item->run_group && work_item->run_group->team
+                          ? work_item->run_group->team
+                          : &shared_team;
     int cores = (int)heft_clamp(heft_cpu_info()->usable_cores, share.threads, HEFT_MAX_THREADS);
     int runs = (int)heft_max(atomic_load_explicit(&heft_runs_in_progress, memory_order_relaxed), 1);
     int reach = (int)heft_min(cores - runs, (int64_t)runs * (share.threads - 1));
@@ -150,14 +152,14 @@ int heft_recruit(heft_errand *errand, heft_share share, int place, int wanted)
     int recruited = 0;
     for (int i = 1; i <= reach && recruited < wanted; i++) {
         int seat = (first + i) % seats;
-        heft_offer offer = {errand, place + recruited, share.spin_us, cores - i};
+        heft_offer offer = {work_item, place + recruited, share.spin_us, cores - i};
         if (is_seated(&team->seats[seat], heft_numa_processors(numa, seat)))
             recruited += heft_worker_offer(&team->seats[seat], &offer);
     }
     return recruited;
 }
 
-bool heft_recruit_for_device(heft_errand *errand, const void *device, int place)
+bool heft_offer_device_work(heft_work_item *work_item, const void *device, int place)
 {
     for (int seat = 0; seat < MOST_DEVICES; seat++) {
         const void *seated = NULL;
@@ -165,7 +167,7 @@ bool heft_recruit_for_device(heft_errand *errand, const void *device, int place)
             seated == device) {
             heft_worker *worker = &device_team.seats[seat];
             return is_seated(worker, NULL) &&
-                   heft_worker_offer(worker, &(heft_offer){errand, place});
+                   heft_worker_offer(worker, &(heft_offer){work_item, place});
         }
     }
     return false;

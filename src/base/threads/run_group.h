@@ -15,27 +15,27 @@ typedef struct heft_team heft_team;
 heft_team *heft_team_acquire(void);
 void heft_team_release(heft_team *team); /* accepts NULL */
 
-typedef struct heft_crew {
+typedef struct heft_run_group {
     heft_worker caller; /* a guest: while the caller waits, it helps with the run's loops */
     heft_team *team;
-} heft_crew;
+} heft_run_group;
 
 /* NULL if out of memory. */
-heft_crew *heft_crew_create(heft_team *team);
-void heft_crew_destroy(heft_crew *crew); /* accepts NULL */
+heft_run_group *heft_run_group_create(heft_team *team);
+void heft_run_group_destroy(heft_run_group *run_group); /* accepts NULL */
 
 /* This thread works on a run of the crew's, from the first of these until the second. */
-heft_crew *heft_crew_enter(heft_crew *crew);
-void heft_crew_leave(heft_crew *previous);
+heft_run_group *heft_run_group_enter(heft_run_group *run_group);
+void heft_run_group_leave(heft_run_group *previous);
 
 /* For the crew that this thread is working for. */
-void heft_errand_init(heft_errand *errand, void (*serve)(heft_errand *, int));
+void heft_work_item_init(heft_work_item *work_item, void (*serve)(heft_work_item *, int));
 
 /* Offers the errand to up to `wanted` idle workers, with places from `place` on, and gives how many
  * that was. Those on this thread's NUMA node come first. */
-int heft_recruit(heft_errand *errand, heft_share share, int place, int wanted);
+int heft_offer_work(heft_work_item *work_item, heft_share share, int place, int wanted);
 
 /* The same for the one worker of a device, which needs no core: it only queues work. */
-bool heft_recruit_for_device(heft_errand *errand, const void *device, int place);
+bool heft_offer_device_work(heft_work_item *work_item, const void *device, int place);
 
 #endif

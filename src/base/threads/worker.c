@@ -7,7 +7,7 @@
 #include "base/system/cpu.h"
 
 _Atomic int heft_runs_in_progress;
-_Thread_local struct heft_crew *heft_current_crew;
+_Thread_local struct heft_run_group *heft_current_run_group;
 
 static void relax(void)
 {
@@ -30,10 +30,10 @@ static void be_patient(unsigned turn)
 
 static void init_mailbox(heft_worker *worker, bool engaged)
 {
-    worker->errand = NULL;
+    worker->work_item = NULL;
     worker->engaged = engaged;
     worker->asleep = false;
-    worker->summoned = false;
+    worker->woken = false;
     worker->spin_us = 0;
     pthread_mutex_init(&worker->mutex, NULL);
     pthread_condattr_t attributes;
@@ -56,7 +56,7 @@ static void sleep_until(heft_worker *self, double until_us)
 {
     pthread_mutex_lock(&self->mutex);
     self->asleep = true;
-    bool wanted = self->errand || self->summoned;
+    bool wanted = self->work_item || self->woken;
     if (!wanted && isinf(until_us)) {
         pthread_cond_wait(&self->wake, &self->mutex);
     } else if (!wanted) {
@@ -70,28 +70,28 @@ static void sleep_until(heft_worker *self, double until_us)
 
 static bool serve_offer(heft_worker *self)
 {
-    if (!atomic_load_explicit(&self->errand, memory_order_relaxed))
+    if (!atomic_load_explicit(&self->work_item, memory_order_relaxed))
         return false;
-    heft_errand *errand = atomic_exchange(&self->errand, NULL);
-    if (!errand)
+    heft_work_item *work_item = atomic_exchange(&self->work_item, NULL);
+    if (!work_item)
         return false;
-    struct heft_crew *own = heft_current_crew;
-    heft_current_crew = errand->crew;
+    struct heft_run_group *own = heft_current_run_group;
+    heft_current_run_group = work_item->run_group;
     heft_float_mode own_mode = heft_get_float_mode();
-    heft_set_float_mode(errand->float_mode);
-    errand->serve(errand, self->place);
+    heft_set_float_mode(work_item->float_mode);
+    work_item->serve(work_item, self->place);
     heft_set_float_mode(own_mode);
-    heft_current_crew = own;
+    heft_current_run_group = own;
     /* In this order, the worker is free by the time that the caller makes its next offer. */
     atomic_store_explicit(&self->engaged, false, memory_order_release);
-    atomic_fetch_sub_explicit(&errand->helpers, 1, memory_order_release);
+    atomic_fetch_sub_explicit(&work_item->helpers, 1, memory_order_release);
     return true;
 }
 
 static void serve_until(heft_worker *self, double until_us)
 {
     double idle_since = heft_now_us();
-    for (unsigned turn = 0; !atomic_load_explicit(&self->summoned, memory_order_relaxed); turn++) {
+    for (unsigned turn = 0; !atomic_load_explicit(&self->woken, memory_order_relaxed); turn++) {
         if (serve_offer(self))
             idle_since = heft_now_us();
         relax();
@@ -143,74 +143,74 @@ bool heft_worker_start(heft_worker *worker, const cpu_set_t *processors)
     return worker->started;
 }
 
-static void note_asked(heft_errand *errand, heft_worker *worker)
+static void note_asked(heft_work_item *work_item, heft_worker *worker)
 {
-    for (int i = 0; errand->lasting && i < errand->asked_count; i++)
-        if (errand->asked[i] == worker)
+    for (int i = 0; work_item->lasting && i < work_item->asked_count; i++)
+        if (work_item->asked[i] == worker)
             return;
-    errand->asked[errand->asked_count++] = worker;
+    work_item->asked[work_item->asked_count++] = worker;
 }
 
 bool heft_worker_offer(heft_worker *worker, const heft_offer *offer)
 {
-    heft_errand *errand = offer->errand;
+    heft_work_item *work_item = offer->work_item;
     if (atomic_load_explicit(&worker->engaged, memory_order_relaxed) ||
         atomic_exchange_explicit(&worker->engaged, true, memory_order_acquire))
         return false;
     worker->place = offer->place;
     atomic_store_explicit(&worker->spin_us, offer->spin_us, memory_order_relaxed);
     atomic_store_explicit(&worker->room, offer->room, memory_order_relaxed);
-    atomic_fetch_add_explicit(&errand->helpers, 1, memory_order_relaxed);
-    note_asked(errand, worker);
-    worker->errand = errand;
+    atomic_fetch_add_explicit(&work_item->helpers, 1, memory_order_relaxed);
+    note_asked(work_item, worker);
+    worker->work_item = work_item;
     rouse(worker);
     return true;
 }
 
-static void take_back(heft_worker *worker, heft_errand *errand)
+static void take_back(heft_worker *worker, heft_work_item *work_item)
 {
-    heft_errand *expected = errand;
-    if (atomic_load_explicit(&worker->errand, memory_order_relaxed) == errand &&
-        atomic_compare_exchange_strong(&worker->errand, &expected, NULL)) {
+    heft_work_item *expected = work_item;
+    if (atomic_load_explicit(&worker->work_item, memory_order_relaxed) == work_item &&
+        atomic_compare_exchange_strong(&worker->work_item, &expected, NULL)) {
         atomic_store_explicit(&worker->engaged, false, memory_order_release);
-        atomic_fetch_sub_explicit(&errand->helpers, 1, memory_order_relaxed);
+        atomic_fetch_sub_explicit(&work_item->helpers, 1, memory_order_relaxed);
     }
 }
 
-void heft_errand_dismiss(heft_errand *errand)
+void heft_work_item_join(heft_work_item *work_item)
 {
-    for (int i = 0; i < errand->asked_count; i++)
-        take_back(errand->asked[i], errand);
-    for (unsigned turn = 0; atomic_load_explicit(&errand->helpers, memory_order_acquire); turn++)
+    for (int i = 0; i < work_item->asked_count; i++)
+        take_back(work_item->asked[i], work_item);
+    for (unsigned turn = 0; atomic_load_explicit(&work_item->helpers, memory_order_acquire); turn++)
         be_patient(turn);
 }
 
-void heft_guest_init(heft_worker *guest)
+void heft_waiter_init(heft_worker *waiter)
 {
-    init_mailbox(guest, true);
+    init_mailbox(waiter, true);
 }
 
-void heft_guest_release(heft_worker *guest)
+void heft_waiter_release(heft_worker *waiter)
 {
-    pthread_cond_destroy(&guest->wake);
-    pthread_mutex_destroy(&guest->mutex);
+    pthread_cond_destroy(&waiter->wake);
+    pthread_mutex_destroy(&waiter->mutex);
 }
 
-void heft_guest_serve(heft_worker *guest, int spin_us, double until_us)
+void heft_waiter_serve(heft_worker *waiter, int spin_us, double until_us)
 {
-    guest->spin_us = spin_us;
-    guest->room = heft_cpu_info()->usable_cores;
-    guest->engaged = false;
-    serve_until(guest, until_us);
-    guest->summoned = false;
+    waiter->spin_us = spin_us;
+    waiter->room = heft_cpu_info()->usable_cores;
+    waiter->engaged = false;
+    serve_until(waiter, until_us);
+    waiter->woken = false;
     /* An offer may be on its way, and must be served or taken back before the mailbox closes. */
-    for (unsigned turn = 0; atomic_exchange(&guest->engaged, true); turn++)
-        if (!serve_offer(guest))
+    for (unsigned turn = 0; atomic_exchange(&waiter->engaged, true); turn++)
+        if (!serve_offer(waiter))
             be_patient(turn);
 }
 
-void heft_guest_summon(heft_worker *guest)
+void heft_waiter_wake(heft_worker *waiter)
 {
-    guest->summoned = true;
-    rouse(guest);
+    waiter->woken = true;
+    rouse(waiter);
 }

@@ -14,20 +14,20 @@
 #include "base/system/float_mode.h"
 #include "base/threads/pool.h"
 
-typedef struct heft_errand heft_errand;
+typedef struct heft_work_item heft_work_item;
 
 typedef struct heft_offer {
-    heft_errand *errand;
+    heft_work_item *work_item;
     int place;
     int spin_us;
     int room; /* with more runs than this in progress, the worker has no core to spin on */
 } heft_offer;
 
 typedef struct heft_worker {
-    alignas(HEFT_ALIGNMENT) _Atomic(heft_errand *) errand;
+    alignas(HEFT_ALIGNMENT) _Atomic(heft_work_item *) work_item;
     _Atomic bool engaged; /* from before an offer until it is taken back or finished with */
     _Atomic bool asleep;
-    _Atomic bool summoned; /* a guest's: its own run needs it back */
+    _Atomic bool woken; /* a guest's: its own run needs it back */
     _Atomic bool started;
     _Atomic int spin_us;
     _Atomic int room;
@@ -41,9 +41,9 @@ enum {
 };
 
 /* Work that any number of workers may join. One thread at a time makes offers of it. */
-struct heft_errand {
-    void (*serve)(heft_errand *errand, int place);
-    struct heft_crew *crew;
+struct heft_work_item {
+    void (*serve)(heft_work_item *work_item, int place);
+    struct heft_run_group *run_group;
     heft_float_mode float_mode; /* that of the thread whose work it is */
     _Atomic int helpers;        /* offers not yet taken back or finished with */
     bool lasting;               /* whether one worker may be asked more than once */
@@ -55,7 +55,7 @@ struct heft_errand {
 extern _Atomic int heft_runs_in_progress;
 
 /* The crew of the run that this thread is working for, or NULL; see crew.h. */
-extern _Thread_local struct heft_crew *heft_current_crew;
+extern _Thread_local struct heft_run_group *heft_current_run_group;
 
 /* A detached thread that takes no signals and keeps denormals. `processors` may be NULL. */
 bool heft_start_thread(void *(*body)(void *), void *argument, const char *name,
@@ -68,13 +68,13 @@ bool heft_worker_start(heft_worker *worker, const cpu_set_t *processors);
 bool heft_worker_offer(heft_worker *worker, const heft_offer *offer);
 
 /* Takes back the offers that were not picked up, and waits for the workers that came to leave. */
-void heft_errand_dismiss(heft_errand *errand);
+void heft_work_item_join(heft_work_item *work_item);
 
 /* A guest is a mailbox with no thread. One that has nothing to do serves it until it is summoned,
  * or the time on heft_now_us comes, which may be infinite. A summons that comes early is kept. */
-void heft_guest_init(heft_worker *guest);
-void heft_guest_release(heft_worker *guest);
-void heft_guest_serve(heft_worker *guest, int spin_us, double until_us);
-void heft_guest_summon(heft_worker *guest);
+void heft_waiter_init(heft_worker *waiter);
+void heft_waiter_release(heft_worker *waiter);
+void heft_waiter_serve(heft_worker *waiter, int spin_us, double until_us);
+void heft_waiter_wake(heft_worker *waiter);
 
 #endif

@@ -46,7 +46,8 @@ static attribute_type type_of(const heft_pb_Attribute *source)
     return UNDEFINED;
 }
 
-static heft_status read_ints(heft_importer *importer, heft_numbers numbers, heft_array *array)
+static heft_status read_ints(heft_importer *importer, heft_packed_numbers numbers,
+                             heft_array *array)
 {
     *array = heft_array_make(HEFT_INT64, 1, &(int64_t){heft_varint_count(numbers)}, NULL);
     HEFT_TRY(heft_array_allocate(array, importer->arena, importer->error));

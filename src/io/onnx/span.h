@@ -17,9 +17,9 @@ typedef struct heft_spans {
 } heft_spans;
 
 /* Repeated numbers in packed form, however the file wrote them. */
-typedef struct heft_numbers {
+typedef struct heft_packed_numbers {
     heft_span packed;
     size_t capacity; /* 0 while they lie in the file */
-} heft_numbers;
+} heft_packed_numbers;
 
 #endif

@@ -11,7 +11,7 @@ enum {
 /* A few bytes of a file can declare a sparse tensor of any size. This is for all together. */
 static const size_t largest_sparse_bytes = (size_t)1 << 32;
 
-static heft_status read_shape(heft_importer *self, heft_numbers dims, heft_array *array)
+static heft_status read_shape(heft_importer *self, heft_packed_numbers dims, heft_array *array)
 {
     int64_t rank = heft_varint_count(dims);
     if (rank > HEFT_MAX_RANK)
@@ -40,8 +40,8 @@ static heft_status expect_amount(heft_importer *self, const heft_array *array, s
                           heft_type_name(array->type), heft_shape_text(array).text, expected);
 }
 
-static heft_status read_integers(heft_importer *self, heft_numbers numbers, const heft_array *array,
-                                 heft_span *data)
+static heft_status read_integers(heft_importer *self, heft_packed_numbers numbers,
+                                 const heft_array *array, heft_span *data)
 {
     size_t width = heft_type_size(array->type);
     size_t size = stored_size(array);
@@ -54,7 +54,7 @@ static heft_status read_integers(heft_importer *self, heft_numbers numbers, cons
     return heft_read_varints(numbers, width, bytes, self->error);
 }
 
-static heft_status read_floats(heft_importer *self, heft_numbers numbers, heft_span *data)
+static heft_status read_floats(heft_importer *self, heft_packed_numbers numbers, heft_span *data)
 {
     *data = numbers.packed;
     if (numbers.capacity > 0)

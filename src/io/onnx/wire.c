@@ -31,7 +31,7 @@ static bool add_span(const decoding *self, heft_spans *list, heft_span span)
     return true;
 }
 
-static bool add_numbers(const decoding *self, heft_numbers *numbers, heft_span added)
+static bool add_numbers(const decoding *self, heft_packed_numbers *numbers, heft_span added)
 {
     heft_span *packed = &numbers->packed;
     if (!packed->bytes && is_in_source(self, added)) {
@@ -100,7 +100,7 @@ bool heft_wire_is_truncated(heft_span source)
     return false;
 }
 
-int64_t heft_varint_count(heft_numbers numbers)
+int64_t heft_varint_count(heft_packed_numbers numbers)
 {
     int64_t count = 0;
     for (size_t i = 0; i < numbers.packed.size; i++)
@@ -108,7 +108,8 @@ int64_t heft_varint_count(heft_numbers numbers)
     return count;
 }
 
-heft_status heft_read_varints(heft_numbers numbers, size_t width, void *data, heft_error *error)
+heft_status heft_read_varints(heft_packed_numbers numbers, size_t width, void *data,
+                              heft_error *error)
 {
     pb_istream_t stream = pb_istream_from_buffer(numbers.packed.bytes, numbers.packed.size);
     for (char *next = data; stream.bytes_left > 0; next += width) {

@@ -12,10 +12,11 @@ heft_status heft_wire_decode(heft_span source, const pb_msgdesc_t *fields, void 
 /* Whether the bytes are well-formed fields, the last of which is cut short. */
 bool heft_wire_is_truncated(heft_span source);
 
-int64_t heft_varint_count(heft_numbers numbers);
+int64_t heft_varint_count(heft_packed_numbers numbers);
 
 /* Stores the low `width` bytes of each number. */
-heft_status heft_read_varints(heft_numbers numbers, size_t width, void *data, heft_error *error);
+heft_status heft_read_varints(heft_packed_numbers numbers, size_t width, void *data,
+                              heft_error *error);
 
 bool heft_span_equal(heft_span a, heft_span b);
 bool heft_span_is(heft_span span, const char *text);

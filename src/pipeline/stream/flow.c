@@ -27,8 +27,8 @@ heft_status heft_flow_open(heft_flow *flow, heft_error *error)
     const heft_pipeline *pipeline = flow->pipeline;
     if (pipeline->feed_count == 0)
         return heft_fail(error, HEFT_BAD_ARGUMENT, "the pipeline has no source");
-    flow->crew = heft_crew_create(NULL);
-    if (!flow->crew)
+    flow->run_group = heft_run_group_create(NULL);
+    if (!flow->run_group)
         return heft_out_of_memory(error);
     pthread_mutex_init(&flow->lock, NULL);
     pthread_cond_init(&flow->progress, NULL);
@@ -44,11 +44,11 @@ void heft_flow_close(heft_flow *flow)
     for (heft_pump *pump = flow->last; pump; pump = pump->upstream)
         if (pump->close)
             pump->close(pump);
-    if (flow->crew) {
+    if (flow->run_group) {
         pthread_cond_destroy(&flow->progress);
         pthread_mutex_destroy(&flow->lock);
     }
-    heft_crew_destroy(flow->crew);
+    heft_run_group_destroy(flow->run_group);
     heft_arena_release(&flow->arena);
 }
 

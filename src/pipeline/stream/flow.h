@@ -36,9 +36,9 @@ struct heft_flow {
 
     heft_arena arena;
     heft_pump *last;
-    int64_t sample_count; /* in one pass of the source; -1 if that is a function */
-    heft_crew *crew;      /* background work counts as a run, so that models leave it a core */
-    _Atomic bool closing; /* any thread may set it, and the stages then end early */
+    int64_t sample_count;      /* in one pass of the source; -1 if that is a function */
+    heft_run_group *run_group; /* background work counts as a run, so that models leave it a core */
+    _Atomic bool closing;      /* any thread may set it, and the stages then end early */
 
     /* For the windows, which share the threads. */
     struct heft_window_stage *last_window;
@@ -46,7 +46,7 @@ struct heft_flow {
     pthread_mutex_t lock;
     pthread_cond_t progress;
     int engaged;
-    int summoned; /* engaged, but yet to arrive */
+    int woken; /* engaged, but yet to arrive */
 
     /* Optional. All of its threads ask often, without a lock; the first yes sets `closing`. */
     heft_interrupt_check *is_interrupted;

@@ -6,7 +6,7 @@
 typedef struct prefetch {
     heft_pump pump;
     struct fetcher {
-        heft_chore chore;
+        heft_background_job background;
         struct prefetch *owner;
     } fetcher;
     heft_record **queue;
@@ -41,9 +41,9 @@ static void fetch_one(prefetch *self)
     pthread_cond_broadcast(&self->progress);
 }
 
-static void fetch(heft_chore *chore)
+static void fetch(heft_background_job *background)
 {
-    prefetch *self = ((struct fetcher *)chore)->owner;
+    prefetch *self = ((struct fetcher *)background)->owner;
     pthread_mutex_lock(&self->lock);
     while (has_room(self))
         fetch_one(self);
@@ -55,7 +55,7 @@ static void fetch(heft_chore *chore)
 static void keep_fetching(prefetch *self)
 {
     if (!self->fetching && has_room(self))
-        self->fetching = heft_chore_submit(&self->fetcher.chore);
+        self->fetching = heft_background_submit(&self->fetcher.background);
 }
 
 static heft_status next(heft_pump *pump, heft_record **record, heft_error *error)

@@ -14,7 +14,7 @@ typedef struct seat {
 } seat;
 
 typedef struct heft_helper {
-    heft_chore chore;
+    heft_background_job background;
     heft_flow *flow;
     bool engaged;
 } helper;
@@ -55,10 +55,10 @@ static void work_on_next(window *self)
     pthread_mutex_unlock(&flow->lock);
     heft_error error;
     double start_us = heft_now_us();
-    heft_crew *previous = heft_crew_enter(flow->crew);
+    heft_run_group *previous = heft_run_group_enter(flow->run_group);
     heft_status status =
         self->treatment.process(&self->pump, self->treatment.user, mine->record, &error);
-    heft_crew_leave(previous);
+    heft_run_group_leave(previous);
     heft_pump_charge(&self->pump, start_us);
     pthread_mutex_lock(&flow->lock);
     *mine =
@@ -76,12 +76,12 @@ static window *find_work(const heft_flow *flow)
     return each;
 }
 
-static void help(heft_chore *chore)
+static void help(heft_background_job *background)
 {
-    helper *own = (helper *)chore;
+    helper *own = (helper *)background;
     heft_flow *flow = own->flow;
     pthread_mutex_lock(&flow->lock);
-    flow->summoned--;
+    flow->woken--;
     for (window *busy; (busy = find_work(flow));)
         work_on_next(busy);
     own->engaged = false;
@@ -97,14 +97,14 @@ static void recruit(window *self)
     int64_t wanted =
         heft_min(self->pulled - self->started, self->treatment.workers - self->at_work);
     for (helper *each = flow->helpers; each < flow->helpers + flow->threads - 1; each++) {
-        if (flow->summoned >= wanted || flow->closing)
+        if (flow->woken >= wanted || flow->closing)
             return;
         if (each->engaged)
             continue;
         *each = (helper){{help}, flow};
-        each->engaged = heft_chore_submit(&each->chore);
+        each->engaged = heft_background_submit(&each->background);
         flow->engaged += each->engaged;
-        flow->summoned += each->engaged;
+        flow->woken += each->engaged;
     }
 }
 

@@ -10,18 +10,18 @@ static size_t capped(size_t bytes)
 }
 
 /* Gives each landlord room for its largest tenant. Returns the size of the arena. */
-static size_t place_landlords(heft_binding *binding, const heft_region *region)
+static size_t place_shared_blocks(heft_binding *binding, const heft_region *region)
 {
     const heft_block *blocks = binding->plan->blocks;
     heft_extent *extents = binding->extents;
     int end = region->first_block + region->block_count;
     for (int i = region->first_block; i < end; i++)
-        if (extents[i].bytes > extents[blocks[i].landlord].bytes)
-            extents[blocks[i].landlord].bytes = extents[i].bytes;
+        if (extents[i].bytes > extents[blocks[i].group_head].bytes)
+            extents[blocks[i].group_head].bytes = extents[i].bytes;
     size_t total = 0;
     for (int i = region->first_block; i < end; i++) {
-        bool own = blocks[i].landlord == i;
-        extents[i].offset = own ? total : extents[blocks[i].landlord].offset;
+        bool own = blocks[i].group_head == i;
+        extents[i].offset = own ? total : extents[blocks[i].group_head].offset;
         total += own ? (size_t)heft_round_up((int64_t)extents[i].bytes, HEFT_ALIGNMENT) : 0;
     }
     return total;
@@ -36,7 +36,7 @@ static void plan_region(heft_binding *binding, int index)
         bound->scratch_offset =
             heft_plan_memory(binding->extents + region->first_block, region->block_count);
     else
-        bound->scratch_offset = place_landlords(binding, region);
+        bound->scratch_offset = place_shared_blocks(binding, region);
 
     size_t scratch_bytes = 0;
     for (int i = 0; i < binding->run_count; i++) {
@@ -104,7 +104,8 @@ static heft_status reserve_regions(heft_binding *binding, heft_workspace *worksp
     for (int i = 1; i < binding->plan->region_count; i++) {
         heft_bound_region *bound = &binding->regions[i];
         bool staging = binding->plan->regions[i].staging;
-        heft_device_buffer *arena = staging ? &bound->outpost->staging : &bound->outpost->arena;
+        heft_device_buffer *arena =
+            staging ? &bound->device_state->staging : &bound->device_state->arena;
         HEFT_TRY(heft_device_check(arena->device, &workspace->error));
         HEFT_TRY(heft_device_buffer_reserve(arena, bound->bytes, &workspace->error));
         move(binding, &bound->address, arena->data, !staging);

@@ -42,8 +42,8 @@ static void attach_step(heft_binding *binding, int index, heft_workspace *worksp
     bound->region = region_of(binding, node->device);
     bound->site.device = bound->upload.device = node->device;
     if (node->device) {
-        bound->site.queue = &bound->region->outpost->queues[0];
-        bound->site.fault = bound->region->outpost->fault.data;
+        bound->site.queue = &bound->region->device_state->queues[0];
+        bound->site.fault = bound->region->device_state->fault.data;
         bound->site.fault_code = index + 1;
     }
     if (step->kind != HEFT_STEP_KERNEL)
@@ -107,8 +107,8 @@ heft_status heft_binding_attach(heft_binding *binding, heft_plan *plan, heft_wor
         return heft_out_of_memory(&workspace->error);
 
     for (int i = 1; i < plan->region_count; i++)
-        HEFT_TRY(
-            heft_workspace_reach(workspace, plan->regions[i].device, &binding->regions[i].outpost));
+        HEFT_TRY(heft_workspace_reach(workspace, plan->regions[i].device,
+                                      &binding->regions[i].device_state));
     for (size_t i = 0; i < operands; i++)
         if (plan->operands[i].value)
             attach_operand(&binding->arrays[i], plan->operands[i].value);

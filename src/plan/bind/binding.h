@@ -18,7 +18,7 @@ typedef struct heft_bound_step {
 } heft_bound_step;
 
 typedef struct heft_bound_region {
-    heft_outpost *outpost; /* NULL for the host's own */
+    heft_device_state *device_state; /* NULL for the host's own */
     size_t scratch_offset;
     size_t scratch_stride; /* from one lane's or stream's to the next */
     size_t bytes;          /* kernels' scratch included */

@@ -1,27 +1,29 @@
 #include "plan/bind/workspace.h"
 
-heft_status heft_outpost_clear_fault(heft_outpost *outpost, heft_error *error)
+heft_status heft_device_state_clear_fault(heft_device_state *device_state, heft_error *error)
 {
-    outpost->fault_seen = 0;
-    HEFT_TRY(heft_queue_copy(outpost->queues, HEFT_TO_DEVICE, outpost->fault.data,
-                             &outpost->fault_seen, sizeof outpost->fault_seen, error));
-    return heft_queue_finish(outpost->queues, error);
+    device_state->fault_seen = 0;
+    HEFT_TRY(heft_queue_copy(device_state->queues, HEFT_TO_DEVICE, device_state->fault.data,
+                             &device_state->fault_seen, sizeof device_state->fault_seen, error));
+    return heft_queue_finish(device_state->queues, error);
 }
 
-heft_status heft_outpost_provide(heft_outpost *outpost, int queues, int events, heft_error *error)
+heft_status heft_device_state_provide(heft_device_state *device_state, int queues, int events,
+                                      heft_error *error)
 {
-    const heft_device *device = outpost->device;
-    for (; outpost->queue_count < queues; outpost->queue_count++)
-        HEFT_TRY(heft_queue_open(&outpost->queues[outpost->queue_count], device, error));
-    if (outpost->event_count >= events)
+    const heft_device *device = device_state->device;
+    for (; device_state->queue_count < queues; device_state->queue_count++)
+        HEFT_TRY(heft_queue_open(&device_state->queues[device_state->queue_count], device, error));
+    if (device_state->event_count >= events)
         return HEFT_OK;
-    void **grown = (void **)heft_realloc((void *)outpost->events, (size_t)events, sizeof *grown);
+    void **grown =
+        (void **)heft_realloc((void *)device_state->events, (size_t)events, sizeof *grown);
     if (!grown)
         return heft_out_of_memory(error);
-    outpost->events = grown;
-    for (; outpost->event_count < events; outpost->event_count++)
-        HEFT_TRY(device->driver->create_event(device, outpost->timed, &grown[outpost->event_count],
-                                              error));
+    device_state->events = grown;
+    for (; device_state->event_count < events; device_state->event_count++)
+        HEFT_TRY(device->driver->create_event(device, device_state->timed,
+                                              &grown[device_state->event_count], error));
     return HEFT_OK;
 }
 
@@ -45,56 +47,59 @@ heft_status heft_workspace_provide_lanes(heft_workspace *workspace, int count)
     return HEFT_OK;
 }
 
-static heft_status open_outpost(heft_outpost *outpost, const heft_device *device, heft_error *error)
+static heft_status open_device_state(heft_device_state *device_state, const heft_device *device,
+                                     heft_error *error)
 {
-    outpost->device = outpost->arena.device = outpost->fault.device = device;
-    outpost->staging = (heft_device_buffer){device, .staging = true};
-    HEFT_TRY(heft_outpost_provide(outpost, 1, 0, error));
-    HEFT_TRY(heft_device_buffer_reserve(&outpost->fault, sizeof outpost->fault_seen, error));
-    return heft_outpost_clear_fault(outpost, error);
+    device_state->device = device_state->arena.device = device_state->fault.device = device;
+    device_state->staging = (heft_device_buffer){device, .staging = true};
+    HEFT_TRY(heft_device_state_provide(device_state, 1, 0, error));
+    HEFT_TRY(
+        heft_device_buffer_reserve(&device_state->fault, sizeof device_state->fault_seen, error));
+    return heft_device_state_clear_fault(device_state, error);
 }
 
-static void close_outpost(heft_outpost *outpost)
+static void close_device_state(heft_device_state *device_state)
 {
-    const heft_device *device = outpost->device;
-    for (int i = 0; i < outpost->queue_count; i++)
-        heft_queue_close(&outpost->queues[i]);
-    for (int i = 0; i < outpost->event_count && !heft_device_is_inherited(device); i++)
-        device->driver->destroy_event(device, outpost->events[i]);
-    heft_free((void *)outpost->events);
-    heft_device_buffer_release(&outpost->arena);
-    heft_device_buffer_release(&outpost->staging);
-    heft_device_buffer_release(&outpost->fault);
-    heft_free(outpost);
+    const heft_device *device = device_state->device;
+    for (int i = 0; i < device_state->queue_count; i++)
+        heft_queue_close(&device_state->queues[i]);
+    for (int i = 0; i < device_state->event_count && !heft_device_is_inherited(device); i++)
+        device->driver->destroy_event(device, device_state->events[i]);
+    heft_free((void *)device_state->events);
+    heft_device_buffer_release(&device_state->arena);
+    heft_device_buffer_release(&device_state->staging);
+    heft_device_buffer_release(&device_state->fault);
+    heft_free(device_state);
 }
 
 heft_status heft_workspace_reach(heft_workspace *workspace, const heft_device *device,
-                                 heft_outpost **outpost)
+                                 heft_device_state **device_state)
 {
-    for (*outpost = workspace->outposts; *outpost; *outpost = (*outpost)->next)
-        if ((*outpost)->device == device)
+    for (*device_state = workspace->device_states; *device_state;
+         *device_state = (*device_state)->next)
+        if ((*device_state)->device == device)
             return HEFT_OK;
 
-    heft_outpost *added = heft_alloc(1, sizeof *added);
+    heft_device_state *added = heft_alloc(1, sizeof *added);
     if (!added)
         return heft_out_of_memory(&workspace->error);
     added->timed = workspace->timed || workspace->tracer != NULL;
-    heft_status status = open_outpost(added, device, &workspace->error);
+    heft_status status = open_device_state(added, device, &workspace->error);
     if (status != HEFT_OK) {
-        close_outpost(added);
+        close_device_state(added);
         return status;
     }
-    added->next = workspace->outposts;
-    *outpost = workspace->outposts = added;
+    added->next = workspace->device_states;
+    *device_state = workspace->device_states = added;
     return HEFT_OK;
 }
 
 void heft_workspace_release(heft_workspace *workspace)
 {
-    while (workspace->outposts) {
-        heft_outpost *outpost = workspace->outposts;
-        workspace->outposts = outpost->next;
-        close_outpost(outpost);
+    while (workspace->device_states) {
+        heft_device_state *device_state = workspace->device_states;
+        workspace->device_states = device_state->next;
+        close_device_state(device_state);
     }
     while (workspace->lane_count > 0)
         heft_arena_release(&workspace->lane_scratch[--workspace->lane_count]);

@@ -10,8 +10,8 @@
 #include "options/options.h"
 
 /* What a workspace has on one device. */
-typedef struct heft_outpost {
-    struct heft_outpost *next;
+typedef struct heft_device_state {
+    struct heft_device_state *next;
     const heft_device *device;
     heft_device_buffer arena;
     heft_device_buffer staging;
@@ -24,19 +24,19 @@ typedef struct heft_outpost {
 
     heft_device_buffer fault; /* an int32_t, which is zero between runs; see heft_site */
     int32_t fault_seen;
-} heft_outpost;
+} heft_device_state;
 
 /* Starts zeroed. */
 typedef struct heft_workspace {
     heft_buffer arena;
-    heft_outpost *outposts;
+    heft_device_state *device_states;
     heft_arena scratch;
     heft_arena storage;
     heft_random_source random;
-    heft_brake brake;
+    heft_cancellation cancellation;
     struct heft_tracer *tracer; /* may be NULL; see exec/trace.h */
     bool timed;                 /* whether devices' events can be timed, even with no tracer */
-    heft_crew *crew;            /* its owner's, who enters it for each run */
+    heft_run_group *run_group;  /* its owner's, who enters it for each run */
 
     heft_arena *lane_scratch; /* for chains that run at once */
     int lane_count;
@@ -51,13 +51,14 @@ void heft_workspace_use_pool(heft_workspace *workspace, const heft_pool_client *
 
 /* Finds or opens the outpost, which lasts as long as the workspace. */
 heft_status heft_workspace_reach(heft_workspace *workspace, const heft_device *device,
-                                 heft_outpost **outpost);
+                                 heft_device_state **device_state);
 
 /* These make sure that there are at least so many. */
 heft_status heft_workspace_provide_lanes(heft_workspace *workspace, int count);
-heft_status heft_outpost_provide(heft_outpost *outpost, int queues, int events, heft_error *error);
+heft_status heft_device_state_provide(heft_device_state *device_state, int queues, int events,
+                                      heft_error *error);
 
-heft_status heft_outpost_clear_fault(heft_outpost *outpost, heft_error *error);
+heft_status heft_device_state_clear_fault(heft_device_state *device_state, heft_error *error);
 
 void heft_workspace_release(heft_workspace *workspace);
 

@@ -82,7 +82,7 @@ static void arrange(heft_plan *plan, const heft_execution *given, heft_executor 
         return;
     int most_lanes = (int)heft_min(plan->share.threads, plan->execution.tasks_at_once);
     plan->host_lanes = (int)heft_clamp(count_paths(plan), 1, most_lanes);
-    heft_find_landlords(plan, &order, scratch);
+    heft_share_blocks(plan, &order, scratch);
 }
 
 heft_status heft_choose_executor(heft_plan *plan, const heft_execution *given,

@@ -35,7 +35,7 @@ void heft_find_order(const heft_plan *plan, heft_arena *arena, heft_order *order
 void heft_make_chains(heft_plan *plan, const heft_order *order, heft_arena *scratch);
 
 /* Lets a block take over memory only where every use of the last block there comes before it. */
-void heft_find_landlords(heft_plan *plan, const heft_order *order, heft_arena *scratch);
+void heft_share_blocks(heft_plan *plan, const heft_order *order, heft_arena *scratch);
 
 void heft_numbers_add(heft_numbers *numbers, int number, heft_arena *arena);
 

@@ -10,11 +10,11 @@ enum {
     LONGEST_SEARCH = 256
 };
 
-typedef struct lodging {
-    int landlord;
-    int tenant; /* the latest */
+typedef struct block_group {
+    int group_head;
+    int latest_block; /* the latest */
     size_t bytes;
-} lodging;
+} block_group;
 
 /* For each block, the steps that write or read it. */
 static heft_numbers *find_users(const heft_plan *plan, heft_arena *arena)
@@ -44,14 +44,14 @@ static bool is_vacant(const heft_order *order, const heft_numbers *users, int wr
 }
 
 /* Of those that are vacant, the nearest in size, and of those the last used, which is in cache. */
-static lodging *choose(lodging *lodgings, int count, const heft_order *order,
-                       const heft_numbers *users, int writer, size_t bytes)
+static block_group *choose(block_group *groups, int count, const heft_order *order,
+                           const heft_numbers *users, int writer, size_t bytes)
 {
-    lodging *best = NULL;
+    block_group *best = NULL;
     double least = INFINITY;
     int first = count > LONGEST_SEARCH ? count - LONGEST_SEARCH : 0;
-    for (lodging *each = lodgings + first; each < lodgings + count; each++) {
-        if (!is_vacant(order, &users[each->tenant], writer))
+    for (block_group *each = groups + first; each < groups + count; each++) {
+        if (!is_vacant(order, &users[each->latest_block], writer))
             continue;
         double misfit = fabs((double)each->bytes - (double)bytes);
         if (misfit <= least) {
@@ -63,31 +63,31 @@ static lodging *choose(lodging *lodgings, int count, const heft_order *order,
 }
 
 /* The lodgings are kept in order of their latest tenants. */
-static void lodge_region(heft_plan *plan, const heft_region *region, const heft_order *order,
-                         const heft_numbers *users, lodging *lodgings)
+static void group_region(heft_plan *plan, const heft_region *region, const heft_order *order,
+                         const heft_numbers *users, block_group *groups)
 {
     int count = 0;
     for (int i = region->first_block; i < region->first_block + region->block_count; i++) {
         heft_block *block = &plan->blocks[i];
-        block->landlord = i;
+        block->group_head = i;
         if (plan->steps[block->first_step].kind != HEFT_STEP_KERNEL)
             continue; /* it stays empty */
         size_t bytes = heft_array_bytes(plan->operands[block->operand].value->shape);
-        lodging *chosen = choose(lodgings, count, order, users, block->first_step, bytes);
+        block_group *chosen = choose(groups, count, order, users, block->first_step, bytes);
         if (chosen) {
-            block->landlord = chosen->landlord;
+            block->group_head = chosen->group_head;
             bytes = bytes > chosen->bytes ? bytes : chosen->bytes;
             count--;
-            memmove(chosen, chosen + 1, (size_t)(lodgings + count - chosen) * sizeof *chosen);
+            memmove(chosen, chosen + 1, (size_t)(groups + count - chosen) * sizeof *chosen);
         }
-        lodgings[count++] = (lodging){block->landlord, i, bytes};
+        groups[count++] = (block_group){block->group_head, i, bytes};
     }
 }
 
-void heft_find_landlords(heft_plan *plan, const heft_order *order, heft_arena *scratch)
+void heft_share_blocks(heft_plan *plan, const heft_order *order, heft_arena *scratch)
 {
     const heft_numbers *users = find_users(plan, scratch);
-    lodging *lodgings = heft_arena_alloc(scratch, (size_t)plan->block_count, sizeof *lodgings);
+    block_group *groups = heft_arena_alloc(scratch, (size_t)plan->block_count, sizeof *groups);
     for (int i = 0; i < plan->region_count && !scratch->failed; i++)
-        lodge_region(plan, &plan->regions[i], order, users, lodgings);
+        group_region(plan, &plan->regions[i], order, users, groups);
 }

@@ -233,7 +233,7 @@ static bool share_memory(const heft_plan *plan, const char *first, const char *s
     for (int i = 0; i < plan->block_count; i++) {
         const char *name = plan->operands[plan->blocks[i].operand].value->name;
         if (strcmp(name, first) == 0 || strcmp(name, second) == 0)
-            landlords[strcmp(name, first) != 0] = plan->blocks[i].landlord;
+            landlords[strcmp(name, first) != 0] = plan->blocks[i].group_head;
     }
     return landlords[0] == landlords[1];
 }

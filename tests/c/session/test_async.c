@@ -136,7 +136,7 @@ static heft_context *doomed;
 static void wait_until_cancelled(const char *node)
 {
     (void)node;
-    while (!doomed->runner.workspace.brake.cancelled)
+    while (!doomed->runner.workspace.cancellation.cancelled)
         usleep(100);
 }
 

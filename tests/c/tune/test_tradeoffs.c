@@ -19,15 +19,15 @@ static void the_best_value_comes_first(void **state)
         {"slower", {[MODEL] = 100, [BF16] = 120, [INT8] = 99}},
         {"ruinous", {[MODEL] = 100, [INT8] = 10}, {[INT8] = INFINITY}},
     };
-    const heft_bargain expected[] = {{1, HEFT_PRECISION_BF16},
-                                     {1, HEFT_PRECISION_INT8},
-                                     {0, HEFT_PRECISION_BF16},
-                                     {0, HEFT_PRECISION_INT8}};
-    heft_bargain found[HEFT_COUNT(layers) * HEFT_PRECISION_COUNT];
-    assert_int_equal(heft_rank_bargains(layers, HEFT_COUNT(layers), found), HEFT_COUNT(expected));
+    const heft_tradeoff expected[] = {{1, HEFT_PRECISION_BF16},
+                                      {1, HEFT_PRECISION_INT8},
+                                      {0, HEFT_PRECISION_BF16},
+                                      {0, HEFT_PRECISION_INT8}};
+    heft_tradeoff found[HEFT_COUNT(layers) * HEFT_PRECISION_COUNT];
+    assert_int_equal(heft_rank_tradeoffs(layers, HEFT_COUNT(layers), found), HEFT_COUNT(expected));
     assert_memory_equal(found, expected, sizeof expected);
 
-    heft_take_bargains(layers, HEFT_COUNT(layers), found, 3);
+    heft_take_tradeoffs(layers, HEFT_COUNT(layers), found, 3);
     assert_int_equal(layers[0].precision, BF16);
     assert_int_equal(layers[1].precision, INT8);
     assert_int_equal(layers[2].precision, MODEL);

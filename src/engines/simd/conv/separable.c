@@ -100,7 +100,7 @@ static void mix_line(const mixing *conv, heft_strip line, float *rounded)
     if (conv->in_pairs)
         HEFT_SIMD(round_rows)((heft_rounding){line.a, 0, rounded, 0, 1, line.rows * conv->depth});
     heft_row_map map = heft_evenly_spaced_rows(depth);
-    heft_span span = {0, depth};
+    heft_row_piece span = {0, depth};
     heft_strip strip = {.a = conv->in_pairs ? rounded : line.a,
                         .reading = conv->in_pairs ? READ_PAIRS : READ_IN_PLACE,
                         .map = &map,

@@ -132,7 +132,7 @@ static void multiply_positions(const heft_site *site, const heft_patch_block *at
     int64_t width = heft_winograd_panel_width(state, column);
     heft_row_map map = heft_evenly_spaced_rows(state->input_row);
     heft_epilogue nothing = heft_epilogue_make(1, (heft_activation){0});
-    heft_span span = {0, state->depth};
+    heft_row_piece span = {0, state->depth};
     heft_strip strip = {
         .map = &map,
         .rows = at->count,

@@ -189,7 +189,7 @@ static void multiply_many(void *argument, int64_t index, int worker)
     const heft_row_map map = heft_evenly_spaced_rows(params->columns);
     const heft_epilogue nothing = heft_epilogue_make(1, (heft_activation){0});
     float *slice = (float *)site->scratch + (int64_t)worker * SLICE_DEPTH * TILE_MAX_COLUMNS;
-    heft_span span = {0};
+    heft_row_piece span = {0};
     heft_strip strip = {
         .a = call->inputs[HEFT_BLOCKS_A]->data,
         .map = &map,

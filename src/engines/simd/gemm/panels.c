@@ -158,7 +158,7 @@ static panel find_panel(const packing_job *job, int64_t index)
                    job->packed + (group * padded_columns + column) * stack_depth(stack)};
 }
 
-static void for_each_panel(packing_job *job, heft_task *task)
+static void for_each_panel(packing_job *job, heft_loop_body *task)
 {
     heft_share share = job->share;
     int64_t useful = HEFT_SIMD(packed_size)(&job->stack) / FLOATS_A_THREAD;

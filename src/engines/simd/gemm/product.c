@@ -14,7 +14,7 @@ typedef struct pass {
     int64_t depth;
     heft_epilogue epilogue;
     int span_count;
-    heft_span spans[PRODUCT_MAX_SPANS];
+    heft_row_piece spans[PRODUCT_MAX_SPANS];
     heft_row_map rounded_map;
     int64_t packed_blocks[HEFT_MAX_THREADS]; /* which block of A each worker holds, or -1 */
 } pass;
@@ -27,7 +27,7 @@ static void list_spans(pass *self)
     if (product->taps[0] * product->taps[1] == 1) {
         int64_t start = product->rounds_a ? 0 : self->start;
         if (self->depth > 0)
-            self->spans[self->span_count++] = (heft_span){start, self->depth};
+            self->spans[self->span_count++] = (heft_row_piece){start, self->depth};
         return;
     }
     for (int64_t k = self->start; k < end;) {
@@ -36,7 +36,7 @@ static void list_spans(pass *self)
         int64_t offset = tap / product->taps[1] * product->tap_strides[0] +
                          tap % product->taps[1] * product->tap_strides[1];
         int64_t length = heft_min(product->tap_depth - within, end - k);
-        self->spans[self->span_count++] = (heft_span){offset + within, length};
+        self->spans[self->span_count++] = (heft_row_piece){offset + within, length};
         k += length;
     }
 }

@@ -121,7 +121,7 @@ VEC_INLINE void accumulate_streams(int rows, int vectors, tile_sums sums, const 
                                    const tile *at)
 {
     const int width = vectors * VEC_WIDTH;
-    const heft_span span = strip->spans[0];
+    const heft_row_piece span = strip->spans[0];
     const int64_t part = heft_ceil_div(span.length, STREAMS);
     for (int64_t first = 0; first < part; first++) {
         for (int64_t k = first; k < span.length; k += part) {
@@ -294,7 +294,7 @@ static void multiply_slices(const heft_strip *whole)
 {
     const int64_t depth = SLICE_FLOATS / whole->b_stride;
     const heft_epilogue scaling = heft_epilogue_make(whole->epilogue->alpha, (heft_activation){0});
-    heft_span span = whole->spans[0];
+    heft_row_piece span = whole->spans[0];
     const int64_t end = span.offset + span.length;
     heft_strip slice = *whole;
     slice.spans = &span;

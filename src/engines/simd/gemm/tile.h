@@ -31,10 +31,10 @@ static inline int heft_tile_rows(int vectors)
 #endif
 
 /* A contiguous piece of every row of A, such as a filter's tap. It is not empty. */
-typedef struct heft_span {
+typedef struct heft_row_piece {
     int64_t offset;
     int64_t length;
-} heft_span;
+} heft_row_piece;
 
 /* How tiles read their operands. All but the first two need a packed B and a single span, and a
  * panel narrower than TILE_MAX_COLUMNS is read in place regardless. */
@@ -57,7 +57,7 @@ typedef struct heft_strip {
     const heft_row_map *map;
     int64_t first_row;
     int rows;
-    const heft_span *spans;
+    const heft_row_piece *spans;
     int span_count;
 
     heft_reading reading;
