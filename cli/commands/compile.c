@@ -1,7 +1,7 @@
 /* heft compile: runs each sample, and saves the choices and packed weights that those needed. */
 #include <sys/stat.h>
 
-#include "api/compile.h"
+#include "session/compile.h"
 #include "support/files.h"
 #include "support/report.h"
 #include "support/samples.h"

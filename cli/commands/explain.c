@@ -3,10 +3,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "api/stream.h"
 #include "page/page.h"
 #include "pictures/pictures.h"
 #include "pipeline/saved.h"
+#include "pipeline/stream/stream.h"
 #include "support/files.h"
 #include "support/report.h"
 #include "support/samples.h"

@@ -9,10 +9,10 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-#include "api/stream.h"
 #include "base/system/clock.h"
 #include "pictures/pictures.h"
 #include "pipeline/saved.h"
+#include "pipeline/stream/stream.h"
 #include "support/files.h"
 #include "support/report.h"
 

@@ -6,10 +6,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "api/stream.h"
 #include "base/system/clock.h"
 #include "pictures/job.h"
 #include "pictures/progress.h"
+#include "pipeline/stream/stream.h"
 #include "support/classes.h"
 #include "support/report.h"
 

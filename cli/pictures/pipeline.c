@@ -2,10 +2,10 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "api/stream.h"
 #include "base/phrase.h"
 #include "pictures/pictures.h"
 #include "pipeline/saved.h"
+#include "pipeline/stream/stream.h"
 #include "support/report.h"
 
 /* A GPU needs a batch to fill it. On the CPU, one picture's values are likelier to stay cached. */

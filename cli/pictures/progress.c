@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "api/stream.h"
 #include "base/system/clock.h"
+#include "pipeline/stream/stream.h"
 #include "support/report.h"
 
 enum {

@@ -5,7 +5,7 @@
 #ifndef HEFT_CLI_SUPPORT_CLI_H
 #define HEFT_CLI_SUPPORT_CLI_H
 
-#include "api/inspect.h"
+#include "session/inspect.h"
 
 typedef struct heft_cli heft_cli;
 

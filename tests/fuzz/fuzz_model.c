@@ -1,6 +1,6 @@
 /* ONNX files: import, passes, planning and runs. */
-#include "api/model.h"
 #include "fuzz.h"
+#include "session/model.h"
 
 static bool has_free_shapes(const heft_model *model)
 {

@@ -3,11 +3,11 @@
  */
 #include <string.h>
 
-#include "api/model.h"
 #include "base/numbers/arith.h"
 #include "fuzz.h"
 #include "plan/file/identity.h"
 #include "plan/file/sections.h"
+#include "session/model.h"
 
 enum {
     DATA_BYTES = 16 << 10

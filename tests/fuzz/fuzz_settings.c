@@ -2,10 +2,10 @@
  * applied to a few tiny pictures. */
 #include <png.h>
 
-#include "api/stream.h"
 #include "base/numbers/random.h"
 #include "fuzz.h"
 #include "pipeline/saved.h"
+#include "pipeline/stream/stream.h"
 
 enum {
     WIDTH = 7,

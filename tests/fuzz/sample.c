@@ -1,7 +1,7 @@
 /* The model that rules and plan files are tried on. */
-#include "api/inspect.h"
 #include "engines/simd/engine.h"
 #include "fuzz.h"
+#include "session/inspect.h"
 #include "support/card.h"
 
 heft_options *sample_options(void)

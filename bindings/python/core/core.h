@@ -10,7 +10,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "api/inspect.h"
+#include "session/inspect.h"
 
 /* What the module borrows from Python, set when it is imported. */
 typedef struct heft_py_globals {

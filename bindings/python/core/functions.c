@@ -7,9 +7,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "api/stream.h"
 #include "base/system/clock.h"
 #include "exit.h"
+#include "pipeline/stream/stream.h"
 
 static const char marker[] = "Python raised exception number ";
 

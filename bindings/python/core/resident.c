@@ -2,8 +2,8 @@
 #include "capsule.h"
 
 #include "api/boundary.h"
-#include "api/device_tensors.h"
 #include "devices/registry.h"
+#include "session/device_tensors.h"
 
 /* Counted apart from the object, so that a consumer may let go of it without the GIL. */
 typedef struct holding {

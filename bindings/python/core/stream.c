@@ -1,7 +1,7 @@
 #include "stream.h"
 
-#include "api/stream.h"
 #include "exit.h"
+#include "pipeline/stream/stream.h"
 
 static bool is_usable(const heft_py_stream *self)
 {

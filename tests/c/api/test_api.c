@@ -4,9 +4,9 @@
 #include <pthread.h>
 #include <string.h>
 
-#include "api/inspect.h"
-#include "api/model.h"
 #include "base/numbers/random.h"
+#include "session/inspect.h"
+#include "session/model.h"
 #include "support/check.h"
 
 static heft_model *model;

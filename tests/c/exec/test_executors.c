@@ -3,9 +3,9 @@
 #include <pthread.h>
 #include <string.h>
 
-#include "api/context.h"
 #include "base/phrase.h"
 #include "base/system/numa.h"
+#include "session/context.h"
 #include "support/formula.h"
 #include "support/on_card.h"
 

@@ -2,10 +2,10 @@
  * tunes, and then runs the model afresh, as another process would. */
 #include <string.h>
 
-#include "api/context.h"
-#include "api/inspect.h"
 #include "base/phrase.h"
 #include "schedule/cost_file.h"
+#include "session/context.h"
+#include "session/inspect.h"
 #include "support/on_card.h"
 
 enum {

@@ -3,7 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "api/context.h"
+#include "session/context.h"
 #include "support/on_card.h"
 
 static const char line[] = "a=Sin(x) b=Cos(a) c=Sin(b) y=Sin(c)";

@@ -7,12 +7,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "api/inspect.h"
 #include "base/memory/alloc.h"
 #include "base/memory/page_pool.h"
 #include "base/numbers/arith.h"
 #include "base/numbers/random.h"
 #include "base/system/clock.h"
+#include "session/inspect.h"
 #include "support/check.h"
 
 enum {

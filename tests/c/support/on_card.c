@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "api/inspect.h"
+#include "session/inspect.h"
 #include "support/folder.h"
 #include "support/formula.h"
 

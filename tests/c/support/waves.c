@@ -6,9 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "api/inspect.h"
 #include "base/phrase.h"
 #include "select/store/store.h"
+#include "session/inspect.h"
 
 waves_session waves;
 

@@ -3,10 +3,10 @@
 #include <math.h>
 #include <string.h>
 
-#include "api/gpu_trial.h"
-#include "api/gpu_verdicts.h"
-#include "api/inspect.h"
+#include "session/gpu_verdicts.h"
+#include "session/inspect.h"
 #include "support/gpu.h"
+#include "tune/model/gpu_trial.h"
 
 enum {
     SIDE = 48,

@@ -1,0 +1,69 @@
+/* A stream's stages, with their times and their splits, as JSON. */
+#include "api/boundary.h"
+#include "pipeline/saved.h"
+#include "pipeline/stream/stream.h"
+#include "session/context.h"
+#include "session/inspect.h"
+
+/* Each takes the reference that it is given, and gives NULL if memory has run out. */
+
+static json_t *with(json_t *object, const char *key, json_t *value)
+{
+    if (json_object_set_new(object, key, value) == 0)
+        return object;
+    json_decref(object);
+    return NULL;
+}
+
+static json_t *with_split(json_t *stage, const heft_stream *stream, const heft_phase *map)
+{
+    const heft_pipeline *pipeline = stream->flow.pipeline;
+    int index = (int)(map - pipeline->phases);
+    const heft_verdict *verdict = &stream->offloading.verdicts[index];
+    int kept = heft_host_steps(pipeline, &stream->offloading, index);
+    const char *reason = kept > verdict->fixed ? "they are cheaper on the host" : verdict->reason;
+    stage = with(stage, "host_steps", json_integer(kept));
+    return with(stage, "reason", reason ? heft_json_text(reason) : json_null());
+}
+
+static json_t *describe_pump(const heft_stream *stream, const heft_pump *pump)
+{
+    const heft_phase *phase = pump->phase;
+    json_t *stage = phase ? heft_phase_to_json(stream->flow.pipeline, phase, 0, phase->step_count)
+                          : json_pack("{ss}", "stage", pump->upstream ? "model" : "source");
+    if (phase && phase->kind == HEFT_MAPPING)
+        stage = with_split(stage, stream, phase);
+    return with(stage, "seconds", json_real((double)pump->busy_ns / 1e9));
+}
+
+json_t *heft_stream_explain_json(heft_stream *stream)
+{
+    heft_feeder *feeder = &stream->feeder;
+    json_t *stages = json_array();
+    bool failed = false;
+    for (const heft_pump *pump = stream->flow.last; pump; pump = pump->upstream)
+        failed |= json_array_insert_new(stages, 0, describe_pump(stream, pump)) != 0;
+    json_t *root = json_pack("{so}", "stages", stages);
+    if (feeder->model) {
+        heft_context *context = heft_feeder_hold(feeder);
+        if (context)
+            root = with(root, "plan", heft_context_explain_json(context));
+        heft_feeder_let_go(feeder);
+    }
+    if (!failed)
+        return root;
+    json_decref(root);
+    return NULL;
+}
+
+heft_status heft_stream_explain(heft_stream *stream, const char **json, heft_error *error)
+{
+    if (!stream || !json)
+        return heft_null_argument(__func__, error);
+    json_t *root = heft_stream_explain_json(stream);
+    heft_free(stream->json);
+    *json = stream->json = root ? json_dumps(root, JSON_COMPACT) : NULL;
+    json_decref(root);
+    heft_error cause;
+    return *json ? HEFT_OK : heft_report(heft_out_of_memory(&cause), &cause, error);
+}

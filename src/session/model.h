@@ -1,0 +1,76 @@
+#ifndef HEFT_SESSION_MODEL_H
+#define HEFT_SESSION_MODEL_H
+
+#include "base/memory/budget.h"
+#include "base/table.h"
+#include "exec/trace.h"
+#include "io/onnx/import.h"
+#include "ops/random/streams.h"
+#include "plan/cache.h"
+#include "session/auto_gpu.h"
+
+/* The model as compiled for callers who replace a particular set of default inputs. The other
+ * defaults are constants, and fold. */
+typedef struct heft_variant {
+    struct heft_variant *next;
+    heft_arena arena;
+    bool *given; /* for each of the model's inputs, whether it is one of the program's */
+    const heft_selector *gpus; /* of auto's GPUs, if it is compiled for those; otherwise NULL */
+    heft_table dequantized;    /* see plan/place/dequantized.h */
+    const heft_program *program;
+} heft_variant;
+
+/* The sizes of input that runs have been tuned for, under tune=missing or all. */
+typedef struct heft_tuned_buckets {
+    heft_lock lock;
+    heft_arena arena;
+    heft_table buckets;
+} heft_tuned_buckets;
+
+struct heft_model {
+    heft_arena arena;
+    const heft_model *base; /* whose planner, workers, trace and files it borrows; or NULL */
+    heft_settings settings;
+    heft_budget *budget;
+    const heft_pool_client *pool_client;
+    const heft_device *output_device;
+    heft_team *team;     /* NULL unless its workers are private */
+    heft_tracer *tracer; /* may be NULL */
+    heft_onnx onnx;
+    heft_random_stream *random_streams;
+    heft_table input_ports; /* by name */
+    heft_table output_ports;
+
+    /* What grows as the model is used, guarded by the planner's lock. */
+    heft_planner *planner;
+    heft_variant *variants; /* the first replaces no default */
+
+    heft_tuned_buckets *tuned;
+    heft_auto_gpu *auto_gpu; /* NULL if there is no GPU for `devices=auto` to try */
+};
+
+/* A model that shares all but its graph and ports with `base`. The caller replaces those, in its
+ * arena, and then finishes it. */
+heft_status heft_model_derive(const heft_model *base, heft_model **model, heft_error *error);
+heft_status heft_model_finish(heft_model *model, heft_error *error);
+
+/* NULL unless `devices` names one. */
+const heft_device *heft_model_first_gpu(const heft_model *model);
+
+bool heft_port_has_one_shape(const heft_port *port);
+
+/* Makes every context decide again at its next run. */
+void heft_model_forget_plans(const heft_model *model);
+
+/* Finds or compiles a variant. It lasts as long as the model. */
+heft_status heft_model_variant(const heft_model *model, const bool *given,
+                               const heft_selector *gpus, const heft_variant **variant,
+                               heft_error *error);
+
+/* The index of a port. Errors list the names that there are. */
+heft_status heft_model_find_input(const heft_model *model, const char *name, int *index,
+                                  heft_error *error);
+heft_status heft_model_find_output(const heft_model *model, const char *name, int *index,
+                                   heft_error *error);
+
+#endif
