@@ -80,6 +80,9 @@ typedef struct heft_kernel {
      * slower. They count as zero while it runs, on every thread that it uses. */
     bool flushes_denormals;
 
+    /* It honours its operators' `aliases`: such an output may have the data of its input. */
+    bool works_in_place;
+
     /* The operators that it may compute, ending with NULL. */
     const char *const *ops;
 

@@ -48,6 +48,29 @@ typedef enum heft_op_flag {
     HEFT_OP_MOVES = 1 << 8,      /* only copies elements; implied for a view, or by HEFT_TENSORS */
 } heft_op_flag;
 
+/* An output that may have the very memory of an input, where the two have the same type, shape and
+ * strides. The operator only permits it; the memory planner decides, and asks the kernel. */
+typedef enum heft_alias_kind {
+    HEFT_NO_ALIAS,
+
+    /* Each element of the output depends on no element of that input but the one in its place. */
+    HEFT_OVERWRITES,
+
+    /* The output is that input with a part changed, as a cache is. In place, the work depends on
+     * the part alone. A kernel that fails must do so before it changes anything. */
+    HEFT_UPDATES,
+} heft_alias_kind;
+
+typedef struct heft_alias {
+    heft_alias_kind kind;
+    int output;
+    unsigned inputs; /* by HEFT_BIT: the output may share the memory of any one of these */
+} heft_alias;
+
+enum {
+    HEFT_MAX_ALIASES = 2
+};
+
 typedef struct heft_op {
     const char *name; /* with its domain unless that is the default: "ai.onnx.ml.Scaler" */
     struct {
@@ -66,6 +89,9 @@ typedef struct heft_op {
     /* Inputs that are weights, by HEFT_BIT. Once the model is loaded only kernels read their
      * elements, so a packing may take a constant's place; see weights/weights.h. */
     unsigned weight_inputs;
+
+    /* The outputs that may be computed in place. `reference` must work both ways. */
+    heft_alias aliases[HEFT_MAX_ALIASES];
 
     /* Reads and checks the attributes, once, into `params_size` zeroed bytes. Input types are
      * known. Tables may go in node->graph->arena. HEFT_UNSUPPORTED is for valid ONNX that heft
