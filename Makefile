@@ -124,32 +124,32 @@ test-arm:
 	$(CTEST) --test-dir build-arm --label-regex emulated
 
 bench: everything zoo
-	$(RUN_PYTHON) bench/compare.py $(ZOO) --chart build/speed.svg $(BENCH_FLAGS)
-	$(RUN_PYTHON) bench/compare.py $(ZOO) --models zoo --threads 1 --rounds 3
-	$(RUN_PYTHON) bench/compare.py $(ZOO)/batch8 --batch 8 --rounds 3
-	$(RUN_PYTHON) bench/tuning.py $(ZOO) $(TUNING_FLAGS)
-	$(RUN_PYTHON) bench/startup.py $(ZOO)
-	[ ! -x build/bench/ceiling ] || $(RUN_PYTHON) bench/ceiling.py build/bench/ceiling
-	$(RUN_PYTHON) bench/quantized.py $(ZOO)
-	$(RUN_PYTHON) bench/precision.py $(ZOO) --chart build/tolerance.svg
-	$(RUN_PYTHON) bench/executors.py $(ZOO)
-	$(RUN_PYTHON) bench/placement.py $(ZOO)
-	$(RUN_PYTHON) bench/scaling.py
-	$(RUN_PYTHON) bench/prediction.py $(ZOO)
-	$(RUN_PYTHON) bench/pictures.py $(ZOO) $(EXPORT_ENV)/bin/python
+	$(RUN_PYTHON) -m bench.suites.compare $(ZOO) --chart build/speed.svg $(BENCH_FLAGS)
+	$(RUN_PYTHON) -m bench.suites.compare $(ZOO) --models zoo --threads 1 --rounds 3
+	$(RUN_PYTHON) -m bench.suites.compare $(ZOO)/batch8 --batch 8 --rounds 3
+	$(RUN_PYTHON) -m bench.suites.tuning $(ZOO) $(TUNING_FLAGS)
+	$(RUN_PYTHON) -m bench.suites.startup $(ZOO)
+	[ ! -x build/bench/ceiling ] || $(RUN_PYTHON) -m bench.suites.ceiling build/bench/ceiling
+	$(RUN_PYTHON) -m bench.suites.quantized $(ZOO)
+	$(RUN_PYTHON) -m bench.suites.precision $(ZOO) --chart build/tolerance.svg
+	$(RUN_PYTHON) -m bench.suites.executors $(ZOO)
+	$(RUN_PYTHON) -m bench.suites.placement $(ZOO)
+	$(RUN_PYTHON) -m bench.suites.scaling
+	$(RUN_PYTHON) -m bench.suites.prediction $(ZOO)
+	$(RUN_PYTHON) -m bench.suites.pictures $(ZOO) $(EXPORT_ENV)/bin/python
 
 shipped: everything zoo
 	rm -f build/shipped.db
-	$(RUN_PYTHON) bench/tuning.py $(ZOO) --store build/shipped.db $(TUNING_FLAGS)
+	$(RUN_PYTHON) -m bench.suites.tuning $(ZOO) --store build/shipped.db $(TUNING_FLAGS)
 	build/heft cache export --cache build/shipped.db | $(VENV)/bin/python scripts/update_shipped.py
 
 zoo: $(VENV)/test.installed $(VENV)/bench.installed $(EXPORT_ENV)/export.ready
-	$(EXPORT_ENV)/bin/python bench/export_zoo.py $(ZOO)
-	$(EXPORT_ENV)/bin/python bench/export_zoo.py $(ZOO)/batch8 --batch 8
-	$(EXPORT_ENV)/bin/python bench/export_distilgpt2.py $(ZOO)/distilgpt2
-	$(EXPORT_ENV)/bin/python bench/export_resnet50.py $(ZOO)/trained_resnet50
-	$(VENV)/bin/python bench/download_minilm.py $(ZOO)/xenova_minilm
-	$(VENV)/bin/python bench/quantize.py $(ZOO)
+	$(EXPORT_ENV)/bin/python -m bench.models.export_zoo $(ZOO)
+	$(EXPORT_ENV)/bin/python -m bench.models.export_zoo $(ZOO)/batch8 --batch 8
+	$(EXPORT_ENV)/bin/python -m bench.models.export_distilgpt2 $(ZOO)/distilgpt2
+	$(EXPORT_ENV)/bin/python -m bench.models.export_resnet50 $(ZOO)/trained_resnet50
+	$(VENV)/bin/python -m bench.models.download_minilm $(ZOO)/xenova_minilm
+	$(VENV)/bin/python -m bench.models.quantize $(ZOO)
 
 gpu-bundle: test-packages $(EXPORT_ENV)/export.ready
 	$(CONFIGURE) -B build -DHEFT_BUILD_TESTS=ON -DHEFT_BUILD_PYTHON=OFF

@@ -1,7 +1,7 @@
 """Continue a text with DistilGPT-2, taking the likeliest token at each step.
 
 A key/value cache means that each step after the first reads one token. Needs tokenizers 1.0, and
-the folder that bench/export_distilgpt2.py writes.
+the folder that bench/models/export_distilgpt2.py writes.
 """
 
 import argparse

@@ -47,9 +47,9 @@ def main() -> None:
     add_binary(build / "libheft.so", bundle / "lib", bundle)
     for program in build / "heft", *(build / "tests" / "c" / name for name in test_names()):
         add_binary(program, bundle / "bin", bundle)
-    for script in ROOT.glob("bench/gpu_*.py"):
+    for script in ROOT.glob("bench/gpu/*.py"):
         shutil.copy(script, bundle)
-    subprocess.run([sys.executable, ROOT / "bench" / "gpu_models.py", bundle], check=True)
+    subprocess.run([sys.executable, ROOT / "bench/gpu/gpu_models.py", bundle], check=True)
 
     megabytes = sum(path.stat().st_size for path in bundle.rglob("*")) / 1e6
     if megabytes > MOST_MEGABYTES:

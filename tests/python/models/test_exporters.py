@@ -13,7 +13,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 import heft
-from contest import relative_error
+from bench.harness.contest import relative_error
 
 EXPORTS = Path(__file__).parents[2] / "data/exporters"
 

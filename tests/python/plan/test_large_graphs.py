@@ -1,11 +1,11 @@
-"""Very long and very wide graphs give right answers. bench/scaling.py shows what they cost."""
+"""Very long and very wide graphs give right answers. bench/suites/scaling.py shows what they cost."""
 
 import numpy as np
 import pytest
 
+from bench.models.scaling_graphs import GRAPHS, feeds_for
 from helpers import assert_close, make_model, node, noise, open_heft, run_heft
 from on_device import GPU
-from scaling_graphs import GRAPHS, feeds_for
 
 # More steps than any of them looks back over.
 SIZE = 9000

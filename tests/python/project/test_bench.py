@@ -10,13 +10,12 @@ import numpy as np
 import onnx
 import pytest
 
-import compare
-import contest
-import summary
-from catalogue import catalogue
-from runtimes import Contender, Session
-from worker import CannotRunError, Worker
-from workloads import Decoding, Latency, Requests, Turn
+from bench.harness import contest, summary
+from bench.harness.runtimes import Contender, Session
+from bench.harness.worker import CannotRunError, Worker
+from bench.harness.workloads import Decoding, Latency, Requests, Turn
+from bench.models.catalogue import catalogue
+from bench.suites import compare
 
 HEFT, ONNX_RUNTIME, OPENVINO = map(Contender, ["heft", "onnxruntime", "openvino"])
 

@@ -17,12 +17,12 @@ from statistics import geometric_mean
 
 import numpy as np
 
-import contest
-from catalogue import catalogue, zoo_feeds
-from compare import heading, positive, time_rows
-from pictures_worker import MEAN, STD
-from runtimes import Contender, Feeds
-from workloads import Latency
+from bench.harness import contest
+from bench.harness.runtimes import Contender, Feeds
+from bench.harness.workloads import Latency
+from bench.models.catalogue import catalogue, zoo_feeds
+from bench.suites.compare import heading, positive, time_rows
+from bench.suites.pictures_worker import MEAN, STD
 
 TOLERANCES = [0.001, 0.003, 0.01, 0.03, 0.1]
 TUNED_ON = 24
@@ -72,7 +72,7 @@ def minilm(folder: Path) -> Subject:
     tokenizer.truncation = Truncation(max_length=128)
     tokenizer.padding = None
     encoder = tokenizer.compile()
-    pages = sorted(Path(__file__).parents[1].glob("docs/*.md"))
+    pages = sorted(Path(__file__).parents[2].glob("docs/*.md"))
     blocks = [block for page in pages for block in page.read_text().split("\n\n")]
     prose = [block for block in blocks if re.match(r"[A-Za-z]", block) and len(block) > 80]
     feeds = []

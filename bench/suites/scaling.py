@@ -18,12 +18,12 @@ import numpy as np
 import onnx
 
 import heft
-from runtimes import Feeds
-from scaling_graphs import GRAPHS, feeds_for
+from bench.harness.runtimes import Feeds
+from bench.models.scaling_graphs import GRAPHS, feeds_for
 
 T = TypeVar("T")
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 GPU = "opencl"
 SETTINGS: dict[str, dict[str, Any]] = {
     "auto": {},

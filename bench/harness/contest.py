@@ -8,9 +8,9 @@ from statistics import median
 
 import numpy as np
 
-from runtimes import Array, Contender
-from worker import CannotRunError, Worker
-from workloads import Turn, Workload
+from bench.harness.runtimes import Array, Contender
+from bench.harness.worker import CannotRunError, Worker
+from bench.harness.workloads import Turn, Workload
 
 
 @dataclass

@@ -5,7 +5,7 @@ from pathlib import Path
 import torch
 from transformers import ResNetForImageClassification
 
-from exporting import export_once
+from bench.models.exporting import export_once
 
 REPOSITORY = "microsoft/resnet-50"
 

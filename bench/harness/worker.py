@@ -5,8 +5,8 @@ import os
 import signal
 from multiprocessing.connection import Connection
 
-from runtimes import Contender
-from workloads import Turn, Workload
+from bench.harness.runtimes import Contender
+from bench.harness.workloads import Turn, Workload
 
 
 class CannotRunError(Exception):

@@ -13,10 +13,10 @@ from statistics import median
 import numpy as np
 from PIL import Image
 
-from compare import positive
-from contest import paired_ratio, relative_error
-from pictures_worker import STEPS
-from runtimes import Array
+from bench.harness.contest import paired_ratio, relative_error
+from bench.harness.runtimes import Array
+from bench.suites.compare import positive
+from bench.suites.pictures_worker import STEPS
 
 WIDTH, HEIGHT = 640, 427
 COUNT = 300

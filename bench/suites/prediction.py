@@ -12,10 +12,10 @@ from pathlib import Path
 from statistics import median
 
 import heft
-from catalogue import catalogue, zoo_feeds
-from compare import choose, positive
-from runtimes import Contender
-from workloads import Latency, Workload
+from bench.harness.runtimes import Contender
+from bench.harness.workloads import Latency, Workload
+from bench.models.catalogue import catalogue, zoo_feeds
+from bench.suites.compare import choose, positive
 
 RUNS_TO_RETUNE = 25  # enough for the finalists' rounds, when the steps are measured already
 

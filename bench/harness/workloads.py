@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from runtimes import Array, Feeds, Session
+from bench.harness.runtimes import Array, Feeds, Session
 
 
 @dataclass

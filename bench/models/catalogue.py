@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from runtimes import Array, Feeds
-from workloads import Decoding, Latency, Requests, Workload
+from bench.harness.runtimes import Array, Feeds
+from bench.harness.workloads import Decoding, Latency, Requests, Workload
 
 ZOO_TOLERANCE = 1e-3  # deep random networks amplify rounding
 TRAINED_TOLERANCE = 1e-4

@@ -20,11 +20,11 @@ from statistics import geometric_mean, median
 
 import numpy as np
 
-from catalogue import ZOO_TOLERANCE, zoo_feeds
-from contest import largest_error, paired_ratio
-from runtimes import Array, Contender, Feeds
+from bench.harness.contest import largest_error, paired_ratio
+from bench.harness.runtimes import Array, Contender, Feeds
+from bench.models.catalogue import ZOO_TOLERANCE, zoo_feeds
 
-COMMAND = Path(__file__).parent.parent / "build/heft"
+COMMAND = Path(__file__).parents[2] / "build/heft"
 PEERS = ["onnxruntime", "openvino"]
 NAMES = ["heft", "with a plan", "and mapped", *PEERS]
 WARM_RUNS = 5

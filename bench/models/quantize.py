@@ -13,7 +13,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from runtimes import Array  # turns telemetry off, so it comes before ONNX Runtime
+from bench.harness.runtimes import Array  # turns telemetry off, so it comes before ONNX Runtime
 
 # isort: split
 from onnxruntime import quantization

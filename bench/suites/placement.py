@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-import contest
-from catalogue import catalogue, zoo_feeds
-from compare import choose, heading, positive, remarks, time_rows
-from runtimes import Contender
-from workloads import Latency, Workload
+from bench.harness import contest
+from bench.harness.runtimes import Contender
+from bench.harness.workloads import Latency, Workload
+from bench.models.catalogue import catalogue, zoo_feeds
+from bench.suites.compare import choose, heading, positive, remarks, time_rows
 
 CostGraph = dict[str, Any]
 

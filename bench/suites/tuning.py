@@ -10,12 +10,11 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-import contest
-import summary
-from catalogue import catalogue, zoo_feeds
-from compare import choose, heading, positive, remarks, time_rows
-from runtimes import Contender
-from workloads import Workload
+from bench.harness import contest, summary
+from bench.harness.runtimes import Contender
+from bench.harness.workloads import Workload
+from bench.models.catalogue import catalogue, zoo_feeds
+from bench.suites.compare import choose, heading, positive, remarks, time_rows
 
 RIVALS = [{"tune": "off"}, {"prefer": "simd"}, {"prefer": "dnnl"}]
 

@@ -9,7 +9,7 @@ from statistics import median
 import onnx
 
 import heft
-from catalogue import noise
+from bench.models.catalogue import noise
 
 ROWS, DEPTH, COLUMNS = 384, 768, 768
 

@@ -13,12 +13,11 @@ from statistics import geometric_mean
 
 import numpy as np
 
-import contest
-import summary
-from catalogue import catalogue
-from compare import heading, positive, remarks, time_rows
-from runtimes import RUNTIMES, Array, Contender, Feeds
-from workloads import Decoding, Latency, Workload
+from bench.harness import contest, summary
+from bench.harness.runtimes import RUNTIMES, Array, Contender, Feeds
+from bench.harness.workloads import Decoding, Latency, Workload
+from bench.models.catalogue import catalogue
+from bench.suites.compare import heading, positive, remarks, time_rows
 
 ORIGINALS = {
     "resnet50_int8": "resnet50",

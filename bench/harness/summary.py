@@ -4,9 +4,9 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import geometric_mean
 
-from catalogue import groups
-from contest import Record, paired_ratio
-from workloads import Workload
+from bench.harness.contest import Record, paired_ratio
+from bench.harness.workloads import Workload
+from bench.models.catalogue import groups
 
 Speeds = dict[str, dict[str, float]]  # by contender, then by model
 

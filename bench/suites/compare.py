@@ -12,12 +12,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
-import contest
-import summary
-from catalogue import catalogue, groups
-from contest import Record
-from runtimes import RUNTIMES, Contender
-from workloads import Workload
+from bench.harness import contest, summary
+from bench.harness.contest import Record
+from bench.harness.runtimes import RUNTIMES, Contender
+from bench.harness.workloads import Workload
+from bench.models.catalogue import catalogue, groups
 
 NAME_WIDTH = 28
 

@@ -17,7 +17,7 @@ import torch
 from huggingface_hub import hf_hub_download
 from transformers import GPT2LMHeadModel
 
-from exporting import export_once
+from bench.models.exporting import export_once
 
 REPOSITORY = "distilbert/distilgpt2"
 OPSET = 17

@@ -1,0 +1,1 @@
+"""Runs contenders in turns, checks that they agree, and compares their times."""
