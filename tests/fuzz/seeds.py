@@ -32,7 +32,14 @@ READERS = {
     "rules": ["select/rules.c", "engines/simd/**/*.c", "options/options.c"],
     "settings": ["pipeline/**/*.c"],
 }
-MODEL_TESTS = ["ops_*", "import", "control_flow", "old_opsets", "passes", "conv_fusions"]
+MODEL_TESTS = [
+    "ops",
+    "io/test_import.py",
+    "io/test_old_opsets.py",
+    "exec/test_control_flow.py",
+    "passes/test_passes.py",
+    "passes/test_conv_fusions.py",
+]
 
 
 def costs():
@@ -106,9 +113,9 @@ def models_of_tests():
         pytest.skip()
 
     helpers.run_heft = keep
-    folder = ROOT / "tests/python"
-    files = [str(path) for name in MODEL_TESTS for path in folder.rglob(f"test_{name}.py")]
-    pytest.main([*files, "-qq", "--no-summary", "--assert=plain", "-p", "no:cacheprovider"])
+    paths = [str(ROOT / "tests/python" / name) for name in MODEL_TESTS]
+    quietly = ["-qq", "--no-summary", "--assert=plain", "-p", "no:cacheprovider"]
+    pytest.main([*paths, "--ignore-glob=*/test_backend.py", *quietly])
     return found
 
 

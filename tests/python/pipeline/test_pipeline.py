@@ -1,5 +1,5 @@
-"""Sources, stages, models and saved files. test_pipeline_steps.py has the steps' arithmetic, and
-test_pipeline_threads.py what depends on threads."""
+"""Sources, stages, models and saved files. test_steps.py has the steps' arithmetic, and
+test_threads.py what depends on threads."""
 
 import io
 import json
