@@ -7,6 +7,10 @@
  *              works on sequences, maps or optionals. It runs between planned segments;
  *   lowered    `lower` alone: it becomes other operators when the model is loaded;
  *   control    If, Loop and Scan, which the executor runs.
+ *
+ * An entry also declares its traits: the flags, `function` and `reduction`. Passes and kernels ask
+ * for those, and keep no lists of names, so they take on a new operator without being edited. A
+ * kernel that serves a trait tests the entry with a predicate, such as "it has a `function`".
  */
 #ifndef HEFT_OPS_OP_H
 #define HEFT_OPS_OP_H
@@ -15,7 +19,9 @@
 #include "base/numbers/arith.h"
 #include "graph/graph.h"
 
-typedef struct heft_random_source heft_random_source; /* see random_streams.h */
+typedef struct heft_random_source heft_random_source; /* see random/streams.h */
+typedef struct heft_expression heft_expression;       /* see elementwise/formula.h */
+typedef struct heft_reduction heft_reduction;         /* see reduce/reduce.h */
 
 /* One application of a node to arrays. */
 typedef struct heft_call {
@@ -46,7 +52,24 @@ typedef enum heft_op_flag {
     HEFT_OP_ROUNDS = 1 << 6,     /* a rounding error may move a result by a whole level */
     HEFT_OP_KEEPS_TYPE = 1 << 7, /* would mean something else if its halves were widened */
     HEFT_OP_MOVES = 1 << 8,      /* only copies elements; implied for a view, or by HEFT_TENSORS */
+    HEFT_OP_REARRANGES = 1 << 9, /* its one output has each element of input 0 exactly once */
+    HEFT_OP_COMMUTES = 1 << 10,  /* its two inputs may be swapped */
 } heft_op_flag;
+
+/* The attributes that a file may give a node, as lists of names with spaces between. Import
+ * refuses any other. A name belongs here once it is read, or if it cannot change a result. */
+typedef struct heft_attributes {
+    const char *integer;
+    const char *real;
+    const char *string;
+    const char *integers;
+    const char *reals;
+    const char *strings;
+    const char *tensor;
+    const char *graph;
+    const char *type;
+    bool open; /* its specification allows any other attribute, to no effect */
+} heft_attributes;
 
 /* An output that may have the very memory of an input, where the two have the same type, shape and
  * strides. The operator only permits it; the memory planner decides, and asks the kernel. */
@@ -92,6 +115,15 @@ typedef struct heft_op {
 
     /* The outputs that may be computed in place. `reference` must work both ways. */
     heft_alias aliases[HEFT_MAX_ALIASES];
+
+    heft_attributes attributes; /* those of every opset; io/onnx/schemas.c has the others */
+
+    /* Set if it is element-wise: the function that gives an element of its one output from the
+     * elements of its inputs, which broadcast. */
+    const heft_expression *function;
+
+    /* Set if each element of its first output combines many of input 0's. */
+    const heft_reduction *reduction;
 
     /* Reads and checks the attributes, once, into `params_size` zeroed bytes. Input types are
      * known. Tables may go in node->graph->arena. HEFT_UNSUPPORTED is for valid ONNX that heft
