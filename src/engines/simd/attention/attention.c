@@ -2,7 +2,7 @@
  * off by a view, another view joins them again. */
 #include "engines/simd/attention/attention.h"
 
-#include "engines/simd/gemm/bfloat.h"
+#include "engines/simd/gemm/formats/bf16.h"
 #include "engines/simd/gemm/product.h"
 #include "engines/simd/streaming.h"
 #include "graph/walk.h"
@@ -107,7 +107,7 @@ static heft_status bind(heft_site *site)
     attention_state *state = site->state;
     const heft_head *head = &state->head;
     state->head = describe_head(&site->call);
-    state->head.in_pairs = site->narrows;
+    state->head.is_bf16 = site->narrows;
     state->in_turn = head->queries <= FEW_QUERIES && is_contiguous_one_way(head->key) &&
                      is_contiguous_one_way(head->value);
     state->blocks = heft_ceil_div(head->queries, TILE_MAX_COLUMNS);

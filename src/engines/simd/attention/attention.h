@@ -19,7 +19,7 @@ typedef struct heft_head {
     int64_t width;
     float scale;
     bool zeroes_nan;
-    bool in_pairs;    /* in lanes, both products are in bfloat16; the depth is even */
+    bool is_bf16;     /* in lanes, both products are in bfloat16; the depth is even */
     heft_sheet query; /* queries x depth */
     heft_sheet key;   /* keys x depth */
     heft_sheet value; /* keys x width */
@@ -51,7 +51,7 @@ static inline int64_t heft_lanes_scratch(const heft_head *head)
 {
     int64_t rows = head->depth + head->width + ATTENTION_KEY_BLOCK;
     int64_t row = heft_round_up(heft_max(head->depth, head->width), VEC_WIDTH);
-    return rows * TILE_MAX_COLUMNS + (head->in_pairs ? ATTENTION_KEY_BLOCK * row : 0);
+    return rows * TILE_MAX_COLUMNS + (head->is_bf16 ? ATTENTION_KEY_BLOCK * row : 0);
 }
 
 /* For too few queries to fill a vector. Keys and values must each be contiguous one way. */

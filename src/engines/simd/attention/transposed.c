@@ -2,7 +2,7 @@
  * are then only ever broadcast, and are read where they lie; and the softmax never looks across
  * lanes. Each query has its highest score so far, and sums that are relative to that. */
 #include "engines/simd/attention/attention.h"
-#include "engines/simd/gemm/bfloat.h"
+#include "engines/simd/gemm/formats/bf16.h"
 #include "engines/simd/gemm/panels.h"
 #include "engines/simd/reduce/fold.h"
 #include "engines/simd/vec/rough_math.h"
@@ -31,7 +31,7 @@ static upcoming rows_of(heft_sheet sheet, int64_t first, int64_t count, int64_t 
 typedef struct lane_product {
     heft_sheet a;
     int64_t depth;
-    bool in_pairs;
+    bool is_bf16;
     const float *b;
     float *c;
     const vec *kept; /* NULL if C holds nothing yet */
@@ -44,7 +44,7 @@ typedef struct lane_product {
 
 typedef vec lane_sums[TILE_MAX_ROWS][TILE_MAX_VECTORS];
 
-VEC_INLINE void accumulate(bool in_pairs, int rows, int vectors, lane_sums sums,
+VEC_INLINE void accumulate(bool is_bf16, int rows, int vectors, lane_sums sums,
                            const lane_product *product)
 {
     const heft_sheet a = product->a;
@@ -65,19 +65,19 @@ VEC_INLINE void accumulate(bool in_pairs, int rows, int vectors, lane_sums sums,
             vec factor = vec_broadcast(column[r * a.row]);
             VEC_UNROLL
             for (int v = 0; v < vectors; v++)
-                sums[r][v] = vec_multiply_add(in_pairs, factor, b_row[v], sums[r][v]);
+                sums[r][v] = vec_multiply_add(is_bf16, factor, b_row[v], sums[r][v]);
         }
         column += a.column;
     } while (b != end);
 }
 
-VEC_INLINE void compute_tile(bool in_pairs, int rows, int vectors, const lane_product *product)
+VEC_INLINE void compute_tile(bool is_bf16, int rows, int vectors, const lane_product *product)
 {
     lane_sums sums;
     VEC_UNROLL
     for (int i = 0; i < rows * vectors; i++)
         sums[i / vectors][i % vectors] = vec_zero();
-    accumulate(in_pairs, rows, vectors, sums, product);
+    accumulate(is_bf16, rows, vectors, sums, product);
 
     float *c = product->c;
     const vec *kept = product->kept;
@@ -109,7 +109,7 @@ VEC_INLINE void compute_tile(bool in_pairs, int rows, int vectors, const lane_pr
     {                                                                                              \
         compute_tile(false, rows, vectors, product);                                               \
     }                                                                                              \
-    static void paired_##rows##x##vectors(const lane_product *product)                             \
+    static void bf16_##rows##x##vectors(const lane_product *product)                               \
     {                                                                                              \
         compute_tile(true, rows, vectors, product);                                                \
     }
@@ -118,7 +118,7 @@ TILE_SHAPES(DEFINE)
 typedef void tile_function(const lane_product *product);
 
 #define ENTRY(rows, vectors)                                                                       \
-    [(vectors)-1][(rows)-1] = {tile_##rows##x##vectors, paired_##rows##x##vectors},
+    [(vectors)-1][(rows)-1] = {tile_##rows##x##vectors, bf16_##rows##x##vectors},
 static tile_function *const tile_functions[TILE_MAX_VECTORS][TILE_MAX_ROWS][2] = {
     TILE_SHAPES(ENTRY)};
 
@@ -136,7 +136,7 @@ static void multiply(lane_product product, int rows, int vectors)
         bool fetches = row < later.rows;
         product.later.data = fetches ? later.data + row * later.stride + column : product.b;
         product.later.stride = fetches ? later.stride : 0;
-        tile_functions[vectors - 1][height - 1][product.in_pairs](&product);
+        tile_functions[vectors - 1][height - 1][product.is_bf16](&product);
         product.a.data += height * product.a.row;
         product.c += height * vectors * VEC_WIDTH;
         column += LINE_FLOATS;
@@ -176,7 +176,7 @@ static heft_rounding to_round(const progress *self, heft_sheet sheet, int64_t fi
 static heft_sheet block_of_keys(const progress *self, int64_t first, int64_t count)
 {
     const heft_sheet key = self->head->key;
-    if (!self->head->in_pairs)
+    if (!self->head->is_bf16)
         return (heft_sheet){key.data + first * key.row, key.row, key.column};
     heft_rounding keys = to_round(self, key, first, count, self->head->depth);
     keys.to_stride /= 2;
@@ -187,7 +187,7 @@ static heft_sheet block_of_keys(const progress *self, int64_t first, int64_t cou
 static heft_sheet block_of_values(const progress *self, int64_t first, int64_t count)
 {
     const heft_sheet value = self->head->value;
-    if (!self->head->in_pairs)
+    if (!self->head->is_bf16)
         return (heft_sheet){value.data + first * value.row, value.column, value.row};
     heft_rounding values = to_round(self, value, first, count, self->head->width);
     HEFT_SIMD(pair_rows)(values);
@@ -206,7 +206,7 @@ static void load_queries(const progress *self)
         vec_store(at, vec_load(at) * scale);
     heft_rounding in_place = {self->queries, self->lanes, self->queries,
                               self->lanes,   head->depth, self->lanes};
-    if (head->in_pairs)
+    if (head->is_bf16)
         HEFT_SIMD(pair_rows)(in_place);
 }
 
@@ -285,8 +285,8 @@ static void weigh(progress *self, int64_t count, const vec *peaks, vec *shrinkag
     for (int v = 0; v < self->vectors; v++) {
         const vec peak = peaks[v];
         float *scores = self->scores + v * VEC_WIDTH;
-        vec sum = self->head->in_pairs ? weigh_into_pairs(scores, lanes, count, peak)
-                                       : weigh_floats(scores, lanes, count, peak);
+        vec sum = self->head->is_bf16 ? weigh_into_pairs(scores, lanes, count, peak)
+                                      : weigh_floats(scores, lanes, count, peak);
         shrinkage[v] = vec_exp_of_shifted(self->peaks[v] - peak);
         self->sums[v] = vec_fma(self->sums[v], shrinkage[v], sum);
         self->peaks[v] = peak;
@@ -306,8 +306,8 @@ static void take_block(progress *self, int64_t first, int count)
     const heft_sheet keys = block_of_keys(self, first, count);
     lane_product scoring = {
         .a = keys,
-        .depth = heft_places(head->in_pairs, head->depth),
-        .in_pairs = head->in_pairs,
+        .depth = heft_places(head->is_bf16, head->depth),
+        .is_bf16 = head->is_bf16,
         .b = self->queries,
         .c = self->scores,
         .kept = load_mask(self, first, count) ? ones : NULL,
@@ -323,8 +323,8 @@ static void take_block(progress *self, int64_t first, int count)
     const int64_t next = first + count;
     lane_product mixing = {
         .a = values,
-        .depth = heft_places(head->in_pairs, count),
-        .in_pairs = head->in_pairs,
+        .depth = heft_places(head->is_bf16, count),
+        .is_bf16 = head->is_bf16,
         .b = self->scores,
         .c = self->mixed,
         .kept = first ? shrinkage : NULL,

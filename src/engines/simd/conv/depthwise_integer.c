@@ -1,7 +1,7 @@
 /* heft.IntegerConv in which each channel has its own filter. Its sums are small enough to be exact
  * in float, so the float kernel computes them. */
 #include "engines/simd/conv/depthwise_line.h"
-#include "engines/simd/gemm/finish.h"
+#include "engines/simd/gemm/epilogue.h"
 #include "engines/simd/gemm/product.h"
 #include "graph/signature.h"
 #include "ops/quantized/integer_product.h"
@@ -22,7 +22,7 @@ typedef struct depthwise_state {
 typedef struct job {
     const heft_site *site;
     heft_levels levels;
-    heft_finisher finisher;
+    heft_bound_epilogue finisher;
 } job;
 
 /* Makes the float sums integers, with their offsets. */
@@ -151,7 +151,7 @@ static heft_status bind(heft_site *site)
     state->block_pixels = heft_max(BLOCK_FLOATS / shape->channels / BLOCK_PIXELS, 1) * BLOCK_PIXELS;
     state->worker_floats =
         heft_round_up(state->block_pixels * shape->channels + VEC_WIDTH, VEC_WIDTH);
-    int64_t floats = state->threads * state->worker_floats + heft_finisher_memory(shape->channels);
+    int64_t floats = state->threads * state->worker_floats + heft_epilogue_memory(shape->channels);
     site->scratch_bytes = (size_t)floats * sizeof(float);
     return HEFT_OK;
 }
@@ -162,10 +162,10 @@ static heft_status run(const heft_site *site)
     const depthwise_state *state = site->state;
     int32_t zero = (int32_t)heft_scalar_input(call, HEFT_INTEGER_X_ZERO, 0);
     job self = {site, {call->inputs[HEFT_INTEGER_X]->type, 1, zero}};
-    heft_finish finish = HEFT_SIMD(integer_finish)(call, state->shape.channels);
+    heft_epilogue_args finish = HEFT_SIMD(integer_epilogue)(call, state->shape.channels);
     finish.sums_are_floats = finish.column_factors && !heft_input(call, HEFT_INTEGER_OFFSET);
     float *columns = (float *)site->scratch + state->threads * state->worker_floats;
-    HEFT_SIMD(ready_finisher)(&finish, columns, &self.finisher);
+    HEFT_SIMD(bind_epilogue)(&finish, columns, &self.finisher);
     heft_share share = {state->threads, site->share.spin_us};
     heft_parallel_for(share, state->shape.images * state->shape.y.output, compute_line, &self);
     return HEFT_OK;

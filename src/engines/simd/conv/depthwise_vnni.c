@@ -4,7 +4,7 @@
  *
  * Instruction sets other than AVX-512 imitate the dot, which lets any machine test this kernel. */
 #include "engines/simd/conv/depthwise_line.h"
-#include "engines/simd/gemm/finish.h"
+#include "engines/simd/gemm/epilogue.h"
 #include "engines/simd/gemm/product.h"
 #include "ops/quantized/integer_product.h"
 
@@ -25,7 +25,7 @@ typedef struct vnni_state {
 typedef struct job {
     const heft_site *site;
     int32_t zero;
-    heft_finisher finisher;
+    heft_bound_epilogue finisher;
 } job;
 
 /* Some lines of one strip. */
@@ -75,7 +75,7 @@ VEC_INLINE void compute_lanes(int stride, const strip *at, const heft_conv_shape
                               int64_t channel, int lanes)
 {
     const heft_site *site = at->work->site;
-    const heft_finisher *finisher = &at->work->finisher;
+    const heft_bound_epilogue *finisher = &at->work->finisher;
     const heft_array *offsets = heft_input(&site->call, HEFT_INTEGER_OFFSET);
     const int32_t *filter = (const int32_t *)site->prepared.packed[0] + channel * FILTER_VECTORS;
     const uvec padding = (uvec){0} + (uint32_t)at->work->zero;
@@ -162,8 +162,8 @@ static heft_status run(const heft_site *site)
     const heft_call *call = &site->call;
     const vnni_state *state = site->state;
     job self = {site, (int32_t)heft_scalar_input(call, HEFT_INTEGER_X_ZERO, 0)};
-    heft_finish finish = HEFT_SIMD(integer_finish)(call, state->shape.channels);
-    HEFT_SIMD(ready_finisher)(&finish, site->scratch, &self.finisher);
+    heft_epilogue_args finish = HEFT_SIMD(integer_epilogue)(call, state->shape.channels);
+    HEFT_SIMD(bind_epilogue)(&finish, site->scratch, &self.finisher);
     heft_share share = {state->threads, site->share.spin_us};
     heft_parallel_for(share, state->shape.images * state->bands, compute_band, &self);
     return HEFT_OK;
@@ -253,7 +253,7 @@ static heft_status bind(heft_site *site)
     state->threads = HEFT_SIMD(threads_for)(site, serial_us(shape));
     int64_t bands = heft_ceil_div(shape->y.output, MOST_BAND_LINES);
     state->bands = heft_min(heft_round_up(bands, state->threads), shape->y.output);
-    site->scratch_bytes = (size_t)heft_finisher_memory(shape->channels) * sizeof(float);
+    site->scratch_bytes = (size_t)heft_epilogue_memory(shape->channels) * sizeof(float);
     return HEFT_OK;
 }
 

@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 
 #include "engines/simd/conv/shape.h"
-#include "engines/simd/gemm/bfloat.h"
+#include "engines/simd/gemm/formats/bf16.h"
 #include "engines/simd/gemm/product.h"
 
 enum {
@@ -70,7 +70,7 @@ static int64_t describe_product(const heft_site *site, conv_state *state)
         .taps = {shape->y.taps, shape->x.taps},
         .tap_strides = {heft_min(shape->y.dilation, state->height) * state->width * shape->channels,
                         heft_min(shape->x.dilation, state->width) * shape->channels},
-        .in_pairs = site->narrows,
+        .is_bf16 = site->narrows,
         .rounds_a = site->narrows && state->staged_floats == 0,
         .b_packed = true,
         .batch_rank = 1,
@@ -188,7 +188,7 @@ static void stage_line(void *argument, int64_t index, int worker)
     staging *job = argument;
     const conv_state *state = job->state;
     const heft_conv_shape *shape = &state->shape;
-    const bool rounds = state->product.in_pairs;
+    const bool rounds = state->product.is_bf16;
     int64_t y = index % state->height - shape->y.pad_before;
     int64_t first = heft_min(shape->x.pad_before, state->width);
     int64_t count =
@@ -262,7 +262,7 @@ static heft_matrix_stack stack_of(const heft_site *site, const heft_array *filte
 {
     const heft_conv_params *params = site->call.params;
     heft_matrix_stack stack = HEFT_SIMD(filter_stack)(filter, params->groups);
-    stack.in_pairs = site->narrows;
+    stack.is_bf16 = site->narrows;
     return stack;
 }
 

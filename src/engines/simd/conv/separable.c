@@ -2,7 +2,7 @@
  * A worker holds the expanded lines under one window, and keeps them while its tasks are in order.
  * In bfloat16, only the pointwise convolutions round. */
 #include "engines/simd/conv/depthwise_line.h"
-#include "engines/simd/gemm/bfloat.h"
+#include "engines/simd/gemm/formats/bf16.h"
 #include "engines/simd/gemm/product.h"
 #include "ops/fused/separable_conv.h"
 
@@ -16,7 +16,7 @@ typedef struct mixing {
     int64_t columns; /* 0 if there is none */
     int panel_width;
     heft_epilogue epilogue;
-    bool in_pairs;
+    bool is_bf16;
 } mixing;
 
 typedef struct separable_state {
@@ -96,13 +96,13 @@ typedef struct separable_job {
 /* `line` has its operands and rows set. */
 static void mix_line(const mixing *conv, heft_strip line, float *rounded)
 {
-    const int64_t depth = heft_places(conv->in_pairs, conv->depth);
-    if (conv->in_pairs)
+    const int64_t depth = heft_places(conv->is_bf16, conv->depth);
+    if (conv->is_bf16)
         HEFT_SIMD(round_rows)((heft_rounding){line.a, 0, rounded, 0, 1, line.rows * conv->depth});
     heft_row_map map = heft_evenly_spaced_rows(depth);
     heft_row_piece span = {0, depth};
-    heft_strip strip = {.a = conv->in_pairs ? rounded : line.a,
-                        .reading = conv->in_pairs ? READ_PAIRS : READ_IN_PLACE,
+    heft_strip strip = {.a = conv->is_bf16 ? rounded : line.a,
+                        .reading = conv->is_bf16 ? READ_PAIRS : READ_IN_PLACE,
                         .map = &map,
                         .rows = line.rows,
                         .spans = &span,
@@ -256,7 +256,7 @@ static heft_status prepare(heft_site *site, heft_weights *weights)
         if (!filter)
             continue;
         heft_matrix_stack stack = HEFT_SIMD(filter_stack)(filter, 1);
-        stack.in_pairs = site->narrows && part != HEFT_DEPTHWISE;
+        stack.is_bf16 = site->narrows && part != HEFT_DEPTHWISE;
         int width = part == HEFT_DEPTHWISE ? VEC_WIDTH : HEFT_SIMD(panel_width)(filter->dims[0], 0);
         heft_site one = *site;
         HEFT_TRY(

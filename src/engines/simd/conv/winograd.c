@@ -1,7 +1,7 @@
 /* 3x3 convolution by Winograd's F(2,3) and F(4,3), channels-last. In bfloat16 it is the transformed
  * data that is rounded, which only F(2,3) can bear. */
 #include "engines/simd/conv/winograd_outliers.h"
-#include "engines/simd/gemm/bfloat.h"
+#include "engines/simd/gemm/formats/bf16.h"
 #include "engines/simd/gemm/product.h"
 
 enum {
@@ -31,7 +31,7 @@ typedef struct filter_job {
     const heft_winograd *state;
     heft_matrix_stack stack;
     heft_share share;
-    bool in_pairs;
+    bool is_bf16;
     float *to;
 } filter_job;
 
@@ -74,7 +74,7 @@ static void pack_filters(void *argument, int64_t panel, int worker)
     int64_t width = heft_winograd_panel_width(state, column);
     float *to = job->to + heft_winograd_panel_at(state, column);
     for (int64_t k = 0; k < state->depth; k++, to += width) {
-        if (job->in_pairs)
+        if (job->is_bf16)
             transform_pair(job, k, column, to, state->depth * width);
         else
             transform_channel(job, k, column, to, state->depth * width);

@@ -2,8 +2,8 @@
  * scaled by four, every number is whole, so the sums are exact. It gains where a dot of bytes takes
  * several instructions, as on x86 without VNNI. */
 #include "engines/simd/conv/winograd_blocks.h"
-#include "engines/simd/gemm/dot_tile.h"
-#include "engines/simd/gemm/finish.h"
+#include "engines/simd/gemm/epilogue.h"
+#include "engines/simd/gemm/formats/i8_i16_tile.h"
 #include "ops/quantized/integer_product.h"
 
 enum {
@@ -96,7 +96,7 @@ typedef struct job {
     uint8_t flip;
     int16_t zero; /* once flipped */
     const int32_t *word_offsets;
-    heft_finisher finisher;
+    heft_bound_epilogue finisher;
 } job;
 
 /* level - zero. Lanes past the last channel meet weights of 0. */
@@ -276,8 +276,8 @@ static heft_status run(const heft_site *site)
     int32_t flip = heft_sign_flip(call->inputs[HEFT_INTEGER_X]->type);
     int32_t zero = (int32_t)heft_scalar_input(call, HEFT_INTEGER_X_ZERO, 0) + flip;
     job work = {site, (uint8_t)flip, (int16_t)zero, word_offsets};
-    heft_finish finish = HEFT_SIMD(integer_finish)(call, self->shape.filters);
-    HEFT_SIMD(ready_finisher)(&finish, (float *)(word_offsets + self->input_row), &work.finisher);
+    heft_epilogue_args finish = HEFT_SIMD(integer_epilogue)(call, self->shape.filters);
+    HEFT_SIMD(bind_epilogue)(&finish, (float *)(word_offsets + self->input_row), &work.finisher);
     HEFT_SIMD(run_winograd)(site, (heft_winograd_stages){transform_inputs, convolve_panel, &work});
     return HEFT_OK;
 }
@@ -315,7 +315,7 @@ static heft_status bind(heft_site *site)
 {
     heft_winograd *self = site->state;
     *self = describe(site);
-    int64_t shared_words = self->input_row + heft_finisher_memory(self->shape.filters);
+    int64_t shared_words = self->input_row + heft_epilogue_memory(self->shape.filters);
     site->scratch_bytes =
         heft_winograd_scratch_bytes(self) + (size_t)shared_words * sizeof(int32_t);
     return HEFT_OK;

@@ -168,7 +168,7 @@ static void recover_taps(const heft_winograd *self, heft_winograd_panel panel, i
                          int column, vec taps[9])
 {
     const int64_t stride = self->depth * panel.width;
-    if (!panel.in_pairs) {
+    if (!panel.is_bf16) {
         HEFT_SIMD(winograd_taps)
         (self->size, panel.data + channel * panel.width + column, stride, taps);
         return;

@@ -14,7 +14,7 @@ bool HEFT_SIMD(patch_has_outlier)(const heft_winograd *self, const float *input,
 typedef struct heft_winograd_panel {
     const float *data;
     int64_t width;
-    bool in_pairs;
+    bool is_bf16;
 } heft_winograd_panel;
 
 void HEFT_SIMD(convolve_patch)(const heft_winograd *self, const float *input, heft_patch patch,

@@ -42,8 +42,7 @@ static double serial_us(const heft_product *product)
     double vectors = (double)heft_ceil_div(product->columns, VEC_WIDTH);
     double b_bytes = depth * vectors * sizeof(vec);
     double c_bytes = rows * (double)product->columns * sizeof(float);
-    double rounded_bytes =
-        product->in_pairs ? rows * (double)product->tap_depth * sizeof(float) : 0;
+    double rounded_bytes = product->is_bf16 ? rows * (double)product->tap_depth * sizeof(float) : 0;
     return batches * (HEFT_SIMD(arithmetic_us)(rows * depth * vectors, b_bytes) +
                       (c_bytes + rounded_bytes) / cache_bytes_per_us);
 }
@@ -102,9 +101,9 @@ static bool has_one_span(const heft_product *product)
 static bool can_pack_a(const heft_product *product)
 {
     const heft_blocking *blocking = &product->blocking;
-    return product->may_pack_a && !product->in_pairs && product->b_packed &&
-           has_one_span(product) && product->tap_depth % TILE_QUAD == 0 &&
-           blocking->pass_depth >= LEAST_PACKED_DEPTH && blocking->panel_width == TILE_MAX_COLUMNS;
+    return product->may_pack_a && !product->is_bf16 && product->b_packed && has_one_span(product) &&
+           product->tap_depth % TILE_QUAD == 0 && blocking->pass_depth >= LEAST_PACKED_DEPTH &&
+           blocking->panel_width == TILE_MAX_COLUMNS;
 }
 
 static bool repays_packing_a(const heft_product *product)
@@ -121,7 +120,7 @@ static bool streams_b(const heft_product *product, int64_t cache_floats)
 {
     /* With narrow vectors, several rows wait for arithmetic and not for memory. */
     int most_rows = VEC_WIDTH >= 16 ? heft_tile_rows(TILE_MAX_VECTORS) : 1;
-    return product->b_packed && !product->in_pairs && has_one_span(product) &&
+    return product->b_packed && !product->is_bf16 && has_one_span(product) &&
            product->rows <= most_rows && product->tap_depth * product->columns > cache_floats / 2;
 }
 

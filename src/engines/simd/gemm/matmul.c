@@ -1,7 +1,7 @@
 /* MatMul and heft.MatMul. A constant matrix B is packed once; any other B is read where it lies. */
 #include "ops/linalg/matmul.h"
 
-#include "engines/simd/gemm/bfloat.h"
+#include "engines/simd/gemm/formats/bf16.h"
 #include "engines/simd/gemm/product.h"
 #include "graph/walk.h"
 
@@ -72,7 +72,7 @@ static int64_t describe(const heft_site *site, heft_product *product)
         .tap_depth = heft_places(site->narrows, b.depth),
         .taps = {1, 1},
         .may_pack_a = true,
-        .in_pairs = site->narrows,
+        .is_bf16 = site->narrows,
         .rounds_a = site->narrows,
         .b_packed = packs_b(site),
         .b_depth_stride = b.depth_stride,
@@ -124,7 +124,7 @@ static heft_status prepare(heft_site *site, heft_weights *weights)
         return HEFT_OK;
     const heft_array *b = heft_constant_input(site, HEFT_MATMUL_B);
     heft_matrix_stack stack = {
-        .first = matrix_of(b), .groups = 1, .taps = {1, 1}, .in_pairs = site->narrows};
+        .first = matrix_of(b), .groups = 1, .taps = {1, 1}, .is_bf16 = site->narrows};
     int vectors = site->tuning.knobs[PRODUCT_KNOB_VECTORS];
     int width = HEFT_SIMD(panel_width)(stack.first.columns, vectors);
     return HEFT_SIMD(prepare_panels)(site, weights, "simd.matrix_panels", b, &stack, width);

@@ -1,6 +1,6 @@
 #include "engines/simd/gemm/panels.h"
 
-#include "engines/simd/gemm/bfloat.h"
+#include "engines/simd/gemm/formats/bf16.h"
 #include "engines/simd/gemm/tile.h"
 
 enum {
@@ -82,7 +82,7 @@ void HEFT_SIMD(pack_panel)(const heft_matrix *from, float *to)
 
 static int64_t stack_depth(const heft_matrix_stack *stack)
 {
-    return stack->taps[0] * heft_places(stack->in_pairs, stack->taps[1] * stack->first.depth);
+    return stack->taps[0] * heft_places(stack->is_bf16, stack->taps[1] * stack->first.depth);
 }
 
 int64_t HEFT_SIMD(packed_size)(const heft_matrix_stack *stack)
@@ -172,7 +172,7 @@ static void pack_one_panel(void *argument, int64_t index, int worker)
     (void)worker;
     const packing_job *job = argument;
     panel to = find_panel(job, index);
-    if (job->stack.in_pairs)
+    if (job->stack.is_bf16)
         pack_pairs(&job->stack, to.first, to.width, to.data);
     else
         pack_floats(&job->stack, to.first, to.width, to.data);
@@ -218,7 +218,7 @@ void HEFT_SIMD(drop_stack)(const heft_site *site, heft_weights *weights, const h
     int64_t floats = stack->groups * stack_depth(stack) * stack->first.columns;
     bool is_whole_source = stack->first.data == source->data &&
                            (size_t)floats * sizeof(float) == heft_array_bytes(source);
-    if (stack->in_pairs || !is_whole_source)
+    if (stack->is_bf16 || !is_whole_source)
         return;
     packing_job job = {*stack, width, site->share, (float *)packed};
     heft_drop_original(weights,
@@ -241,7 +241,7 @@ heft_status HEFT_SIMD(prepare_panels)(heft_site *site, heft_weights *weights, co
     heft_packing packing = {
         .source = source,
         .format = name,
-        .numbers = {VEC_WIDTH, width, stack->groups, stack->in_pairs},
+        .numbers = {VEC_WIDTH, width, stack->groups, stack->is_bf16},
         .bytes = (size_t)HEFT_SIMD(packed_size)(stack) * sizeof(float),
         .fill = fill_panels,
         .argument = &job,

@@ -36,7 +36,7 @@ typedef struct heft_matrix_stack {
     int64_t group_stride;
     int64_t taps[2];
     int64_t tap_strides[2];
-    bool in_pairs; /* packed as bfloat16, with each line of taps padded to whole pairs */
+    bool is_bf16; /* packed as bfloat16, with each line of taps padded to whole pairs */
 } heft_matrix_stack;
 
 /* The width of every panel but the last, which may be narrower. `vectors` is a knob. */

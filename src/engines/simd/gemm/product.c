@@ -1,6 +1,6 @@
 #include "engines/simd/gemm/product.h"
 
-#include "engines/simd/gemm/bfloat.h"
+#include "engines/simd/gemm/formats/bf16.h"
 
 /* Packing B repays its cost when more rows than this use it. */
 enum {
@@ -160,7 +160,7 @@ static void multiply_block(void *argument, int64_t index, int worker)
     };
     if (product->rounds_a)
         use_rounded_rows(self, index, worker, &strip);
-    if (product->in_pairs) {
+    if (product->is_bf16) {
         strip.reading = READ_PAIRS;
     } else if (blocking->streams_b) {
         strip.reading = READ_B_IN_STREAMS;

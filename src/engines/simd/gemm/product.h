@@ -55,7 +55,7 @@ typedef struct heft_product {
 
     /* B is packed in pairs of bfloat16, and the depth counts those. So does A, unless it is floats
      * with one tap, of which each thread rounds its own block into the scratch. */
-    bool in_pairs;
+    bool is_bf16;
     bool rounds_a;
 
     /* Unless B is in panels, tasks pack what they need of it. */

@@ -1,6 +1,6 @@
 #include "engines/simd/gemm/tile.h"
 
-#include "engines/simd/gemm/bfloat.h"
+#include "engines/simd/gemm/formats/bf16.h"
 
 enum {
     CACHE_LINE = 64,
@@ -23,7 +23,7 @@ typedef struct tile {
 
 typedef vec tile_sums[TILE_MAX_ROWS][TILE_MAX_VECTORS];
 
-VEC_INLINE void add_outer_product(bool in_pairs, int rows, int vectors, tile_sums sums,
+VEC_INLINE void add_outer_product(bool is_bf16, int rows, int vectors, tile_sums sums,
                                   const float *const *a, int64_t k, const float *b)
 {
     vec b_row[TILE_MAX_VECTORS];
@@ -35,11 +35,11 @@ VEC_INLINE void add_outer_product(bool in_pairs, int rows, int vectors, tile_sum
         vec factor = vec_broadcast(a[r][k]);
         VEC_UNROLL
         for (int v = 0; v < vectors; v++)
-            sums[r][v] = vec_multiply_add(in_pairs, factor, b_row[v], sums[r][v]);
+            sums[r][v] = vec_multiply_add(is_bf16, factor, b_row[v], sums[r][v]);
     }
 }
 
-VEC_INLINE void accumulate(bool in_pairs, int rows, int vectors, tile_sums sums,
+VEC_INLINE void accumulate(bool is_bf16, int rows, int vectors, tile_sums sums,
                            const heft_strip *strip, tile *at)
 {
     const int fetches = rows <= SHORT_TILE ? (vectors * (int)sizeof(vec) - 1) / CACHE_LINE + 1 : 1;
@@ -49,7 +49,7 @@ VEC_INLINE void accumulate(bool in_pairs, int rows, int vectors, tile_sums sums,
         int64_t k = strip->spans[s].offset;
         int64_t end = k + strip->spans[s].length;
         do {
-            add_outer_product(in_pairs, rows, vectors, sums, at->a, k, b);
+            add_outer_product(is_bf16, rows, vectors, sums, at->a, k, b);
             VEC_UNROLL
             for (int line = 0; line < fetches; line++)
                 vec_prefetch_l2(fetch + line * CACHE_LINE);

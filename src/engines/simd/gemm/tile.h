@@ -40,7 +40,7 @@ typedef struct heft_row_piece {
  * panel narrower than TILE_MAX_COLUMNS is read in place regardless. */
 typedef enum heft_reading {
     READ_IN_PLACE,
-    READ_PAIRS, /* likewise, but A and B hold pairs of bfloat16; see bfloat.h */
+    READ_PAIRS, /* likewise, but A and B hold pairs of bfloat16; see formats/bf16.h */
     /* For a lone tile, whose B comes from memory. This changes the order of summing. */
     READ_B_IN_STREAMS,
     /* Rows that lie apart miss the first-level cache together, and evict one another. So with its

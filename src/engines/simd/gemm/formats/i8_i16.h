@@ -1,12 +1,12 @@
 /* A convolution or matrix product of narrow numbers, shared among threads. A matrix is an image
  * with one line, whose pixels are its rows. */
-#ifndef HEFT_ENGINES_SIMD_GEMM_DOT_PRODUCT_H
-#define HEFT_ENGINES_SIMD_GEMM_DOT_PRODUCT_H
+#ifndef HEFT_ENGINES_SIMD_GEMM_FORMATS_I8_I16_H
+#define HEFT_ENGINES_SIMD_GEMM_FORMATS_I8_I16_H
 
 #include "base/memory/alloc.h"
 #include "engines/simd/conv/shape.h"
-#include "engines/simd/gemm/dot_weights.h"
-#include "engines/simd/gemm/finish.h"
+#include "engines/simd/gemm/epilogue.h"
+#include "engines/simd/gemm/formats/i8_i16_weights.h"
 #include "engines/simd/gemm/product.h"
 
 typedef struct heft_dots {
@@ -63,7 +63,7 @@ typedef struct heft_dot_operands {
     bool w_is_unsigned;
     const int32_t *w_zeros; /* these two may be NULL */
     const int32_t *offsets;
-    heft_finish finish;
+    heft_epilogue_args finish;
     const uint8_t *row_groups; /* if not NULL, only the rows of `row_group` are computed */
     uint8_t row_group;
 } heft_dot_operands;

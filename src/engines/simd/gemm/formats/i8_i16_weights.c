@@ -1,9 +1,9 @@
-#include "engines/simd/gemm/dot_weights.h"
+#include "engines/simd/gemm/formats/i8_i16_weights.h"
 
 #include "base/memory/alloc.h"
 #include "engines/simd/conv/shape.h"
+#include "engines/simd/gemm/formats/i8_spread.h"
 #include "engines/simd/gemm/product.h"
-#include "engines/simd/gemm/spread.h"
 #include "ops/quantized/integer_product.h"
 
 /* Within what the rows' norm leaves of 31 bits, with room for rounding. */

@@ -1,7 +1,7 @@
 /* The innermost level of products of narrow integers. A 32-bit word holds two or four neighbours
  * along the depth, and a *dot* adds the products of two words' numbers to one sum. */
-#ifndef HEFT_ENGINES_SIMD_GEMM_DOT_TILE_H
-#define HEFT_ENGINES_SIMD_GEMM_DOT_TILE_H
+#ifndef HEFT_ENGINES_SIMD_GEMM_FORMATS_I8_I16_TILE_H
+#define HEFT_ENGINES_SIMD_GEMM_FORMATS_I8_I16_TILE_H
 
 #include "engines/simd/gemm/tile.h"
 #include "engines/simd/simd.h"

@@ -1,5 +1,5 @@
 /* heft.IntegerConv and heft.IntegerMatMul, as dots of bytes. */
-#include "engines/simd/gemm/dot_product.h"
+#include "engines/simd/gemm/formats/i8_i16.h"
 #include "ops/quantized/integer_product.h"
 
 static void copy_unsigned(const void *argument, int64_t first, int64_t count, uint8_t *to,
@@ -42,7 +42,7 @@ static heft_status run(const heft_site *site)
         .w_is_unsigned = call->inputs[HEFT_INTEGER_W]->type == HEFT_UINT8,
         .w_zeros = list_at(call, HEFT_INTEGER_W_ZERO),
         .offsets = list_at(call, HEFT_INTEGER_OFFSET),
-        .finish = HEFT_SIMD(integer_finish)(call, dots->shape.filters),
+        .finish = HEFT_SIMD(integer_epilogue)(call, dots->shape.filters),
     };
     HEFT_SIMD(run_dots)(site, &operands);
     return HEFT_OK;

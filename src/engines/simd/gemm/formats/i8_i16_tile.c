@@ -1,4 +1,4 @@
-#include "engines/simd/gemm/dot_tile.h"
+#include "engines/simd/gemm/formats/i8_i16_tile.h"
 
 /* ---- One dot ---- */
 

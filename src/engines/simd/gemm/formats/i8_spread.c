@@ -1,4 +1,4 @@
-#include "engines/simd/gemm/spread.h"
+#include "engines/simd/gemm/formats/i8_spread.h"
 
 /* These make the transform orthonormal. Their signs keep what the parts have in common from ending
  * up in one of them. */

@@ -3,8 +3,8 @@
  *
  * Only AVX-512 has the instructions, and so only it is offered the precision. The other sets
  * imitate them, which lets any machine test these kernels. */
-#ifndef HEFT_ENGINES_SIMD_GEMM_BFLOAT_H
-#define HEFT_ENGINES_SIMD_GEMM_BFLOAT_H
+#ifndef HEFT_ENGINES_SIMD_GEMM_FORMATS_BF16_H
+#define HEFT_ENGINES_SIMD_GEMM_FORMATS_BF16_H
 
 #include "engines/simd/simd.h"
 #include "engines/simd/vec/narrow.h"
@@ -63,15 +63,15 @@ VEC_INLINE vec vec_pair_up(vec first, vec second)
 
 #endif
 
-VEC_INLINE vec vec_multiply_add(bool in_pairs, vec a, vec b, vec sum)
+VEC_INLINE vec vec_multiply_add(bool is_bf16, vec a, vec b, vec sum)
 {
-    return in_pairs ? vec_dot_pairs(a, b, sum) : vec_fma(a, b, sum);
+    return is_bf16 ? vec_dot_pairs(a, b, sum) : vec_fma(a, b, sum);
 }
 
 /* How many floats' places so many numbers take. */
-static inline int64_t heft_places(bool in_pairs, int64_t count)
+static inline int64_t heft_places(bool is_bf16, int64_t count)
 {
-    return in_pairs ? (count + 1) / 2 : count;
+    return is_bf16 ? (count + 1) / 2 : count;
 }
 
 /* Rows of floats, to be rounded into rows of bfloat16. */

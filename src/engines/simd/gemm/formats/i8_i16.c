@@ -1,4 +1,4 @@
-#include "engines/simd/gemm/dot_product.h"
+#include "engines/simd/gemm/formats/i8_i16.h"
 
 #include "engines/simd/streaming.h"
 
@@ -122,7 +122,7 @@ static void describe(const heft_site *site, heft_dots *dots)
     int64_t row_numbers = filter->groups * dots->outline.rows;
     dots->row_numbers_at = (size_t)filter->words * sizeof(int32_t);
     dots->finisher_at = dots->row_numbers_at + (size_t)row_numbers * sizeof(int32_t);
-    int64_t words = filter->words + row_numbers + heft_finisher_memory(shape->filters);
+    int64_t words = filter->words + row_numbers + heft_epilogue_memory(shape->filters);
     dots->spread_at = (size_t)heft_round_up(words, CACHE_LINE) * sizeof(int32_t);
     int64_t spread_floats = site->share.threads * heft_spread_row_size(filter);
     dots->magnitudes_at = dots->spread_at + (size_t)spread_floats * sizeof(float);
@@ -233,7 +233,7 @@ typedef struct job {
     const int32_t *offsets;
     int32_t a_zero;    /* as the dots see it */
     int32_t *row_sums; /* NULL unless the weights have zero points */
-    heft_finisher finisher;
+    heft_bound_epilogue finisher;
 } job;
 
 static void list_offsets(const heft_dots *dots, int32_t *offsets)
@@ -410,7 +410,7 @@ void HEFT_SIMD(run_dots)(const heft_site *site, const heft_dot_operands *operand
                 operands->a_zero - HEFT_SIMD(dot_shift)(filter->kind)};
     list_offsets(dots, site->scratch);
     float *columns = (float *)((char *)site->scratch + dots->finisher_at);
-    HEFT_SIMD(ready_finisher)(&operands->finish, columns, &self.finisher);
+    HEFT_SIMD(bind_epilogue)(&operands->finish, columns, &self.finisher);
     if (operands->w_zeros || operands->w_is_unsigned) {
         self.row_sums = (int32_t *)((char *)site->scratch + dots->row_numbers_at);
         heft_parallel_for(share, filter->groups * heft_ceil_div(dots->outline.rows, CHUNK_ROWS),

@@ -4,8 +4,8 @@
 #include <float.h>
 
 #include "engines/simd/conv/magnitudes.h"
-#include "engines/simd/gemm/dot_product.h"
-#include "engines/simd/gemm/spread.h"
+#include "engines/simd/gemm/formats/i8_i16.h"
+#include "engines/simd/gemm/formats/i8_spread.h"
 #include "engines/simd/streaming.h"
 #include "ops/linalg/matmul.h"
 
@@ -165,14 +165,14 @@ static void round_pixels(const void *argument, int64_t first, int64_t count, uin
 
 /* ---- The entries ---- */
 
-static heft_finish describe_finish(const heft_site *site, const rounding *input)
+static heft_epilogue_args describe_finish(const heft_site *site, const rounding *input)
 {
     const heft_call *call = &site->call;
     const heft_dots *dots = site->state;
     const heft_conv_params *conv = call->params;
     const heft_matmul_params *matmul = call->params;
     bool is_conv = HEFT_SIMD(dots_convolve)(site);
-    return (heft_finish){
+    return (heft_epilogue_args){
         .factor = input->levels.scale * (is_conv ? 1 : matmul->alpha),
         .column_factors = HEFT_SIMD(find_dot_weights)(&dots->filter, &site->prepared).scales,
         .row_factors = input->row_scales,

@@ -1,14 +1,14 @@
-#include "engines/simd/gemm/finish.h"
+#include "engines/simd/gemm/epilogue.h"
 
 #include "ops/quantized/integer_product.h"
 
-heft_finish HEFT_SIMD(integer_finish)(const heft_call *call, int64_t stride)
+heft_epilogue_args HEFT_SIMD(integer_epilogue)(const heft_call *call, int64_t stride)
 {
     const heft_array *residual = heft_input(call, HEFT_INTEGER_RESIDUAL);
     const heft_conv_params *params = call->params;
     heft_epilogue epilogue = heft_epilogue_make(1, params->activation);
     epilogue.keeps_denormals = true;
-    return (heft_finish){
+    return (heft_epilogue_args){
         .factor = (float)heft_scalar_input(call, HEFT_INTEGER_X_SCALE, 1),
         .column_factors = heft_addend(call, HEFT_INTEGER_W_SCALE),
         .bias = heft_addend(call, HEFT_INTEGER_BIAS),
@@ -27,7 +27,8 @@ static float within_levels(heft_levels levels, float real)
     return fminf(fmaxf(real / levels.scale, heft_lowest_step(levels)), heft_highest_step(levels));
 }
 
-static void scale_columns(const heft_finish *finish, float unit, float *factors, float *addends)
+static void scale_columns(const heft_epilogue_args *finish, float unit, float *factors,
+                          float *addends)
 {
     for (int64_t i = 0; i < finish->stride; i += VEC_WIDTH) {
         int64_t left = finish->stride - i;
@@ -38,15 +39,16 @@ static void scale_columns(const heft_finish *finish, float unit, float *factors,
     }
 }
 
-void HEFT_SIMD(ready_finisher)(const heft_finish *finish, float *memory, heft_finisher *finisher)
+void HEFT_SIMD(bind_epilogue)(const heft_epilogue_args *finish, float *memory,
+                              heft_bound_epilogue *finisher)
 {
     const heft_epilogue epilogue = finish->epilogue;
     const heft_levels levels = finish->output_levels;
     const heft_type residual = finish->residual ? finish->residual_levels.type : HEFT_NO_TYPE;
     const bool to_levels = levels.type && epilogue.after_store.kind == HEFT_ACT_NONE;
     const float unit = to_levels ? levels.scale : 1;
-    float *addends = memory + heft_finisher_memory(finish->stride) / 2;
-    *finisher = (heft_finisher){
+    float *addends = memory + heft_epilogue_memory(finish->stride) / 2;
+    *finisher = (heft_bound_epilogue){
         .given = *finish,
         .form = {finish->sums_are_floats, finish->row_factors, finish->middle.type,
                  finish->residual && !residual, residual, residual == HEFT_INT8, to_levels},
@@ -66,7 +68,7 @@ void HEFT_SIMD(ready_finisher)(const heft_finish *finish, float *memory, heft_fi
         scale_columns(finish, finish->middle.type ? finish->middle.scale : unit, memory, addends);
 }
 
-void HEFT_SIMD(fetch_residual)(const heft_finish *finish, const heft_sum_block *block)
+void HEFT_SIMD(fetch_residual)(const heft_epilogue_args *finish, const heft_sum_block *block)
 {
     const int64_t size = finish->residual_levels.type ? 1 : sizeof(float);
     const int64_t cache_line = 64;
@@ -86,7 +88,7 @@ typedef struct destination {
 
 /* A finisher's numbers as vectors. Being a copy, no store of bytes can alias it. */
 typedef struct stages {
-    heft_finish_form form;
+    heft_epilogue_form form;
     const void *residual;
     const float *row_factors;
     int64_t stride;
@@ -99,7 +101,7 @@ typedef struct stages {
     vec high;
 } stages;
 
-VEC_INLINE stages stages_of(heft_finish_form form, const heft_finisher *self)
+VEC_INLINE stages stages_of(heft_epilogue_form form, const heft_bound_epilogue *self)
 {
     return (stages){
         .form = form,
@@ -126,7 +128,7 @@ typedef struct place {
 
 VEC_INLINE vec finish_sums(const stages *by, const int32_t *sums, int64_t row, place at)
 {
-    const heft_finish_form form = by->form;
+    const heft_epilogue_form form = by->form;
     const int64_t index = row * by->stride + at.column;
     vec v = form.float_sums ? (vec)ivec_load(sums) : vec_from_ints(ivec_load(sums));
     v = vec_fma(v, form.row_factors ? at.factor * by->row_factors[row] : at.factor, at.addend);
@@ -145,9 +147,9 @@ VEC_INLINE vec finish_sums(const stages *by, const int32_t *sums, int64_t row, p
 }
 
 /* Takes some vectors of each row, from column `first` of the block, with `left` columns to go. */
-VEC_INLINE void finish_columns(heft_finish_form form, int vectors, const heft_finisher *self,
-                               const heft_sum_block *block, destination to, int64_t first,
-                               int64_t left)
+VEC_INLINE void finish_columns(heft_epilogue_form form, int vectors,
+                               const heft_bound_epilogue *self, const heft_sum_block *block,
+                               destination to, int64_t first, int64_t left)
 {
     const stages by = stages_of(form, self);
     const heft_levels levels = self->given.output_levels;
@@ -177,7 +179,7 @@ VEC_INLINE void finish_columns(heft_finish_form form, int vectors, const heft_fi
 }
 
 /* The common forms get loops of their own. False unless the finisher has this one. */
-VEC_INLINE bool finish_as(heft_finish_form form, const heft_finisher *self,
+VEC_INLINE bool finish_as(heft_epilogue_form form, const heft_bound_epilogue *self,
                           const heft_sum_block *block, destination to)
 {
     if (memcmp(&form, &self->form, sizeof form) != 0)
@@ -195,9 +197,10 @@ VEC_INLINE bool finish_as(heft_finish_form form, const heft_finisher *self,
     return true;
 }
 
-static void scale_block(const heft_finisher *self, const heft_sum_block *block, destination to)
+static void scale_block(const heft_bound_epilogue *self, const heft_sum_block *block,
+                        destination to)
 {
-    typedef heft_finish_form form;
+    typedef heft_epilogue_form form;
     bool done = finish_as((form){.to_levels = true}, self, block, to) ||
                 finish_as((form){.float_sums = true, .to_levels = true}, self, block, to) ||
                 finish_as((form){.middle = true, .level_residual = true, .to_levels = true}, self,
@@ -211,7 +214,7 @@ static void scale_block(const heft_finisher *self, const heft_sum_block *block, 
         finish_columns(self->form, 1, self, block, to, first, block->columns - first);
 }
 
-static void store_sums(const heft_finish *self, const heft_sum_block *block)
+static void store_sums(const heft_epilogue_args *self, const heft_sum_block *block)
 {
     for (int64_t row = 0; row < block->rows; row++) {
         int32_t *to = (int32_t *)self->output + (block->row + row) * self->stride + block->column;
@@ -220,23 +223,23 @@ static void store_sums(const heft_finish *self, const heft_sum_block *block)
     }
 }
 
-static void finish_as_floats(const heft_finisher *self, const heft_sum_block *block, float *to,
-                             int64_t stride)
+static void finish_as_floats(const heft_bound_epilogue *self, const heft_sum_block *block,
+                             float *to, int64_t stride)
 {
     scale_block(self, block, (destination){(char *)to, stride * (int64_t)sizeof(float)});
     heft_epilogue_after_store(&self->given.epilogue, to, block->rows, block->columns, stride);
 }
 
-static void quantize_block(const heft_finish *self, const heft_sum_block *block, uint8_t *to)
+static void quantize_block(const heft_epilogue_args *self, const heft_sum_block *block, uint8_t *to)
 {
     const float *from = block->sums;
     for (int64_t row = 0; row < block->rows; row++, from += block->stride, to += self->stride)
         HEFT_SIMD(quantize_run)(self->output_levels, from, to, block->columns);
 }
 
-void HEFT_SIMD(finish_block)(const heft_finisher *finisher, const heft_sum_block *block)
+void HEFT_SIMD(finish_block)(const heft_bound_epilogue *finisher, const heft_sum_block *block)
 {
-    const heft_finish *given = &finisher->given;
+    const heft_epilogue_args *given = &finisher->given;
     const int64_t start = block->row * given->stride + block->column;
     if (!given->column_factors) {
         store_sums(given, block);

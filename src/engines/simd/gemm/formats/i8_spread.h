@@ -2,8 +2,8 @@
  * of the 256 levels. *Spreading* cuts the row into 16 parts, and replaces them with their
  * Walsh-Hadamard transform, so that each number is shared among 16. The transform is orthonormal,
  * so a product is the same if the columns of B are spread too. */
-#ifndef HEFT_ENGINES_SIMD_GEMM_SPREAD_H
-#define HEFT_ENGINES_SIMD_GEMM_SPREAD_H
+#ifndef HEFT_ENGINES_SIMD_GEMM_FORMATS_I8_SPREAD_H
+#define HEFT_ENGINES_SIMD_GEMM_FORMATS_I8_SPREAD_H
 
 #include "engines/simd/vec/vec.h"
 

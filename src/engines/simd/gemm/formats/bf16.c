@@ -1,4 +1,4 @@
-#include "engines/simd/gemm/bfloat.h"
+#include "engines/simd/gemm/formats/bf16.h"
 
 #include "base/system/cpu.h"
 

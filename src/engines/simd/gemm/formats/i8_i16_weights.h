@@ -1,8 +1,8 @@
 /* Weights packed for dots: panels as in panels.h, whose elements are words. */
-#ifndef HEFT_ENGINES_SIMD_GEMM_DOT_WEIGHTS_H
-#define HEFT_ENGINES_SIMD_GEMM_DOT_WEIGHTS_H
+#ifndef HEFT_ENGINES_SIMD_GEMM_FORMATS_I8_I16_WEIGHTS_H
+#define HEFT_ENGINES_SIMD_GEMM_FORMATS_I8_I16_WEIGHTS_H
 
-#include "engines/simd/gemm/dot_tile.h"
+#include "engines/simd/gemm/formats/i8_i16_tile.h"
 
 /* The norm that a row of A may have as 16-bit integers, so that no sum overflows. */
 enum {
@@ -22,7 +22,7 @@ typedef struct heft_dot_filter {
     int64_t run_words;
     int64_t words;
     int panel_width;
-    bool is_spread; /* as the rows of A must then be; see spread.h */
+    bool is_spread; /* as the rows of A must then be; see i8_spread.h */
 } heft_dot_filter;
 
 /* Whether the site is a convolution, and not a matrix product. */
@@ -40,7 +40,7 @@ typedef struct heft_dot_weights {
     const int32_t *panels;
     const int32_t *sums; /* of each column's bytes, through all groups */
     const float *scales;
-    const int32_t *repair_bounds;  /* for each vector of columns, and the end; see dot_tile.h */
+    const int32_t *repair_bounds;  /* for each vector of columns, and the end; see i8_i16_tile.h */
     const int32_t *repair_weights; /* NULL if there are none */
     const int32_t *repair_words;
 } heft_dot_weights;
