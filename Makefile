@@ -1,7 +1,7 @@
 # make           the library and the command, in build/
 # make demo      classify the bundled pictures
 # make test      the C and Python tests
-# make lint      clang-format, clang-tidy, ruff and mypy
+# make lint      the order of the layers, clang-format, clang-tidy, ruff and mypy
 # make sanitize  the C tests under AddressSanitizer and UBSan
 # make fuzz      fuzz the readers in FUZZ_TARGETS, for FUZZ_SECONDS of processor time each
 # make wheel     a wheel that carries the libraries it needs, in dist/
@@ -81,6 +81,7 @@ test: everything $(VENV)/wheel.installed $(VENV)/test-models.installed $(VENV)/r
 
 lint: everything $(VENV)/lint.installed
 	@scripts/install-packages $(LINT_PACKAGES)
+	$(VENV)/bin/python scripts/check_layout.py
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/mypy

@@ -1,4 +1,4 @@
-"""Very long and very wide graphs give right answers. bench/suites/scaling.py shows what they cost."""
+"""Very long and very wide graphs give right answers. The scaling benchmark shows their cost."""
 
 import numpy as np
 import pytest
