@@ -101,7 +101,7 @@ fuzz: everything
 	$(CONFIGURE) -B build-fuzz -DCMAKE_C_COMPILER=clang -DHEFT_FUZZ=ON \
 		-DHEFT_CUDA=OFF -DHEFT_OPENCL=OFF -DHEFT_DNNL=OFF
 	cmake --build build-fuzz --target $(addprefix fuzz_,$(FUZZ_TARGETS))
-	$(WITH_CUDA) PYTHONPATH=$(abspath build/python):tests/python/support:tests/python/cli:tests/python/pipeline \
+	$(WITH_CUDA) PYTHONPATH=$(abspath build/python):tests/python/support \
 		$(VENV)/bin/python tests/fuzz/seeds.py build-fuzz $(FUZZ_TARGETS)
 	$(VENV)/bin/python tests/fuzz/run.py build-fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 

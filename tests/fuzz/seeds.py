@@ -13,9 +13,9 @@ import numpy as np
 import onnx
 import pytest
 
+import cost_graphs
 import helpers
-import test_decoding
-import test_simulate
+import picture_files
 from backend_cases import data_sets_of, load_cases, model_of
 from helpers import BUILD, ROOT
 from plan_files import PlanFile
@@ -43,10 +43,10 @@ MODEL_TESTS = [
 
 
 def costs():
-    for graph in test_simulate.TOPCUOGLU, test_simulate.ARABNEJAD, test_simulate.GAP:
+    for graph in cost_graphs.TOPCUOGLU, cost_graphs.ARABNEJAD, cost_graphs.GAP:
         yield json.dumps(graph).encode()
     for sequential in False, True:
-        graph = test_simulate.line([[1, 9], [5, 2], [1, 9]], 2, sequential=sequential)
+        graph = cost_graphs.line([[1, 9], [5, 2], [1, 9]], 2, sequential=sequential)
         yield json.dumps(graph).encode()
 
 
@@ -62,10 +62,10 @@ def npy():
 
 
 def picture():
-    yield from test_decoding.JPEGS.values()
-    for make in test_decoding.WITH_XMP.values():
-        yield make(test_decoding.xmp(6))
-    yield test_decoding.with_raw_profile(6)
+    yield from picture_files.JPEGS.values()
+    for make in picture_files.WITH_XMP.values():
+        yield make(picture_files.xmp(6))
+    yield picture_files.with_raw_profile(6)
 
 
 def plan():

@@ -7,7 +7,7 @@ import pytest
 
 from waiting import PATIENCE
 
-pytest.register_assert_rewrite("helpers")
+pytest.register_assert_rewrite("helpers", "children")
 
 # Tests neither read nor write the user's own measurements.
 os.environ["HEFT_CACHE"] = "none"

@@ -1,14 +1,12 @@
 """The interpreter exits, quietly and with its own status, whatever heft is doing."""
 
-import contextlib
 import signal
-import subprocess
-import sys
 import textwrap
 
 import pytest
 
-from test_async import counting
+from children import started_python
+from endless_loop import counting
 from waiting import PATIENCE
 
 OPENING = """
@@ -85,17 +83,9 @@ WORK = {
 
 @pytest.fixture
 def start(save):
-    @contextlib.contextmanager
     def started(*parts, before=""):
         script = "\n".join(map(textwrap.dedent, [before, OPENING, *parts]))
-        command = [sys.executable, "-c", script, save(counting())]
-        with subprocess.Popen(
-            command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-        ) as process:
-            try:
-                yield process
-            finally:
-                process.kill()
+        return started_python(script, save(counting()))
 
     return started
 

@@ -9,9 +9,8 @@ import pytest
 import heft
 from helpers import make_model, node, noise, open_heft
 from on_device import GPU
+from random_checks import FIRST, SIZES, describe, random_options
 from random_graphs import RandomGraph
-from test_random_graphs import FIRST, SIZES, describe
-from test_random_placement import random_options
 
 EXECUTORS = ["linear", "dataflow", "parallel"]
 

@@ -1,24 +1,13 @@
 """ONNX's backend suites, through heft.backend, at the suites' own tolerances."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 
 import heft.backend
-from backend_cases import data_sets_of, load_cases, model_of
+from backend_cases import FAILURES, data_sets_of, load_cases, model_of
 from helpers import node
 
 CASES = load_cases()
-
-
-def read_failures():
-    lines = Path(__file__).with_name("backend_failures.txt").read_text().splitlines()
-    entries = [line.partition(":") for line in lines if line and not line.startswith("#")]
-    return {name: reason.strip() for name, _, reason in entries}
-
-
-FAILURES = read_failures()
 
 
 def marked(name):

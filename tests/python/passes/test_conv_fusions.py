@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import patterns as p
+from fusion_check import check, steps_of
 from helpers import noise, open_heft
-from test_passes import check, steps_of
 
 WIDE = 96
 SHAPE = (1, 4, 150, 150)  # expanded, it is larger than any second-level cache

@@ -6,7 +6,7 @@ import onnx
 import pytest
 from onnx import TensorProto, helper
 
-from backend_cases import data_sets_of, load_cases, model_of
+from backend_cases import FAILURES, data_sets_of, load_cases, model_of
 from helpers import (
     assert_close,
     make_graph,
@@ -17,7 +17,6 @@ from helpers import (
     run_heft,
     run_onnxruntime,
 )
-from test_backend import FAILURES
 
 HALVES = [np.float16, ml_dtypes.bfloat16]
 HALF, FLOAT = TensorProto.FLOAT16, TensorProto.FLOAT

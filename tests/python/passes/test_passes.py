@@ -9,10 +9,8 @@ from onnx import TensorProto
 
 import heft
 import patterns as p
-from helpers import assert_close, make_graph, node, noise, open_heft, open_onnxruntime
-
-# Steps that only move data, or work out shapes.
-BOOKKEEPING = {"Reorder", "Copy", "Reshape", "Transpose", "Shape", "Concat"}
+from fusion_check import check, steps_of
+from helpers import assert_close, make_graph, node, noise, open_heft
 
 
 @dataclass
@@ -32,19 +30,6 @@ class Case:
             f"x{i}": noise(*[lengths.get(dim, dim) for dim in shape], seed=i)
             for i, shape in enumerate(self.shapes)
         }
-
-
-def steps_of(session, feeds):
-    return [step["op"] for step in session.explain(feeds)["steps"] if step["op"] not in BOOKKEEPING]
-
-
-def check(model, *all_feeds):
-    """Runs one session on each of the feeds, and gives the steps for the first."""
-    session, oracle = open_heft(model), open_onnxruntime(model)
-    steps = steps_of(session, all_feeds[0])
-    for feeds in all_feeds:
-        assert_close(session.run(None, feeds), oracle.run(None, feeds), 2e-5)
-    return steps
 
 
 def conv(g, x, **attributes):

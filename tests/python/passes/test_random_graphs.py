@@ -5,34 +5,13 @@ HEFT_TEST_GRAPHS sets how many graphs are tried, and HEFT_TEST_FIRST_SEED where 
 
 import os
 
-import numpy as np
-import onnx
 import pytest
 
 from helpers import open_heft, open_onnxruntime, run_reference
+from random_checks import FIRST, SIZES, describe, differences
 from random_graphs import RandomGraph
 
-FIRST = int(os.environ.get("HEFT_TEST_FIRST_SEED", "0"))
 COUNT = int(os.environ.get("HEFT_TEST_GRAPHS", "300"))
-SIZES = 3
-
-
-def differences(actual, expected):
-    """A line for each output that differs. Inputs and weights are of the order of 1."""
-    found = []
-    for index, (a, b) in enumerate(zip(actual, expected, strict=True)):
-        if (a.dtype, a.shape) != (b.dtype, b.shape):
-            found.append(f"output {index} is {a.dtype}{a.shape}, not {b.dtype}{b.shape}")
-        elif a.size:
-            error = np.abs(a.astype(float) - b).max() / max(np.abs(b.astype(float)).max(), 1)
-            if not error <= 1e-4:
-                found.append(f"output {index} is off by {error:.3g}")
-    return found
-
-
-def describe(model, feeds):
-    shapes = {name: value.shape for name, value in feeds.items()}
-    return "\n".join([str(shapes), *map(onnx.printer.to_text, model.graph.node)])
 
 
 def attempt(run, *arguments):

@@ -1,25 +1,27 @@
 """Pictures that are cut short, damaged or merely odd, and where their orientation is kept."""
 
 import io
-import re
 import struct
-import zlib
 
 import numpy as np
 import pytest
-from PIL import Image, ImageOps, PngImagePlugin
+from PIL import Image, ImageOps
 
 import heft
-
-END = b"\xff\xd9"
-ORIENTATION = 0x0112
-PICTURE = Image.fromarray(np.random.default_rng(0).integers(256, size=(19, 26, 3), dtype=np.uint8))
-
-
-def encode(kind, mode="RGB", **options):
-    stream = io.BytesIO()
-    PICTURE.convert(mode).save(stream, kind, **options)
-    return stream.getvalue()
+from picture_files import (
+    END,
+    JPEGS,
+    ORIENTATION,
+    PICTURE,
+    WITH_XMP,
+    chunk,
+    encode,
+    exif,
+    scans,
+    segment,
+    with_raw_profile,
+    xmp,
+)
 
 
 def decode_all(contents):
@@ -38,40 +40,6 @@ def decode(content):
 def by_pillow(content):
     return np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO(content))).convert("RGB"))
 
-
-def segment(marker, body):
-    return struct.pack(">BBH", 0xFF, marker, len(body) + 2) + body
-
-
-def chunk(kind, body):
-    return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
-
-
-def scans(content):
-    """Where each scan's header starts."""
-    return [found.start() for found in re.finditer(b"\xff\xda", content)]
-
-
-def scan_for_each_component():
-    """A sequential JPEG with three scans, each of them a grey picture's."""
-    grey = encode("JPEG", "L", quality=30)
-    frame, (scan,) = grey.index(b"\xff\xc0"), scans(grey)
-    components = b"".join(bytes([number, 0x11, 0]) for number in (1, 2, 3))
-    content = grey[:frame] + segment(0xC0, grey[frame + 4 : frame + 9] + b"\3" + components)
-    content += grey[frame + 13 : scan]
-    for number in (1, 2, 3):
-        content += segment(0xDA, bytes([1, number, 0, 0, 63, 0])) + grey[scan + 10 : -2]
-    return content + END
-
-
-JPEGS = {
-    "baseline": encode("JPEG", quality=30),
-    "grey": encode("JPEG", "L", quality=30),
-    "cmyk": encode("JPEG", "CMYK", quality=30),
-    "restarts": encode("JPEG", quality=30, restart_marker_blocks=1),
-    "progressive": encode("JPEG", quality=30, progressive=True),
-    "three scans": scan_for_each_component(),
-}
 
 # ---- Lost pixels ----
 
@@ -160,46 +128,6 @@ def test_fields_that_a_sequential_jpeg_does_not_need_may_be_wrong():
 # ---- Orientation ----
 
 
-def exif(orientation):
-    tags = Image.Exif()
-    tags[0x010F] = "a camera's maker"
-    if orientation is not None:
-        tags[ORIENTATION] = orientation
-    return tags
-
-
-def xmp(orientation, form='<rdf:Description tiff:Orientation="{}"/>'):
-    return f'<x:xmpmeta xmlns:x="adobe:ns:meta/">{form.format(orientation)}</x:xmpmeta>'
-
-
-def png_with(add, keyword, text, compressed=False, **options):
-    info = PngImagePlugin.PngInfo()
-    add(info, keyword, text, zip=compressed)
-    return encode("PNG", "L", pnginfo=info, **options)
-
-
-def xmp_after_pixels(text, **options):
-    content = encode("PNG", "L", **options)
-    return (
-        content[:-12]
-        + chunk(b"iTXt", b"XML:com.adobe.xmp\0\0\0\0\0" + text.encode())
-        + content[-12:]
-    )
-
-
-def xmp_in_png(add, compressed):
-    return lambda text, **options: png_with(add, "XML:com.adobe.xmp", text, compressed, **options)
-
-
-WITH_XMP = {
-    "jpeg": lambda text, **options: encode("JPEG", xmp=text.encode(), **options),
-    "iTXt": xmp_in_png(PngImagePlugin.PngInfo.add_itxt, False),
-    "compressed iTXt": xmp_in_png(PngImagePlugin.PngInfo.add_itxt, True),
-    "tEXt": xmp_in_png(PngImagePlugin.PngInfo.add_text, False),
-    "zTXt": xmp_in_png(PngImagePlugin.PngInfo.add_text, True),
-    "after the pixels": xmp_after_pixels,
-}
-
 FORMS = [
     '<rdf:Description tiff:Orientation="{}"/>',
     "<tiff:Orientation>{}</tiff:Orientation>",
@@ -223,12 +151,6 @@ def test_exif_comes_before_xmp_if_it_has_an_orientation(make, in_exif):
     content = make(xmp(6), exif=exif(in_exif))
     assert np.array_equal(decode(content), by_pillow(content))
     assert decode(content).shape[0] == (26 if in_exif is None else 19)
-
-
-def with_raw_profile(orientation):
-    data = exif(orientation).tobytes()
-    text = f"\nexif\n{len(data):8}\n" + data.hex("\n", -36) + "\n"
-    return png_with(PngImagePlugin.PngInfo.add_text, "Raw profile type exif", text, compressed=True)
 
 
 @pytest.mark.parametrize("orientation", [None, 3, 6])

@@ -14,7 +14,7 @@ import heft
 from heft import Pipeline
 from helpers import assert_close, make_model, node, open_heft
 from on_device import GPU
-from test_random_graphs import FIRST
+from random_checks import FIRST
 
 COUNT = int(os.environ.get("HEFT_TEST_PIPELINES", "300"))
 # These become views of their input, and so have no step of their own in a plan.

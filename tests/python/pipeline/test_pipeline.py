@@ -13,16 +13,9 @@ from PIL import Image
 import heft
 from heft import Pipeline
 from helpers import ROOT, assert_close, make_model, node, noise, open_heft
+from pipelines import column, counting
 
 VERSION_1 = ROOT / "tests/data/pipeline/version1.json"
-
-
-def column(items, name="x"):
-    return [item[name].tolist() for item in items]
-
-
-def counting(count):
-    return Pipeline.columns(x=range(count))
 
 
 def png(pixels):

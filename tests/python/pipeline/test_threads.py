@@ -16,7 +16,7 @@ import pytest
 import heft
 from heft import Pipeline
 from helpers import assert_close
-from test_pipeline import column, counting
+from pipelines import column, counting
 from waiting import PATIENCE, once_blocked
 
 

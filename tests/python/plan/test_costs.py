@@ -8,8 +8,8 @@ import pytest
 
 from helpers import assert_close, make_model, node, noise, open_heft, run_heft
 from on_device import GPU, devices_by_step
+from random_checks import describe, differences
 from random_graphs import RandomGraph
-from test_random_graphs import describe, differences
 
 BOTH = f"cpu,{GPU}"
 FEEDS = {"x": noise(1, 8, 16, 16)}

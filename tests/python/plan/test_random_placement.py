@@ -10,27 +10,13 @@ import pytest
 
 from helpers import open_heft
 from on_device import GPU, download, upload
+from random_checks import FIRST, SIZES, describe, differences, random_options
 from random_graphs import RandomGraph
-from test_random_graphs import FIRST, SIZES, describe, differences
 
 COUNT = int(os.environ.get("HEFT_TEST_PLACEMENTS", "150"))
 
 # Nodes that are fused or folded away leave their rules idle, and some have no kernel for a GPU.
 pytestmark = pytest.mark.filterwarnings("ignore:the place rule")
-
-
-def random_options(choices, model):
-    share = choices.choice([0.2, 0.5, 0.8, 1])
-    rules = [
-        f"node:{each.name}={GPU if choices.random() < share else 'cpu'}"
-        for each in model.graph.node
-    ]
-    return {
-        "devices": choices.choice([f"cpu,{GPU}", f"{GPU},cpu"]),
-        "place": ";".join(rules),
-        "optimize": choices.random() < 0.6,
-        "output_device": choices.choice(["cpu", GPU]),
-    }
 
 
 @pytest.mark.parametrize("seed", range(FIRST, FIRST + COUNT))

@@ -15,22 +15,13 @@ import time
 import numpy as np
 import pytest
 
+from children import started
 from helpers import BUILD, ROOT, assert_close, open_heft, run_onnxruntime
-from tunable import HEADING, convolutions, feed, rows, sources, sql, started
+from tunable import HEADING, convolutions, feed, rows, sources, sql
 from waiting import PATIENCE
 
 MODEL = convolutions()
 JOURNAL_MAGIC = bytes.fromhex("d9d505f920a163d7")
-
-
-@pytest.fixture
-def store(tmp_path, monkeypatch):
-    """A store, alone in its folder, that has been tuned for MODEL on feed()."""
-    path = tmp_path / "cache/store.db"
-    monkeypatch.setenv("HEFT_CACHE", str(path))
-    monkeypatch.setenv("HEFT_THREADS", "1")
-    open_heft(MODEL).tune(feed())
-    return path
 
 
 @pytest.fixture

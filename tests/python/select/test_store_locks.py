@@ -31,15 +31,6 @@ except sqlite3.OperationalError as error:
 """
 
 
-@pytest.fixture
-def store(tmp_path, monkeypatch):
-    path = tmp_path / "store.db"
-    monkeypatch.setenv("HEFT_CACHE", str(path))
-    monkeypatch.setenv("HEFT_THREADS", "1")
-    open_heft(MODEL).tune(feed())
-    return path
-
-
 @pytest.fixture(scope="module")
 def other_sqlite(tmp_path_factory):
     """The system's library under another name, so that it shares no state with heft's."""

@@ -5,7 +5,6 @@ import concurrent.futures
 import gc
 import queue
 import signal
-import subprocess
 import sys
 import time
 import weakref
@@ -14,23 +13,12 @@ import numpy as np
 import pytest
 
 import heft
-from helpers import assert_close, make_graph, make_model, node, noise, open_heft
+from children import started_python
+from endless_loop import FOR_EVER, counting
+from helpers import assert_close, node, noise, open_heft
 from waiting import PATIENCE
 
-FOR_EVER = {"x": np.zeros(4, np.float32), "trips": np.array(2**62)}
 THRICE = FOR_EVER | {"trips": np.array(3)}
-
-
-def counting(body_nodes=None):
-    """Adds 1 to x, `trips` times."""
-    flag, vector = (np.bool_, []), (np.float32, [4])
-    body = make_graph(
-        body_nodes or [node("Add", ["a", "one"], ["b"])],
-        {"i": (np.int64, []), "go": flag, "a": vector},
-        {"go": flag, "b": vector},
-        {"one": np.float32(1)},
-    )
-    return make_model([node("Loop", ["trips", "", "x"], ["y"], body=body)], FOR_EVER)
 
 
 @pytest.fixture
@@ -125,8 +113,7 @@ def start_script(save, *lines):
         "session = heft.InferenceSession(sys.argv[1])",
         "feeds = {'x': np.zeros(4, np.float32), 'trips': np.array(2**62)}",
     ]
-    command = [sys.executable, "-c", "\n".join([*opening, *lines]), save(counting())]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    return started_python("\n".join([*opening, *lines]), save(counting()))
 
 
 @pytest.mark.parametrize(

@@ -51,3 +51,13 @@ def data_sets_of(case):
         (_read_values(folder, "input", graph.input), _read_values(folder, "output", graph.output))
         for folder in sorted(Path(case.model_dir).glob("test_data_set*"))
     ]
+
+
+def _read_failures():
+    """The reason for each case that is known to fail."""
+    lines = (Path(__file__).parents[1] / "ops/backend_failures.txt").read_text().splitlines()
+    entries = [line.partition(":") for line in lines if line and not line.startswith("#")]
+    return {name: reason.strip() for name, _, reason in entries}
+
+
+FAILURES = _read_failures()

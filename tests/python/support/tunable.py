@@ -2,12 +2,10 @@
 
 import contextlib
 import sqlite3
-import subprocess
-import time
 
 import numpy as np
 
-from helpers import BUILD, make_model, node, noise
+from helpers import make_model, node, noise
 from waiting import PATIENCE
 
 HEADING = "heft measurements 1\n"
@@ -48,23 +46,3 @@ def rows(store):
     """Everything in a store, which must be sound."""
     assert sql(store, "PRAGMA integrity_check") == [("ok",)]
     return {*sql(store, "SELECT * FROM measurements"), *sql(store, "SELECT * FROM winners")}
-
-
-@contextlib.contextmanager
-def started(*arguments, program=BUILD / "heft"):
-    """A running command, which does not outlive the block."""
-    words = [program, *map(str, arguments)]
-    with subprocess.Popen(
-        words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
-    ) as child:
-        try:
-            yield child
-        finally:
-            child.kill()
-
-
-def wait_until(condition, child):
-    """The child must still be running when the condition comes true."""
-    while not condition():
-        assert child.poll() is None, child.communicate()
-        time.sleep(0.001)

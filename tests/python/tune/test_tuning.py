@@ -16,8 +16,9 @@ import numpy as np
 import pytest
 
 import heft
+from children import started, wait_until
 from helpers import BUILD, assert_close, make_model, node, noise, open_heft, run_onnxruntime
-from tunable import conv_steps, convolutions, feed, rows, sources, sql, started, wait_until
+from tunable import conv_steps, convolutions, feed, rows, sources, sql
 
 pytestmark = pytest.mark.filterwarnings("error")
 
