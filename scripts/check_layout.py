@@ -38,7 +38,6 @@ MOST_SOURCE_FILES = 40
 
 # Faults that are known and not yet mended, by how their messages begin.
 EXCEPTIONS: list[str] = [
-    "src/io/npy/rows.h includes pipeline/stream/cell.h",
     "src/session/async.c includes api/boundary.h",
     "src/session/context.c includes api/boundary.h",
     "src/session/explain.c includes api/boundary.h",
@@ -107,7 +106,8 @@ def main() -> None:
     parser.add_argument("root", type=Path, nargs="?", default=Path(__file__).parents[1])
     root = parser.parse_args().root
     faults = [*check_layers(root), *check_clients(root), *check_sizes(root)]
-    faults = [fault for fault in faults if not fault.startswith(tuple(EXCEPTIONS))]
+    if root == Path(__file__).parents[1]:
+        faults = [fault for fault in faults if not fault.startswith(tuple(EXCEPTIONS))]
     if faults:
         sys.exit("\n".join(faults))
 

@@ -4,7 +4,7 @@
 
 #include "fuzz.h"
 #include "io/npy/npy.h"
-#include "io/npy/rows.h"
+#include "pipeline/stream/npy_rows.h"
 
 static void write_and_read(const heft_array *array, heft_arena *arena)
 {

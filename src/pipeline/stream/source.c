@@ -2,9 +2,9 @@
 #include <inttypes.h>
 
 #include "base/system/clock.h"
-#include "io/npy/rows.h"
 #include "pipeline/stream/flow.h"
 #include "pipeline/stream/listing.h"
+#include "pipeline/stream/npy_rows.h"
 
 typedef struct source {
     heft_pump pump;

@@ -1,7 +1,7 @@
 /* The rows of a .npy file, which is read a block at a time. If the file changes meanwhile, reading
  * fails. Errors name the path. */
-#ifndef HEFT_IO_NPY_ROWS_H
-#define HEFT_IO_NPY_ROWS_H
+#ifndef HEFT_PIPELINE_STREAM_NPY_ROWS_H
+#define HEFT_PIPELINE_STREAM_NPY_ROWS_H
 
 #include "pipeline/stream/cell.h"
 

@@ -1,4 +1,4 @@
-#include "io/npy/rows.h"
+#include "pipeline/stream/npy_rows.h"
 
 #include <inttypes.h>
 
