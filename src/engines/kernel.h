@@ -11,6 +11,7 @@
 #ifndef HEFT_ENGINES_KERNEL_H
 #define HEFT_ENGINES_KERNEL_H
 
+#include "base/numbers/precision.h"
 #include "base/system/cpu.h"
 #include "base/system/float_mode.h"
 #include "base/threads/pool.h"
@@ -43,6 +44,7 @@ typedef struct heft_site {
     heft_call call;
     heft_share share;
     heft_tuning tuning;
+    heft_precision precision; /* what the user allows a kernel that narrows to compute in */
     bool narrows; /* as the kernel does, so that it can share its code with one that does not */
     heft_prepared prepared;
 
@@ -72,7 +74,7 @@ typedef struct heft_kernel {
     const char *name;
     int version; /* raise it when stored measurements of the kernel stop being true */
 
-    /* It computes in the node's `precision`, and rejects a node that has none. */
+    /* It computes in the site's `precision`, and rejects a site that has none. */
     bool narrows;
     bool magnifies_rounding; /* so that its error in that precision is above its rivals' */
 
@@ -125,11 +127,6 @@ static inline void heft_assign_site(heft_site *site, const heft_kernel *kernel, 
 {
     site->tuning = tuning;
     site->narrows = kernel->narrows;
-}
-
-static inline heft_precision heft_kernel_precision(const heft_kernel *kernel, const heft_node *node)
-{
-    return kernel->narrows ? node->precision : HEFT_PRECISION_MODEL;
 }
 
 /* The thread must be keeping denormals, as it is afterwards. */

@@ -67,10 +67,10 @@ static void hear_from_device(void *user, bool succeeded)
     int chain = (int)(state - self->chains);
     if (!succeeded) {
         const heft_numbers *steps = &self->plan->chains[chain].steps;
-        const heft_node *node = self->plan->steps[steps->items[steps->count - 1]].node;
+        const heft_step *step = &self->plan->steps[steps->items[steps->count - 1]];
         heft_error error;
-        heft_error_set(&error, HEFT_DEVICE_ERROR, "%s failed, here or before", node->device->name);
-        stop(self, heft_within_node(&error, HEFT_DEVICE_ERROR, node), &error);
+        heft_error_set(&error, HEFT_DEVICE_ERROR, "%s failed, here or before", step->device->name);
+        stop(self, heft_within_node(&error, HEFT_DEVICE_ERROR, step->node), &error);
     }
     heft_ready_note_finished(self, chain);
     self->awaited--;

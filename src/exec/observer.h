@@ -10,6 +10,8 @@ typedef struct heft_step_report {
     const heft_call *call;
     const heft_kernel *kernel;
     double microseconds;
+    const heft_device *device; /* NULL for the host */
+    heft_precision precision;  /* that the kernel computed in */
 } heft_step_report;
 
 /* Any callback may be NULL. */

@@ -30,7 +30,8 @@ static heft_status report(const heft_observer *observer, const heft_bound_step *
     heft_call call = site->call;
     if (site->device)
         HEFT_TRY(heft_queue_finish(site->queue, call.error));
-    heft_step_report seen = {&call, step->step->choice.chosen->kernel, now_us(observer) - start_us};
+    heft_step_report seen = {&call, step->step->choice.chosen->kernel, now_us(observer) - start_us,
+                             site->device, heft_step_precision(step->step)};
     heft_status status = site->device && observer->reads_outputs ? fetch_outputs(&call) : HEFT_OK;
     if (status == HEFT_OK)
         observer->step(observer->user, &seen);

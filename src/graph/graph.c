@@ -67,6 +67,7 @@ heft_node *heft_node_new(heft_graph *graph, heft_node *before, const char *opera
     if (!node)
         return NULL;
     node->graph = graph;
+    node->id = graph->node_count++;
     node->name = "";
     heft_node_set_op(node, operator_name);
 

@@ -9,7 +9,6 @@
 #ifndef HEFT_GRAPH_GRAPH_H
 #define HEFT_GRAPH_GRAPH_H
 
-#include "base/numbers/precision.h"
 #include "graph/attr.h"
 
 /* A constant of at most this many elements is dense and aligned. A larger one may be neither:
@@ -52,6 +51,7 @@ struct heft_node {
     heft_graph *graph;
     heft_node *previous;
     heft_node *next;
+    int id; /* below the graph's node_count, so that later phases can keep tables by node */
 
     const char *name;
     const heft_origin *fused;
@@ -70,10 +70,6 @@ struct heft_node {
     /* Filled by heft_resolve. Changing the operator, inputs or attributes clears `op`. */
     const struct heft_op *op;
     const void *params;
-
-    const struct heft_device *device; /* where a plan has placed it; NULL for the host */
-    int threads;                      /* there, unless it is to have all of the model's */
-    heft_precision precision;         /* what the user allows there */
 };
 
 struct heft_graph {
@@ -84,7 +80,8 @@ struct heft_graph {
     heft_value **outputs; /* may repeat, and may be inputs or constants */
     int input_count;
     int output_count;
-    int value_count;
+    int value_count; /* of all that were ever made, as is the next */
+    int node_count;
 };
 
 /* The body may not remove `node`. */

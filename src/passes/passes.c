@@ -7,7 +7,6 @@
 static heft_pass *const quantized_passes[] = {
     heft_unsign_levels,
     heft_keep_levels,
-    heft_use_packed_products,
 };
 
 static heft_pass *const load_passes[] = {
@@ -27,12 +26,12 @@ static heft_pass *const plan_passes[] = {
     heft_fuse_integer_products,
 };
 
-static heft_pass *const device_passes[] = {
+static heft_placed_pass *const device_passes[] = {
     heft_fuse_attention,
     heft_fuse_chains,
 };
 
-static heft_pass *const host_passes[] = {
+static heft_placed_pass *const host_passes[] = {
     heft_trim_filters,
     heft_scale_filters,
     heft_fuse_separable,
@@ -88,13 +87,22 @@ heft_status heft_compute_halves_in_float(heft_graph *graph, heft_error *error)
     return run_pass(heft_widen_halves, graph, false, error);
 }
 
-heft_status heft_simplify(heft_graph *graph, bool for_host, heft_fold_budget *budget,
-                          heft_error *error)
+static heft_status keep_quantized(heft_graph *graph, const heft_table *dequantized,
+                                  heft_error *error)
+{
+    for (int i = 0; i < HEFT_COUNT(quantized_passes); i++)
+        HEFT_TRY(run_pass(quantized_passes[i], graph, false, error));
+    heft_use_packed_products(graph, dequantized);
+    return tidy_up(graph, false, error);
+}
+
+heft_status heft_simplify(heft_graph *graph, bool for_host, const heft_table *dequantized,
+                          heft_fold_budget *budget, heft_error *error)
 {
     heft_graph_prune(graph);
     HEFT_TRY(fold_and_inline(graph, budget, error));
-    for (int i = 0; for_host && i < HEFT_COUNT(quantized_passes); i++)
-        HEFT_TRY(run_pass(quantized_passes[i], graph, false, error));
+    if (for_host)
+        HEFT_TRY(keep_quantized(graph, dequantized, error));
     HEFT_TRY(run_pass(heft_drop_idle_casts, graph, false, error));
     HEFT_TRY(fold(graph, false, budget, error));
     for (int i = 0; i < HEFT_COUNT(load_passes); i++)
@@ -102,7 +110,7 @@ heft_status heft_simplify(heft_graph *graph, bool for_host, heft_fold_budget *bu
     HEFT_FOR_EACH_NODE (node, graph)
         for (int i = 0; i < node->attr_count; i++)
             if (node->attrs[i].graph)
-                HEFT_TRY(heft_simplify(node->attrs[i].graph, for_host, budget, error));
+                HEFT_TRY(heft_simplify(node->attrs[i].graph, for_host, dequantized, budget, error));
     return HEFT_OK;
 }
 
@@ -119,16 +127,22 @@ heft_status heft_specialize(heft_graph *graph, bool fixed, heft_error *error)
     return HEFT_OK;
 }
 
-heft_status heft_fuse_for_devices(heft_graph *graph, heft_error *error)
+static heft_status run_placed_passes(heft_placed_pass *const *passes, int count,
+                                     const heft_placed_graph *placed, heft_error *error)
 {
-    for (int i = 0; i < HEFT_COUNT(device_passes); i++)
-        HEFT_TRY(run_pass(device_passes[i], graph, true, error));
+    for (int i = 0; i < count; i++) {
+        HEFT_TRY(passes[i](placed, error));
+        HEFT_TRY(tidy_up(placed->graph, true, error));
+    }
     return HEFT_OK;
 }
 
-heft_status heft_fuse_for_host(heft_graph *graph, heft_error *error)
+heft_status heft_fuse_for_devices(const heft_placed_graph *placed, heft_error *error)
 {
-    for (int i = 0; i < HEFT_COUNT(host_passes); i++)
-        HEFT_TRY(run_pass(host_passes[i], graph, true, error));
-    return HEFT_OK;
+    return run_placed_passes(device_passes, HEFT_COUNT(device_passes), placed, error);
+}
+
+heft_status heft_fuse_for_host(const heft_placed_graph *placed, heft_error *error)
+{
+    return run_placed_passes(host_passes, HEFT_COUNT(host_passes), placed, error);
 }

@@ -6,6 +6,7 @@
 #define HEFT_PLAN_PLAN_H
 
 #include "base/json.h"
+#include "passes/placement.h"
 #include "plan/partition/program.h"
 #include "select/select.h"
 
@@ -21,6 +22,8 @@ typedef struct heft_step {
     heft_step_kind kind;
     const heft_node *node; /* its operands are its values' ids */
 
+    const heft_device *device; /* NULL for the host */
+    heft_precision precision;  /* the lowest that its kernel may compute in */
     heft_share share;
     heft_choice choice;
     double us; /* its kernel's time alone, or what it took in this plan when that was tuned */
@@ -34,6 +37,12 @@ typedef struct heft_step {
 static inline bool heft_step_is_copy(const heft_step *step)
 {
     return step->kind == HEFT_STEP_KERNEL && step->choice.chosen->kernel == &heft_copy_kernel;
+}
+
+/* What a kernel's step computes in. */
+static inline heft_precision heft_step_precision(const heft_step *step)
+{
+    return step->choice.chosen->kernel->narrows ? step->precision : HEFT_PRECISION_MODEL;
 }
 
 /* Buffers are numbered: the context's arenas, then the segment's inputs, then its outputs. */
@@ -85,6 +94,7 @@ typedef struct heft_chain {
 typedef struct heft_plan {
     heft_arena arena;
     heft_graph *graph;
+    heft_placement targets; /* of the graph's nodes */
     heft_share share;
 
     heft_step *steps;
@@ -96,7 +106,7 @@ typedef struct heft_plan {
     int region_count;
 
     const char
-        *placement; /* a letter for each node's venue; NULL if the host is all that there is */
+        *placement; /* a letter for each node's target; NULL if the host is all that there is */
     heft_execution execution; /* nothing in it is auto */
     bool has_branches;        /* whether any two steps could run at once */
     heft_chain *chains;       /* from the highest rank; none if the plan is one chain */
@@ -114,23 +124,23 @@ typedef struct heft_plan {
     uint64_t generation; /* the planner's, when this was decided */
 } heft_plan;
 
-/* A venue's letter in a placement; see heft_selector_venues. */
-static inline char heft_venue_letter(int venue)
+/* A target's letter in a placement; see heft_selector_targets. */
+static inline char heft_target_letter(int target)
 {
-    return (char)('A' + venue);
+    return (char)('A' + target);
 }
 
 /* A segment, with what it is given. */
 typedef struct heft_job {
     heft_segment *segment;
-    const heft_array *const *inputs;  /* dense, and on any device unless keyed */
-    const heft_device *const *homes;  /* where each output must end up; NULL if all on the host */
+    const heft_array *const *inputs;          /* dense, and on any device unless keyed */
+    const heft_device *const *output_devices; /* NULL if all outputs end up on the host */
     const struct heft_recipe *recipe; /* a plan file's choices for it, or NULL; see recipe.h */
 } heft_job;
 
-static inline const heft_device *heft_job_home(const heft_job *job, int output)
+static inline const heft_device *heft_job_output_device(const heft_job *job, int output)
 {
-    return job->homes ? job->homes[output] : NULL;
+    return job->output_devices ? job->output_devices[output] : NULL;
 }
 
 /* Without `weights` the plan is a draft: it has its steps and their times, but cannot be run. */

@@ -77,7 +77,7 @@ static const char *objection_to(const lister *self, const heft_kernel *kernel)
         return "another is forced";
     if (rank_in(self, &self->selector->deny, kernel) != INT_MAX)
         return "it is denied";
-    if (kernel->narrows && self->site.call.node->precision == HEFT_PRECISION_MODEL)
+    if (kernel->narrows && self->site.precision == HEFT_PRECISION_MODEL)
         return "no lower precision is allowed";
     /* Tuning may change a layer's kernel after its error has been checked. */
     if (kernel->magnifies_rounding && self->selector->settings->tolerance > 0)

@@ -109,26 +109,26 @@ static void add_all(heft_device_list *all, const heft_device_list *list)
             all->items[all->count++] = list->items[i];
 }
 
-int heft_selector_venues(const heft_selector *selector, heft_venue venues[HEFT_MAX_VENUES])
+int heft_selector_targets(const heft_selector *selector, heft_target targets[HEFT_MAX_TARGETS])
 {
     heft_device_list all = {0};
     add_all(&all, &selector->devices);
     for (int i = 0; i < selector->place.count; i++)
         add_all(&all, &selector->placements[i]);
     int count = 0;
-    venues[count++] = (heft_venue){NULL};
+    targets[count++] = (heft_target){NULL};
     for (int i = 0; i < all.count; i++)
-        venues[count++] = (heft_venue){all.items[i]};
+        targets[count++] = (heft_target){all.items[i]};
     if (selector->divides_cores && selector->settings->threads > 1)
-        venues[count++] = (heft_venue){NULL, selector->settings->threads / 2};
+        targets[count++] = (heft_target){NULL, selector->settings->threads / 2};
     return count;
 }
 
 bool heft_selector_may_use(const heft_selector *selector, const heft_engine *engine)
 {
-    heft_venue venues[HEFT_MAX_VENUES];
-    for (int i = heft_selector_venues(selector, venues) - 1; i >= 0; i--)
-        if (heft_engine_runs_on(engine, venues[i].device))
+    heft_target targets[HEFT_MAX_TARGETS];
+    for (int i = heft_selector_targets(selector, targets) - 1; i >= 0; i--)
+        if (heft_engine_runs_on(engine, targets[i].device))
             return true;
     return false;
 }

@@ -77,7 +77,7 @@ static const heft_attr *attr_after(const heft_node *node, const char *name)
     return next;
 }
 
-const char *heft_operator_key(const heft_node *node, heft_arena *arena)
+const char *heft_operator_key(const heft_node *node, heft_precision precision, heft_arena *arena)
 {
     heft_phrase key = {arena};
     heft_phrase_add(&key, "%s(", node->op_type);
@@ -89,8 +89,8 @@ const char *heft_operator_key(const heft_node *node, heft_arena *arena)
     heft_phrase_add(&key, ")");
     for (const heft_attr *attr = attr_after(node, ""); attr; attr = attr_after(node, attr->name))
         add_attr(&key, attr);
-    if (node->precision != HEFT_PRECISION_MODEL)
-        heft_phrase_add(&key, " in %s", heft_precision_names[node->precision]);
+    if (precision != HEFT_PRECISION_MODEL)
+        heft_phrase_add(&key, " in %s", heft_precision_names[precision]);
     return heft_phrase_text(&key);
 }
 

@@ -7,7 +7,7 @@
 #include "options/options.h"
 
 /* As in "Conv(float,const float) pads=1,1,1,1 strides=2,2". */
-const char *heft_operator_key(const heft_node *node, heft_arena *arena);
+const char *heft_operator_key(const heft_node *node, heft_precision precision, heft_arena *arena);
 
 /* As in "1x3x224x224,64x3x7x7>1x64x112x112". A call without outputs gives the first part. */
 const char *heft_shapes_key(const heft_call *call, heft_arena *arena);

@@ -16,7 +16,7 @@ heft_row heft_link_row(const heft_selector *selector, const heft_device *device,
                        heft_link_kind kind, size_t bytes, double us, heft_arena *arena)
 {
     const char *size = heft_arena_printf(arena, "%zu", bytes);
-    heft_row row = heft_selector_row(selector, (heft_venue){device}, HEFT_MEASUREMENT,
+    heft_row row = heft_selector_row(selector, (heft_target){device}, HEFT_MEASUREMENT,
                                      subjects[kind], size, arena);
     row.fields[HEFT_FIELD_ENGINE] = heft_copy_kernel.engine;
     row.fields[HEFT_FIELD_ENGINE_VERSION] = "built-in";

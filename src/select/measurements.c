@@ -238,7 +238,7 @@ static const heft_entry *beside(const heft_entry *donor, const heft_entry *entri
 static heft_status locate(const heft_selector *selector, const heft_site *site,
                           const heft_choice *choice, heft_arena *arena, heft_row *here)
 {
-    *here = heft_selector_row(selector, heft_site_venue(site), HEFT_MEASUREMENT,
+    *here = heft_selector_row(selector, heft_site_target(site), HEFT_MEASUREMENT,
                               choice->operator_key, choice->shapes_key, arena);
     return arena->failed ? heft_out_of_memory(site->call.error) : HEFT_OK;
 }

@@ -64,16 +64,15 @@ static heft_precision wanted_for(const heft_selector *selector, const heft_node 
     return (heft_precision)selector->settings->precision;
 }
 
-void heft_allow_precisions(const heft_selector *selector, heft_graph *graph)
+heft_precision heft_allowed_precision(const heft_selector *selector, const heft_node *node,
+                                      const heft_device *device)
 {
-    HEFT_FOR_EACH_NODE (node, graph) {
-        heft_precision wanted =
-            heft_is_layer(node) ? wanted_for(selector, node) : HEFT_PRECISION_MODEL;
-        if (wanted == HEFT_PRECISION_MODEL && node->device)
-            wanted = heft_own_precision(node);
-        node->precision =
-            heft_device_offers(selector, node->device, wanted) ? wanted : HEFT_PRECISION_MODEL;
-    }
+    heft_precision wanted = wanted_for(selector, node);
+    if (wanted != HEFT_PRECISION_MODEL && !heft_is_layer(node))
+        wanted = HEFT_PRECISION_MODEL;
+    if (wanted == HEFT_PRECISION_MODEL && device)
+        wanted = heft_own_precision(node);
+    return heft_device_offers(selector, device, wanted) ? wanted : HEFT_PRECISION_MODEL;
 }
 
 /* ---- Lists of layers ---- */
@@ -117,7 +116,7 @@ static const char heading[] = "layers ";
 static heft_status make_key(const heft_selector *selector, const char *model, heft_arena *arena,
                             heft_row *row, heft_error *error)
 {
-    *row = heft_selector_row(selector, (heft_venue){NULL}, HEFT_WINNER,
+    *row = heft_selector_row(selector, (heft_target){NULL}, HEFT_WINNER,
                              heft_arena_printf(arena, "weights %s", model), "", arena);
     row->fields[HEFT_FIELD_THREADS] = "0";
     const char *tolerance = heft_precision_key(selector->settings, arena);

@@ -20,9 +20,10 @@ heft_status heft_check_precision(const heft_selector *selector, heft_error *erro
 /* Whether the node is a float32 convolution, matrix product or attention. */
 bool heft_is_layer(const heft_node *node);
 
-/* Sets the precision of each node, for the device where it has been placed. On a GPU, a product
- * that was widened from 16 bits may have those again without any option. */
-void heft_allow_precisions(const heft_selector *selector, heft_graph *graph);
+/* The lowest precision that a node may compute in on a device. On a GPU, a product that was widened
+ * from 16 bits may have those again without any option. */
+heft_precision heft_allowed_precision(const heft_selector *selector, const heft_node *node,
+                                      const heft_device *device);
 
 void heft_layers_add(heft_phrase *layers, const char *name, heft_precision precision);
 heft_precision heft_layers_find(const char *layers, const char *name);

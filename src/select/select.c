@@ -297,7 +297,7 @@ heft_status heft_select(const heft_selector *selector, const heft_question *ques
     const heft_call *call = &question->site->call;
     *choice = (heft_choice){.device = heft_selector_device(selector, question->site->device)};
     if (selector->measurements) {
-        choice->operator_key = heft_operator_key(call->node, arena);
+        choice->operator_key = heft_operator_key(call->node, question->site->precision, arena);
         choice->shapes_key = heft_shapes_key(call, arena);
         choice->site_key = heft_site_key(choice->operator_key, choice->shapes_key, call, arena);
         if (!choice->site_key)

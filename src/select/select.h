@@ -42,9 +42,9 @@ typedef struct heft_choice {
     const char *site_key;
 } heft_choice;
 
-static inline heft_venue heft_site_venue(const heft_site *site)
+static inline heft_target heft_site_target(const heft_site *site)
 {
-    return (heft_venue){site->device, site->share.threads};
+    return (heft_target){site->device, site->share.threads};
 }
 
 /* A choice that a plan file has made already. */

@@ -138,12 +138,12 @@ const heft_rule *heft_selector_rule(const heft_selector *selector, int index)
     return NULL;
 }
 
-heft_row heft_selector_row(const heft_selector *selector, heft_venue venue, heft_row_kind kind,
+heft_row heft_selector_row(const heft_selector *selector, heft_target target, heft_row_kind kind,
                            const char *subject, const char *shapes, heft_arena *arena)
 {
     const heft_settings *settings = selector->settings;
-    const heft_device *device = venue.device;
-    int threads = venue.threads ? venue.threads : settings->threads;
+    const heft_device *device = target.device;
+    int threads = target.threads ? target.threads : settings->threads;
     const heft_device *described = heft_selector_device(selector, device);
     heft_row row = {kind};
     row.fields[HEFT_FIELD_SUBJECT] = subject;

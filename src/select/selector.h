@@ -4,6 +4,7 @@
 
 #include "devices/registry.h"
 #include "engines/engines.h"
+#include "passes/placement.h"
 #include "select/measurement_cache.h"
 #include "select/rules.h"
 
@@ -17,12 +18,6 @@ typedef struct heft_platform {
 
 /* Every device, every engine, and the measurements that come with heft. */
 extern const heft_platform heft_host_platform;
-
-/* Where a node may run: on a device, or on some of the host's threads. */
-typedef struct heft_venue {
-    const heft_device *device; /* NULL for the host */
-    int threads;               /* 0 for all of the model's */
-} heft_venue;
 
 /* The tuner copies a selector, and varies the last fields. */
 typedef struct heft_selector {
@@ -43,13 +38,13 @@ typedef struct heft_selector {
 
     const char *layers; /* what `tolerance` has been spent on, or NULL; see precisions.h */
 
-    bool ignores_times;            /* goes by estimates, though it still avoids what has failed */
-    bool ignores_winners;          /* chooses node by node */
-    bool thorough;                 /* loads every engine, and lists every tuning */
-    const char *leaning;           /* an engine whose measured kernels beat all others', or NULL */
-    heft_executor executor;        /* what `auto` is to mean, if not itself */
-    bool divides_cores;            /* lets branches take half the threads each */
-    const heft_venue *confinement; /* where everything goes that may; or NULL */
+    bool ignores_times;             /* goes by estimates, though it still avoids what has failed */
+    bool ignores_winners;           /* chooses node by node */
+    bool thorough;                  /* loads every engine, and lists every tuning */
+    const char *leaning;            /* an engine whose measured kernels beat all others', or NULL */
+    heft_executor executor;         /* what `auto` is to mean, if not itself */
+    bool divides_cores;             /* lets branches take half the threads each */
+    const heft_target *confinement; /* where everything goes that may; or NULL */
 } heft_selector;
 
 /* Fails on a rule that names an engine, kernel, operator or device that does not exist. The
@@ -62,7 +57,7 @@ void heft_selector_release(heft_selector *selector);
 const heft_rule *heft_selector_rule(const heft_selector *selector, int index);
 
 /* A row with the fields that say where it was measured. A field is NULL if memory runs out. */
-heft_row heft_selector_row(const heft_selector *selector, heft_venue venue, heft_row_kind kind,
+heft_row heft_selector_row(const heft_selector *selector, heft_target target, heft_row_kind kind,
                            const char *subject, const char *shapes, heft_arena *arena);
 
 /* The device itself, or the host's description for NULL. */
@@ -77,11 +72,11 @@ const heft_device_list *heft_selector_placement(const heft_selector *selector,
                                                 const heft_node *node, const heft_rule **rule);
 
 enum {
-    HEFT_MAX_VENUES = HEFT_MAX_DEVICES + 2
+    HEFT_MAX_TARGETS = HEFT_MAX_DEVICES + 2
 };
 
 /* The host, then each device that the options name, then half of the host if cores are divided. */
-int heft_selector_venues(const heft_selector *selector, heft_venue venues[HEFT_MAX_VENUES]);
+int heft_selector_targets(const heft_selector *selector, heft_target targets[HEFT_MAX_TARGETS]);
 
 /* Whether the engine runs on a device that nodes may be placed on. */
 bool heft_selector_may_use(const heft_selector *selector, const heft_engine *engine);

@@ -38,7 +38,7 @@ heft_status heft_winner_key(const heft_selector *selector, const heft_graph *gra
                             heft_error *error)
 {
     const heft_call call = {.inputs = inputs, .input_count = graph->input_count};
-    *row = heft_selector_row(selector, (heft_venue){NULL}, HEFT_WINNER,
+    *row = heft_selector_row(selector, (heft_target){NULL}, HEFT_WINNER,
                              heft_graph_key(graph, arena), heft_shapes_key(&call, arena), arena);
     heft_phrase options = {arena};
     heft_winner_add_options(&options, selector);

@@ -50,13 +50,12 @@ static json_t *describe_shapes(explanation *self, const heft_array *const *array
     return shapes;
 }
 
-static json_t *describe_call(explanation *self, const heft_call *call)
+static json_t *describe_call(explanation *self, const heft_call *call, const heft_device *device)
 {
     json_t *step = json_object();
     set(self, step, "op", heft_json_text(call->node->op_type));
     set(self, step, "nodes", describe_nodes(self, call->node));
-    set(self, step, "device",
-        json_string(call->node->device ? call->node->device->name : self->host));
+    set(self, step, "device", json_string(device ? device->name : self->host));
     set(self, step, "input_shapes", describe_shapes(self, call->inputs, call->input_count));
     set(self, step, "shapes",
         describe_shapes(self, (const heft_array *const *)call->outputs, call->output_count));
@@ -114,9 +113,9 @@ static void explain_step(explanation *self, const heft_bound_step *bound,
                          const heft_step_forecast *forecast)
 {
     const heft_choice *choice = &bound->step->choice;
-    json_t *step = describe_call(self, &bound->site.call);
+    json_t *step = describe_call(self, &bound->site.call, bound->step->device);
     name_candidate(self, step, choice->chosen);
-    heft_precision precision = heft_kernel_precision(choice->chosen->kernel, bound->step->node);
+    heft_precision precision = heft_step_precision(bound->step);
     if (precision != HEFT_PRECISION_MODEL)
         set(self, step, "precision", json_string(heft_precision_names[precision]));
     set(self, step, "source", json_string(choice->source));
@@ -137,7 +136,7 @@ static void explain_step(explanation *self, const heft_bound_step *bound,
 /* A dynamic or control node has no rivals. */
 static void explain_node(explanation *self, const heft_call *call)
 {
-    json_t *step = describe_call(self, call);
+    json_t *step = describe_call(self, call, NULL);
     name_candidate(self, step, &(heft_candidate){.kernel = &heft_reference_kernel});
     set(self, step, "source", json_string("estimated"));
     set(self, step, "us", json_real(0));

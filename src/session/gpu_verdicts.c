@@ -22,7 +22,7 @@ static heft_row start_key(const heft_model *model, uint64_t bucket, heft_arena *
     size_t bytes = 0;
     for (int i = 0; i < planner->files.count; i++)
         bytes += planner->files.items[i].size;
-    return heft_selector_row(&planner->selector, (heft_venue){NULL}, HEFT_WINNER,
+    return heft_selector_row(&planner->selector, (heft_target){NULL}, HEFT_WINNER,
                              heft_arena_printf(arena, "devices for %zu bytes", bytes),
                              heft_arena_printf(arena, "bucket %" PRIx64, bucket), arena);
 }

@@ -35,28 +35,31 @@ static bool is_idle(const heft_context *context, const heft_rule *rule)
 }
 
 static bool is_misplaced(const heft_selector *selector, const heft_rule *rule,
-                         const heft_node *node)
+                         const heft_node *node, const heft_device *device)
 {
     const heft_rule *covering;
     const heft_device_list *wanted = heft_selector_placement(selector, node, &covering);
-    return covering == rule && !heft_device_list_holds(wanted, node->device);
+    return covering == rule && !heft_device_list_holds(wanted, device);
 }
 
 /* Reorders and Copies go where their operands are. */
 static const heft_node *find_misplaced(const heft_selector *selector, const heft_rule *rule,
-                                       const heft_frame *frame)
+                                       const heft_frame *frame, const heft_device **device)
 {
     for (int i = 0; frame && i < frame->program->stage_count; i++) {
         const heft_stage_state *state = &frame->stages[i];
         for (int k = 0; state->binding.valid && k < state->binding.run_count; k++) {
             const heft_step *step = state->binding.runs[k]->step;
-            if (!step->reason && is_misplaced(selector, rule, step->node))
+            if (!step->reason && is_misplaced(selector, rule, step->node, step->device)) {
+                *device = step->device;
                 return step->node;
+            }
         }
-        if (state->call.node && !state->bodies[0] && is_misplaced(selector, rule, state->call.node))
+        if (state->call.node && !state->bodies[0] &&
+            is_misplaced(selector, rule, state->call.node, NULL))
             return state->call.node;
         for (int k = 0; k < HEFT_COUNT(state->bodies); k++) {
-            const heft_node *node = find_misplaced(selector, rule, state->bodies[k]);
+            const heft_node *node = find_misplaced(selector, rule, state->bodies[k], device);
             if (node)
                 return node;
         }
@@ -73,13 +76,14 @@ static bool has_a_complaint(const heft_context *context, const heft_rule *rule, 
         return true;
     }
     const heft_selector *selector = &context->model->planner->selector;
-    const heft_node *node = find_misplaced(selector, rule, context->frame);
+    const heft_device *device = NULL;
+    const heft_node *node = find_misplaced(selector, rule, context->frame, &device);
     if (node)
         heft_error_set(error, HEFT_BAD_ARGUMENT,
                        "the place rule '%s' cannot be met for node '%s' (%s), which has no kernel "
                        "there and runs on %s",
                        rule->text, node->name, node->op_type,
-                       heft_selector_device(selector, node->device)->name);
+                       heft_selector_device(selector, device)->name);
     return node != NULL;
 }
 

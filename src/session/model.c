@@ -45,7 +45,7 @@ static heft_status simplify(const heft_model *model, heft_variant *variant, heft
     variant->dequantized.arena = &variant->arena;
     HEFT_TRY(heft_choose_dequantized(graph, selector, &variant->dequantized, &for_host, error));
     heft_fold_budget budget = heft_fold_budget_for(file_bytes(model));
-    return heft_simplify(graph, for_host, &budget, error);
+    return heft_simplify(graph, for_host, &variant->dequantized, &budget, error);
 }
 
 static void describe_segment(void *user, heft_segment *segment)

@@ -60,7 +60,7 @@ static bool is_settled(const heft_choice *choice)
     return true;
 }
 
-/* Steps share a contest if they have one site and venue, and the rules leave them the same
+/* Steps share a contest if they have one site and target, and the rules leave them the same
  * contenders. */
 static const char *contest_key(const heft_step *step, heft_arena *arena)
 {

@@ -102,7 +102,9 @@ static heft_status make_input(contest *self, int index)
 static heft_status open_trial(const contest *self, heft_trial *trial)
 {
     const heft_site *site = &self->bound->site;
-    return heft_trial_open(trial, site->call.node, self->inputs, site->share, self->error);
+    HEFT_TRY(heft_trial_open(trial, site->call.node, self->inputs, site->share, self->error));
+    trial->site.precision = site->precision;
+    return HEFT_OK;
 }
 
 static void withdraw(contender *entrant)
@@ -146,11 +148,11 @@ static heft_status take_turn(const contest *self, contender *entrant)
 }
 
 /* Above what rounding explains, Winograd's included, and far below what a fault gives. */
-static double tolerance_of(const heft_kernel *kernel, const heft_call *call)
+static double tolerance_of(const heft_kernel *kernel, const heft_site *site)
 {
-    const heft_array *output = heft_output(call, 0);
+    const heft_array *output = heft_output(&site->call, 0);
     if (kernel->narrows)
-        return call->node->precision == HEFT_PRECISION_INT8 ? 0.5 : 0.1;
+        return site->precision == HEFT_PRECISION_INT8 ? 0.5 : 0.1;
     return output && heft_type_is(output->type, HEFT_FLOATS) && heft_type_bits(output->type) < 32
                ? 2e-2
                : 5e-4;
@@ -170,7 +172,7 @@ static heft_status qualify(contest *self, contender *entrant)
 
     double distance;
     HEFT_TRY(heft_trial_error(trial, &distance));
-    if (distance <= tolerance_of(candidate->kernel, &trial->site.call))
+    if (distance <= tolerance_of(candidate->kernel, &trial->site))
         return HEFT_OK;
     return heft_fail(self->error, HEFT_UNSUPPORTED,
                      "its result is wrong: it differs from the reference's by %.2g", distance);

@@ -11,7 +11,7 @@ static size_t weight_bytes(const heft_plan *plan, heft_weights *weights)
 {
     size_t bytes = 0;
     for (int i = 0; i < plan->step_count; i++)
-        for (int j = 0; j < HEFT_MAX_PACKED && !plan->steps[i].node->device; j++)
+        for (int j = 0; j < HEFT_MAX_PACKED && !plan->steps[i].device; j++)
             bytes += heft_packed_bytes(weights, plan->steps[i].prepared.packed[j]);
     return bytes;
 }

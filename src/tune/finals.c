@@ -8,7 +8,7 @@
 #include "tune/profile.h"
 
 enum {
-    MOST_FINALISTS = HEFT_MAX_VENUES + 12,
+    MOST_FINALISTS = HEFT_MAX_TARGETS + 12,
     MOST_ROUNDS = 41,
     SCREENING_ROUNDS = 3,
     PROFILED_RUNS = 3
@@ -89,11 +89,11 @@ static heft_status enter_leanings(finals *self, heft_selector selector, double d
 
 static heft_status enter_each_device(finals *self, heft_selector selector)
 {
-    heft_venue venues[HEFT_MAX_VENUES];
-    int count = heft_selector_venues(&selector, venues);
+    heft_target targets[HEFT_MAX_TARGETS];
+    int count = heft_selector_targets(&selector, targets);
     for (int i = 0; count > 1 && i < count; i++) {
         HEFT_TRY(heft_tuner_report(self->tuner));
-        selector.confinement = &venues[i];
+        selector.confinement = &targets[i];
         HEFT_TRY(enter(self, selector));
     }
     return HEFT_OK;

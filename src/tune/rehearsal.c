@@ -84,7 +84,7 @@ heft_row heft_step_row(const heft_selector *selector, const heft_bound_step *ste
                        const heft_candidate *candidate, double us, heft_arena *arena)
 {
     const heft_choice *choice = &step->step->choice;
-    heft_row row = heft_selector_row(selector, heft_site_venue(&step->site), HEFT_MEASUREMENT,
+    heft_row row = heft_selector_row(selector, heft_site_target(&step->site), HEFT_MEASUREMENT,
                                      choice->operator_key, choice->shapes_key, arena);
     double operations = floor(heft_call_operations(&step->site.call));
     row.fields[HEFT_FIELD_ENGINE] = candidate->engine->name;

@@ -21,8 +21,12 @@ static void end_turn(heft_trial *trial)
         heft_device_free(trial->blocks[i].device, trial->blocks[i].memory);
     trial->block_count = 0;
     trial->kernel = NULL;
-    *site = (heft_site){site->call, site->share, .device = site->device,
-                        .code_folder = site->code_folder, .queue = site->queue};
+    *site = (heft_site){site->call,
+                        site->share,
+                        .precision = site->precision,
+                        .device = site->device,
+                        .code_folder = site->code_folder,
+                        .queue = site->queue};
 
     for (int i = 0; i < site->call.input_count; i++)
         trial->inputs[i] = trial->given[i];

@@ -38,7 +38,7 @@ typedef struct heft_trial {
 
 /* Runs the shape rule of a resolved node of a computed operator. `inputs` has an array for each
  * input, constants too, with any strides; it and `error` are borrowed. Close the trial even if this
- * fails, and do not move it. */
+ * fails, and do not move it. To try kernels that narrow, then set `site.precision`. */
 heft_status heft_trial_open(heft_trial *trial, const heft_node *node,
                             const heft_array *const *inputs, heft_share share, heft_error *error);
 void heft_trial_close(heft_trial *trial);

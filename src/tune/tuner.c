@@ -15,9 +15,9 @@ static const double most_for_finals = 0.4;
 /* Of what is left, for a device while a less promising one is waiting. */
 static const double share_before_another = 0.7;
 
-/* A venue at which there is something to measure. */
+/* A target at which there is something to measure. */
 typedef struct stop {
-    heft_venue venue;
+    heft_target target;
     const char *placements; /* of all the jobs, with everything there that may be */
     double predicted_us;
 } stop;
@@ -28,7 +28,7 @@ typedef struct tour {
     int job_count;
     heft_selector selector;
     heft_arena arena;
-    stop stops[HEFT_MAX_VENUES];
+    stop stops[HEFT_MAX_TARGETS];
     int stop_count;
 } tour;
 
@@ -44,7 +44,7 @@ static heft_status size_up(tour *self, stop *next)
 {
     heft_error *error = &self->tuner->workspace.error;
     heft_selector selector = self->selector;
-    selector.confinement = &next->venue;
+    selector.confinement = &next->target;
     heft_phrase placements = {&self->arena};
     for (int i = 0; i < self->job_count; i++) {
         heft_plan *draft;
@@ -62,8 +62,8 @@ static int most_promising_first(const void *first, const void *second)
 {
     const stop *a = first;
     const stop *b = second;
-    if (a->venue.threads != b->venue.threads)
-        return a->venue.threads - b->venue.threads;
+    if (a->target.threads != b->target.threads)
+        return a->target.threads - b->target.threads;
     return (a->predicted_us > b->predicted_us) - (a->predicted_us < b->predicted_us);
 }
 
@@ -77,17 +77,17 @@ static bool is_new(const tour *self, const stop *next)
 
 static heft_status plan_tour(tour *self)
 {
-    heft_venue venues[HEFT_MAX_VENUES];
-    int count = heft_selector_venues(&self->selector, venues);
+    heft_target targets[HEFT_MAX_TARGETS];
+    int count = heft_selector_targets(&self->selector, targets);
     for (int i = 0; i < count; i++) {
-        stop next = {venues[i], ""};
+        stop next = {targets[i], ""};
         if (count > 1)
             HEFT_TRY(size_up(self, &next));
-        bool divides = next.venue.threads && strchr(next.placements, heft_venue_letter(i));
-        if (next.venue.threads ? divides : is_new(self, &next))
+        bool divides = next.target.threads && strchr(next.placements, heft_target_letter(i));
+        if (next.target.threads ? divides : is_new(self, &next))
             self->stops[self->stop_count++] = next;
-        if (next.venue.device || divides)
-            HEFT_TRY(heft_measure_links(self->tuner, next.venue.device));
+        if (next.target.device || divides)
+            HEFT_TRY(heft_measure_links(self->tuner, next.target.device));
     }
     qsort(self->stops, (size_t)self->stop_count, sizeof(stop), most_promising_first);
     return HEFT_OK;
@@ -95,7 +95,7 @@ static heft_status plan_tour(tour *self)
 
 static heft_status visit_stops(tour *self, double budget_us)
 {
-    int wholes = self->stop_count - (self->stops[self->stop_count - 1].venue.threads > 0);
+    int wholes = self->stop_count - (self->stops[self->stop_count - 1].target.threads > 0);
     heft_table seen = {.arena = &self->arena};
     heft_selector selector = self->selector;
     selector.thorough = true;
@@ -103,7 +103,7 @@ static heft_status visit_stops(tour *self, double budget_us)
     campaign.most_for_finals_us = most_for_finals * budget_us;
     campaign.least_for_finals_us = (wholes > 1 ? most_for_finals : least_for_finals) * budget_us;
     for (int i = 0; i < self->stop_count; i++) {
-        selector.confinement = &self->stops[i].venue;
+        selector.confinement = &self->stops[i].target;
         campaign.share = i < wholes - 1 ? share_before_another : 1;
         HEFT_TRY(heft_measure_steps(self->tuner, &campaign));
     }

@@ -76,10 +76,10 @@ static heft_status describe_hardware(const heft_settings *settings, const char *
     if (status == HEFT_OK) {
         heft_phrase_add(answer, "%s, %s, threads=%d", heft_cpu_device.hardware(&heft_cpu_device),
                         heft_isa_name((heft_isa)settings->isa), settings->threads);
-        heft_venue venues[HEFT_MAX_VENUES];
-        int count = heft_selector_venues(&selector, venues);
+        heft_target targets[HEFT_MAX_TARGETS];
+        int count = heft_selector_targets(&selector, targets);
         for (int i = 0; i < count; i++) {
-            const heft_device *gpu = venues[i].device;
+            const heft_device *gpu = targets[i].device;
             if (gpu)
                 heft_phrase_add(answer, ", %s=%s", gpu->name, gpu->hardware(gpu));
         }

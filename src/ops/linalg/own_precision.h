@@ -3,6 +3,7 @@
 #ifndef HEFT_OPS_LINALG_OWN_PRECISION_H
 #define HEFT_OPS_LINALG_OWN_PRECISION_H
 
+#include "base/numbers/precision.h"
 #include "graph/build.h"
 
 /* Not a word, so the keys of measurements leave it out. */

@@ -21,6 +21,7 @@ typedef struct stage {
 } stage;
 
 typedef struct attention {
+    heft_placement *placement;
     const heft_device *device;
     heft_node *scoring;
     heft_node *softmax;
@@ -34,11 +35,16 @@ typedef struct attention {
     int scaling_count;
 } attention;
 
-/* The node that makes the value, if that is on `device` and the value may vanish. */
-static heft_node *inner_producer(const heft_value *value, const heft_device *device)
+static bool is_on_its_device(const heft_node *node, const attention *found)
+{
+    return heft_node_device(found->placement, node) == found->device;
+}
+
+/* The node that makes the value, if that is on the attention's device and the value may vanish. */
+static heft_node *inner_producer(const heft_value *value, const attention *found)
 {
     bool may_vanish = value->producer && value->uses == 1 && !value->pinned_axes;
-    return may_vanish && value->producer->device == device ? value->producer : NULL;
+    return may_vanish && is_on_its_device(value->producer, found) ? value->producer : NULL;
 }
 
 /* Whether the node multiplies matrices of float32, with no activation. */
@@ -74,7 +80,7 @@ static bool is_softmax_of_rows(const heft_node *node)
 /* The value before it was multiplied or divided by single numbers. */
 static heft_value *peel_scalings(heft_value *value, attention *found)
 {
-    heft_node *node = inner_producer(value, found->device);
+    heft_node *node = inner_producer(value, found);
     bool multiplies = heft_node_is(node, "Mul");
     if (found->device || found->scaling_count == MOST_SCALINGS ||
         (!multiplies && !heft_node_is(node, "Div")))
@@ -90,10 +96,10 @@ static heft_value *peel_scalings(heft_value *value, attention *found)
 }
 
 /* Whether the node applies a mask to its input `data`, and leaves that as large as it was. */
-static bool is_masking(const heft_node *node, int data)
+static bool is_masking(const heft_node *node, int data, const attention *found)
 {
     double fill;
-    bool hides = heft_node_is(node, "Where") && !node->device && data > 0 &&
+    bool hides = heft_node_is(node, "Where") && !found->device && data > 0 &&
                  heft_scalar_of(node->inputs[3 - data], &fill) && fill <= HEFT_HIDING_MASK;
     return (hides || heft_node_is(node, "Add")) &&
            heft_same_shape(node->inputs[data]->shape, node->outputs[0]->shape);
@@ -103,20 +109,21 @@ static bool is_masking(const heft_node *node, int data)
 static bool match_scores(heft_value *scores, bool may_add, attention *found)
 {
     attention trial = *found;
-    trial.scoring = inner_producer(peel_scalings(scores, &trial), found->device);
+    trial.scoring = inner_producer(peel_scalings(scores, &trial), found);
     if (is_product(trial.scoring)) {
         bool takes_addend = may_add && trial.scaling_count == 0;
         *found = trial;
         return addend_count(trial.scoring) <= takes_addend;
     }
-    heft_node *node = inner_producer(scores, found->device);
+    heft_node *node = inner_producer(scores, found);
     bool adds = heft_node_is(node, "Add");
     if (!node || found->mask_count == MOST_MASKS || (adds && !may_add))
         return false;
     for (int data = 0; data < node->input_count; data++) {
         trial = *found;
         trial.masks[trial.mask_count++] = (stage){node, data};
-        if (is_masking(node, data) && match_scores(node->inputs[data], may_add && !adds, &trial)) {
+        if (is_masking(node, data, found) &&
+            match_scores(node->inputs[data], may_add && !adds, &trial)) {
             *found = trial;
             return true;
         }
@@ -125,31 +132,29 @@ static bool match_scores(heft_value *scores, bool may_add, attention *found)
 }
 
 /* The node before Where(IsNaN(x), 0, x), or NULL. */
-static heft_node *guarded_producer(const heft_node *where)
+static heft_node *guarded_producer(const heft_node *where, const attention *found)
 {
     const heft_value *x = where->inputs[2];
-    const heft_node *test = inner_producer(where->inputs[0], NULL);
+    const heft_node *test = inner_producer(where->inputs[0], found);
     double zero;
     bool guards = heft_node_is(test, "IsNaN") && test->inputs[0] == x &&
                   heft_scalar_of(where->inputs[1], &zero) && zero == 0 &&
                   where->inputs[1]->shape->rank <= x->shape->rank;
-    bool may_vanish = x->producer && !x->producer->device && x->uses == 2 && !x->pinned_axes;
+    bool may_vanish =
+        x->producer && is_on_its_device(x->producer, found) && x->uses == 2 && !x->pinned_axes;
     return guards && may_vanish ? x->producer : NULL;
 }
 
-static bool match(heft_node *node, attention *found)
+static bool match(heft_placement *placement, heft_node *node, attention *found)
 {
-    const heft_device *device = node->device;
+    const heft_device *device = heft_node_device(placement, node);
     if (!is_product(node) || addend_count(node) > 0 || alpha_of(node) != 1)
         return false;
-    *found = (attention){
-        .device = device,
-        .softmax = inner_producer(node->inputs[HEFT_MATMUL_A], device),
-        .mixing = node,
-    };
+    *found = (attention){placement, device, .mixing = node};
+    found->softmax = inner_producer(node->inputs[HEFT_MATMUL_A], found);
     if (!device && found->softmax && heft_node_is(found->softmax, "Where")) {
         found->guard = found->softmax;
-        found->softmax = guarded_producer(found->guard);
+        found->softmax = guarded_producer(found->guard, found);
     }
     if (!is_softmax_of_rows(found->softmax) ||
         !match_scores(found->softmax->inputs[0], true, found))
@@ -166,10 +171,7 @@ static heft_node *emit_placed(const attention *found, const char *operator_name,
                               heft_value *const *inputs)
 {
     heft_node *node = heft_emit_node(found->mixing, operator_name, count, inputs);
-    if (node) {
-        node->device = found->device;
-        node->threads = found->mixing->threads;
-    }
+    heft_place_node(found->placement, node, heft_node_target(found->placement, found->mixing));
     return node;
 }
 
@@ -250,25 +252,27 @@ static void fuse(const attention *found)
     heft_take_over(fused, found->mixing);
 }
 
-static void fuse_all(heft_graph *graph, bool on_host)
+static void fuse_all(const heft_placed_graph *placed, bool on_host)
 {
+    const heft_graph *graph = placed->graph;
     for (heft_node *node = graph->first; node && !graph->arena->failed; node = node->next) {
         attention found;
-        if (on_host == !node->device && match(node, &found))
+        if (on_host == !heft_node_device(placed->placement, node) &&
+            match(placed->placement, node, &found))
             fuse(&found);
     }
 }
 
-heft_status heft_fuse_attention(heft_graph *graph, heft_error *error)
+heft_status heft_fuse_attention(const heft_placed_graph *placed, heft_error *error)
 {
     (void)error;
-    fuse_all(graph, false);
+    fuse_all(placed, false);
     return HEFT_OK;
 }
 
-heft_status heft_fuse_host_attention(heft_graph *graph, heft_error *error)
+heft_status heft_fuse_host_attention(const heft_placed_graph *placed, heft_error *error)
 {
     (void)error;
-    fuse_all(graph, true);
+    fuse_all(placed, true);
     return HEFT_OK;
 }

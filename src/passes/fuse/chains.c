@@ -7,6 +7,8 @@
 typedef struct chain_draft {
     heft_node *members[HEFT_CHAIN_STEPS]; /* each before those whose results it reads */
     int count;
+    heft_placement *placement;
+    const heft_device *device;
 } chain_draft;
 
 typedef struct chain_inputs {
@@ -33,7 +35,7 @@ static bool is_simple(const heft_node *node)
 
 static bool may_be_member(const heft_node *node)
 {
-    if (!node->device || !heft_chain_may_hold(node) || !is_simple(node))
+    if (!heft_chain_may_hold(node) || !is_simple(node))
         return false;
     const heft_array *shape = node->outputs[0]->shape;
     return !shape || !shape->data;
@@ -97,8 +99,8 @@ static bool add_member(chain_draft *draft)
     heft_node *fallback = NULL;
     for (int i = 0; i < inputs.count; i++) {
         heft_node *maker = inputs.values[i]->producer;
-        if (!maker || maker->device != draft->members[0]->device || !may_be_member(maker) ||
-            !is_private(draft, inputs.values[i]))
+        if (!maker || heft_node_device(draft->placement, maker) != draft->device ||
+            !may_be_member(maker) || !is_private(draft, inputs.values[i]))
             continue;
         draft->members[draft->count++] = maker;
         if (has_few_inputs(draft))
@@ -112,9 +114,9 @@ static bool add_member(chain_draft *draft)
 }
 
 /* A draft with too many inputs may have fewer once it is longer, so it is cut back afterwards. */
-static chain_draft draft_chain(heft_node *last)
+static chain_draft draft_chain(heft_placement *placement, heft_node *last)
 {
-    chain_draft draft = {{last}, 1};
+    chain_draft draft = {{last}, 1, placement, heft_node_device(placement, last)};
     bool grows = true;
     while (grows && draft.count < HEFT_CHAIN_STEPS)
         grows = add_member(&draft);
@@ -140,7 +142,7 @@ static heft_node *replace_members(const chain_draft *draft)
     heft_node *chain = heft_emit_node(last, "heft.Chain", inputs.count, inputs.values);
     if (!chain)
         return NULL;
-    chain->device = last->device;
+    heft_place_node(draft->placement, chain, (heft_target){draft->device});
     for (int step = 0; step < draft->count; step++) {
         const heft_node *member = draft->members[draft->count - 1 - step];
         int64_t numbers[HEFT_CHAIN_OPERANDS] = {0};
@@ -156,12 +158,13 @@ static heft_node *replace_members(const chain_draft *draft)
     return chain;
 }
 
-heft_status heft_fuse_chains(heft_graph *graph, heft_error *error)
+heft_status heft_fuse_chains(const heft_placed_graph *placed, heft_error *error)
 {
+    const heft_graph *graph = placed->graph;
     for (heft_node *node = graph->last; node; node = node->previous) {
-        if (!may_be_member(node))
+        if (!heft_node_device(placed->placement, node) || !may_be_member(node))
             continue;
-        chain_draft draft = draft_chain(node);
+        chain_draft draft = draft_chain(placed->placement, node);
         if (draft.count > 1) {
             node = replace_members(&draft);
             HEFT_TRY(heft_resolve_node(node, error));

@@ -6,7 +6,7 @@
 
 static bool is_candidate(const heft_node *node)
 {
-    if (!node || !heft_is_conv(node) || !node->op || node->device)
+    if (!node || !heft_is_conv(node) || !node->op)
         return false;
     const heft_value *filter = node->inputs[HEFT_CONV_W];
     return filter->constant && filter->type == HEFT_FLOAT32 && filter->shape->rank == 4 &&
@@ -32,10 +32,13 @@ static bool is_depthwise(const heft_node *node)
            y->dims[2] <= x->dims[2] && y->dims[3] <= x->dims[3];
 }
 
-static bool may_vanish(const heft_node *producer, const heft_node *reader)
+static bool may_vanish(const heft_placement *placement, const heft_node *producer,
+                       const heft_node *reader)
 {
     const heft_value *value = producer->outputs[0];
-    return value->uses == 1 && !value->pinned_axes && producer->threads == reader->threads &&
+    return value->uses == 1 && !value->pinned_axes &&
+           heft_same_target(heft_node_target(placement, producer),
+                            heft_node_target(placement, reader)) &&
            !heft_node_input(producer, HEFT_CONV_RESIDUAL);
 }
 
@@ -45,11 +48,12 @@ static bool has_large_result(const heft_node *node)
     return floats * sizeof(float) > heft_cpu_info()->l2_bytes / 2;
 }
 
-static heft_node *expansion_of(const heft_node *depthwise)
+static heft_node *expansion_of(const heft_placement *placement, const heft_node *depthwise)
 {
     heft_node *node = depthwise->inputs[HEFT_CONV_X]->producer;
-    return is_pointwise(node) && may_vanish(node, depthwise) && has_large_result(node) ? node
-                                                                                       : NULL;
+    return is_pointwise(node) && may_vanish(placement, node, depthwise) && has_large_result(node)
+               ? node
+               : NULL;
 }
 
 static void take_pointwise(heft_node *fused, const heft_node *node, int filter,
@@ -64,7 +68,8 @@ static void take_pointwise(heft_node *fused, const heft_node *node, int filter,
     heft_node_absorb(fused, node);
 }
 
-static void fuse(heft_node *expand, heft_node *depthwise, heft_node *project)
+static void fuse(heft_placement *placement, heft_node *expand, heft_node *depthwise,
+                 heft_node *project)
 {
     heft_node *last = project ? project : depthwise;
     heft_value *inputs[] = {
@@ -78,7 +83,7 @@ static void fuse(heft_node *expand, heft_node *depthwise, heft_node *project)
         return;
     fused->name = depthwise->name;
     fused->fused = depthwise->fused;
-    fused->threads = depthwise->threads;
+    heft_place_node(placement, fused, heft_node_target(placement, depthwise));
     for (int i = 0; i < depthwise->attr_count; i++)
         heft_set_attr(fused, &depthwise->attrs[i]);
     take_pointwise(fused, expand, HEFT_EXPAND_W, HEFT_EXPAND_ACTIVATION);
@@ -90,19 +95,22 @@ static void fuse(heft_node *expand, heft_node *depthwise, heft_node *project)
         heft_node_remove(expand);
 }
 
-heft_status heft_fuse_separable(heft_graph *graph, heft_error *error)
+heft_status heft_fuse_separable(const heft_placed_graph *placed, heft_error *error)
 {
     (void)error;
+    const heft_graph *graph = placed->graph;
+    heft_placement *placement = placed->placement;
     for (heft_node *node = graph->first; node && !graph->arena->failed; node = node->next) {
         heft_node *before = is_pointwise(node) ? node->inputs[HEFT_CONV_X]->producer : NULL;
-        if (!is_depthwise(before))
+        if (!is_depthwise(before) || heft_node_device(placement, before))
             continue;
-        heft_node *expand = expansion_of(before);
-        if (may_vanish(before, node) && (expand || has_large_result(before)))
-            fuse(expand, before, node);
+        heft_node *expand = expansion_of(placement, before);
+        if (may_vanish(placement, before, node) && (expand || has_large_result(before)))
+            fuse(placement, expand, before, node);
     }
     for (heft_node *node = graph->first; node && !graph->arena->failed; node = node->next)
-        if (is_depthwise(node) && expansion_of(node))
-            fuse(expansion_of(node), node, NULL);
+        if (is_depthwise(node) && !heft_node_device(placement, node) &&
+            expansion_of(placement, node))
+            fuse(placement, expansion_of(placement, node), node, NULL);
     return HEFT_OK;
 }

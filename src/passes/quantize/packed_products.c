@@ -94,11 +94,10 @@ static void use_blocks(heft_node *node)
     heft_replace_value(node->outputs[0], heft_node_output(product, 0));
 }
 
-heft_status heft_use_packed_products(heft_graph *graph, heft_error *error)
+void heft_use_packed_products(heft_graph *graph, const heft_table *dequantized)
 {
-    (void)error;
     for (heft_node *node = graph->first; node && !graph->arena->failed; node = node->next)
-        if (!node->device && is_bare_product(node) && !use_levels(node))
+        if (is_bare_product(node) && !heft_table_get_name(dequantized, node->name) &&
+            !use_levels(node))
             use_blocks(node);
-    return HEFT_OK;
 }

@@ -14,7 +14,7 @@ static bool is_channel_scale(const heft_array *scale, const heft_array *x)
            heft_array_count(scale) == x->dims[1];
 }
 
-static void move_scale(heft_node *conv, heft_node *product, int image)
+static void move_scale(heft_placement *placement, heft_node *conv, heft_node *product, int image)
 {
     heft_value *x = product->inputs[image];
     heft_value *scale = product->inputs[1 - image];
@@ -30,25 +30,27 @@ static void move_scale(heft_node *conv, heft_node *product, int image)
         return;
     scaling->name = product->name;
     scaling->fused = product->fused;
-    scaling->threads = conv->threads;
+    heft_place_node(placement, scaling, heft_node_target(placement, conv));
     heft_node_set_input(conv, HEFT_CONV_X, x);
     heft_node_set_input(conv, HEFT_CONV_W, heft_node_output(scaling, 0));
 }
 
-heft_status heft_scale_filters(heft_graph *graph, heft_error *error)
+heft_status heft_scale_filters(const heft_placed_graph *placed, heft_error *error)
 {
     (void)error;
+    const heft_graph *graph = placed->graph;
     for (heft_node *node = graph->first; node && !graph->arena->failed; node = node->next) {
-        if (!heft_is_conv(node) || node->device || !heft_is_pointwise_conv(node))
+        if (!heft_is_conv(node) || heft_node_device(placed->placement, node) ||
+            !heft_is_pointwise_conv(node))
             continue;
         const heft_value *x = node->inputs[HEFT_CONV_X];
         heft_node *product = heft_made_by(x, "Mul");
-        if (!product || product->device || x->type != HEFT_FLOAT32 || x->uses != 1 ||
-            x->pinned_axes)
+        if (!product || heft_node_device(placed->placement, product) || x->type != HEFT_FLOAT32 ||
+            x->uses != 1 || x->pinned_axes)
             continue;
         int image = heft_same_shape(product->inputs[1]->shape, x->shape);
         if (heft_same_shape(product->inputs[image]->shape, x->shape))
-            move_scale(node, product, image);
+            move_scale(placed->placement, node, product, image);
     }
     return HEFT_OK;
 }

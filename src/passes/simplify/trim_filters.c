@@ -51,11 +51,13 @@ static void trim(heft_node *conv)
     heft_node_set_input(conv, HEFT_CONV_W, heft_emit_constant(conv, &filter));
 }
 
-heft_status heft_trim_filters(heft_graph *graph, heft_error *error)
+heft_status heft_trim_filters(const heft_placed_graph *placed, heft_error *error)
 {
     (void)error;
+    const heft_graph *graph = placed->graph;
     for (heft_node *node = graph->first; node && !graph->arena->failed; node = node->next)
-        if (heft_is_conv(node) && !node->device && node->inputs[HEFT_CONV_W]->constant &&
+        if (heft_is_conv(node) && !heft_node_device(placed->placement, node) &&
+            node->inputs[HEFT_CONV_W]->constant &&
             heft_array_count(node->inputs[HEFT_CONV_W]->constant) > 0 &&
             heft_array_count(node->outputs[0]->shape) > 0)
             trim(node);

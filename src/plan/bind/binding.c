@@ -39,9 +39,9 @@ static void attach_step(heft_binding *binding, int index, heft_workspace *worksp
         .random = &workspace->random,
         .error = &workspace->error,
     };
-    bound->region = region_of(binding, node->device);
-    bound->site.device = bound->upload.device = node->device;
-    if (node->device) {
+    bound->region = region_of(binding, step->device);
+    bound->site.device = bound->upload.device = step->device;
+    if (step->device) {
         bound->site.queue = &bound->region->device_state->queues[0];
         bound->site.fault = bound->region->device_state->fault.data;
         bound->site.fault_code = index + 1;
@@ -52,6 +52,7 @@ static void attach_step(heft_binding *binding, int index, heft_workspace *worksp
     bound->region->may_fault |= kernel->fault != NULL;
     bound->kernel = kernel;
     bound->site.share = step->share;
+    bound->site.precision = step->precision;
     heft_assign_site(&bound->site, kernel, step->choice.chosen->tuning);
     bound->site.prepared = step->prepared;
     if (kernel->state_size) {
@@ -124,7 +125,7 @@ static bool has_devices_of(const heft_graph *graph, const heft_job *job)
         if (graph->inputs[i]->shape->device != job->inputs[i]->device)
             return false;
     for (int i = 0; i < graph->output_count; i++)
-        if (graph->outputs[i]->shape->device != heft_job_home(job, i))
+        if (graph->outputs[i]->shape->device != heft_job_output_device(job, i))
             return false;
     return true;
 }

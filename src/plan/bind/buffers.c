@@ -57,7 +57,7 @@ static void choose_regions(heft_plan *plan)
     }
     for (int i = 0; i < plan->step_count; i++) {
         const heft_node *node = plan->steps[i].node;
-        int region = region_of(plan, node->device);
+        int region = region_of(plan, plan->steps[i].device);
         if (!heft_step_is_copy(&plan->steps[i]))
             continue;
         const heft_value *host =

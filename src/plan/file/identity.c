@@ -116,13 +116,13 @@ heft_status heft_check_machine(const json_t *described, const heft_selector *sel
 /* In the order by which a placement has letters for them. */
 static json_t *describe_devices(const heft_selector *selector)
 {
-    heft_venue venues[HEFT_MAX_VENUES];
-    int count = heft_selector_venues(selector, venues);
+    heft_target targets[HEFT_MAX_TARGETS];
+    int count = heft_selector_targets(selector, targets);
     heft_arena arena = {0};
     heft_phrase list = {&arena};
     heft_phrase_add(&list, "%s", selector->platform->host->name);
     for (int i = 0; i < count; i++) {
-        const heft_device *device = venues[i].device;
+        const heft_device *device = targets[i].device;
         if (device)
             heft_phrase_add(&list, "; %s, %s", device->name, device->hardware(device));
     }

@@ -23,7 +23,7 @@ static json_t *describe_inputs(const heft_graph *graph)
 static json_t *describe_step(const heft_step *step)
 {
     const heft_candidate *chosen = step->choice.chosen;
-    const char *precision = heft_precision_names[heft_kernel_precision(chosen->kernel, step->node)];
+    const char *precision = heft_precision_names[heft_step_precision(step)];
     json_int_t nanoseconds = llround(1000 * step->us);
     return json_pack("{so so ss ss ss ss ss sI}", "node", heft_json_text(step->node->name), "op",
                      heft_json_text(step->node->op_type), "device", step->choice.device->name,

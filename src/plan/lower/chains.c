@@ -9,7 +9,7 @@ static const double least_step_us = 0.01;
 static int region_of(const heft_plan *plan, int step)
 {
     int region = 0;
-    while (plan->regions[region].device != plan->steps[step].node->device)
+    while (plan->regions[region].device != plan->steps[step].device)
         region++;
     return region;
 }
@@ -18,7 +18,7 @@ static bool extends_parent(const heft_plan *plan, const heft_order *order, int s
 {
     const heft_numbers *parents = &order->parents[step];
     return parents->count == 1 && order->child_counts[parents->items[0]] == 1 &&
-           plan->steps[parents->items[0]].node->device == plan->steps[step].node->device;
+           plan->steps[parents->items[0]].device == plan->steps[step].device;
 }
 
 static void merge_steps(heft_plan *plan, const heft_order *order, int *chain_of)

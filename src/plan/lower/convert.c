@@ -84,8 +84,9 @@ static heft_status add_copier(heft_lowering *self, heft_node *node, const heft_d
     if (!*result || !shape || !reason)
         return heft_out_of_memory(self->error);
     node->name = node->next ? node->next->name : value->name;
-    node->device = device;
-    node->threads = node->next ? node->next->threads : 0;
+    heft_placement *targets = &self->plan->targets;
+    int threads = node->next ? heft_node_target(targets, node->next).threads : 0;
+    heft_place_node(targets, node, (heft_target){device, threads});
     shape->data = NULL;
     (*result)->shape = shape;
     HEFT_TRY(heft_resolve_node(node, self->error));
@@ -206,7 +207,8 @@ heft_status heft_bring(heft_lowering *self, heft_node *reader, heft_value *value
 heft_status heft_convert(heft_lowering *self, heft_node *reader, heft_value *value,
                          heft_layout layout, heft_value **result)
 {
-    conversion_key key = {value->id, heft_dense_layout(layout), reader->device};
+    conversion_key key = {value->id, heft_dense_layout(layout),
+                          heft_node_device(&self->plan->targets, reader)};
     *result = recall(self, &key);
     if (*result)
         return HEFT_OK;

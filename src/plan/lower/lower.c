@@ -2,6 +2,7 @@
 
 #include "ops/evaluate.h"
 #include "plan/lower/lowering.h"
+#include "select/precisions.h"
 
 /* A reader is described afresh for each node that feeds it, so a wider one is not consulted. */
 enum {
@@ -48,14 +49,16 @@ static heft_status add_step(heft_lowering *self, const heft_step *step)
 }
 
 /* An input must also be aligned, unless the operator does not mind. */
-static bool needs_converting(const heft_node *node, int index, heft_layout layout)
+static bool needs_converting(const pending *work, int index, heft_layout layout)
 {
+    const heft_node *node = work->node;
+    const heft_device *device = work->site.device;
     const heft_value *input = node->inputs[index];
     if (!input || layout == HEFT_PACKED)
         return false;
-    if (node->device && heft_has_bit(node->op->shape_inputs, index))
+    if (device && heft_has_bit(node->op->shape_inputs, index))
         return false;
-    if (input->shape->device != node->device)
+    if (input->shape->device != device)
         return true;
     bool any_alignment = index == 0 && (node->op->flags & HEFT_OP_UNALIGNED) && !node->op->view;
     return !heft_has_layout(input->shape, layout) ||
@@ -73,7 +76,7 @@ static void replace_input(heft_node *node, int index, heft_value *value)
 static heft_status require_layout(heft_lowering *self, pending *work, int index, heft_layout layout)
 {
     heft_node *node = work->node;
-    if (!needs_converting(node, index, layout) || (!self->weights && node->inputs[index]->constant))
+    if (!needs_converting(work, index, layout) || (!self->weights && node->inputs[index]->constant))
         return HEFT_OK;
     heft_value *converted;
     HEFT_TRY(heft_convert(self, node, node->inputs[index], layout, &converted));
@@ -90,7 +93,7 @@ static heft_status bring_inputs(heft_lowering *self, pending *work)
         heft_value *input = node->inputs[i];
         if (!input || input->constant || heft_has_bit(node->op->shape_inputs, i))
             continue;
-        HEFT_TRY(heft_bring(self, node, input, node->device, &input));
+        HEFT_TRY(heft_bring(self, node, input, work->site.device, &input));
         replace_input(node, i, input);
         work->inputs[i] = input->shape;
     }
@@ -114,27 +117,36 @@ static heft_status lower_view(heft_lowering *self, pending *work)
         HEFT_TRY(require_layout(self, work, 0, HEFT_PLAIN));
         find_views(&work->site.call);
     }
-    return add_step(self, &(heft_step){HEFT_STEP_VIEW, work->node});
+    return add_step(self, &(heft_step){HEFT_STEP_VIEW, work->node, work->site.device});
 }
 
 heft_status heft_describe_node(heft_plan *plan, const heft_selector *selector,
                                const heft_node *node, heft_site *site, const heft_array ***inputs,
                                heft_error *error)
 {
+    heft_target target = heft_node_target(&plan->targets, node);
     *site = (heft_site){
-        .share = plan->share, .device = node->device, .code_folder = selector->code_folder};
-    if (node->threads)
-        site->share.threads = node->threads;
+        .share = plan->share, .device = target.device, .code_folder = selector->code_folder};
+    if (target.threads)
+        site->share.threads = target.threads;
     HEFT_TRY(heft_call_create(node, &plan->arena, inputs, &site->call, error));
     for (int i = 0; i < node->input_count; i++)
         (*inputs)[i] = node->inputs[i] ? node->inputs[i]->shape : NULL;
     for (int i = 0; i < node->output_count; i++) {
         if (node->outputs[i]) {
             *site->call.outputs[i] = *node->outputs[i]->shape;
-            site->call.outputs[i]->device = node->device;
+            site->call.outputs[i]->device = target.device;
             heft_make_dense(site->call.outputs[i]);
         }
     }
+    return HEFT_OK;
+}
+
+static heft_status describe(const heft_lowering *self, const heft_node *node, heft_site *site,
+                            const heft_array ***inputs)
+{
+    HEFT_TRY(heft_describe_node(self->plan, self->selector, node, site, inputs, self->error));
+    site->precision = heft_allowed_precision(self->selector, node, site->device);
     return HEFT_OK;
 }
 
@@ -147,13 +159,13 @@ static heft_status pose_question(const heft_lowering *self, const pending *work,
         return HEFT_OK;
     const heft_destination *next = &self->destinations[output->id];
     question->handed_over = next->handed_over;
-    if (!next->reader || next->reader->op->view || next->reader->device != work->node->device ||
+    if (!next->reader || next->reader->op->view ||
+        heft_node_device(&self->plan->targets, next->reader) != work->site.device ||
         next->reader->input_count + next->reader->output_count > WIDEST_READER)
         return HEFT_OK;
 
     const heft_array **inputs;
-    HEFT_TRY(
-        heft_describe_node(self->plan, self->selector, next->reader, reader, &inputs, self->error));
+    HEFT_TRY(describe(self, next->reader, reader, &inputs));
     question->reader = heft_outputs_are_empty(&reader->call) ? NULL : reader;
     question->reader_input = next->input;
     return HEFT_OK;
@@ -163,7 +175,7 @@ static heft_status pose_question(const heft_lowering *self, const pending *work,
  * no step is added until the kernel is known to work. */
 static heft_status foresee_input(heft_lowering *self, pending *work, int index, heft_layout layout)
 {
-    if (!needs_converting(work->node, index, layout))
+    if (!needs_converting(work, index, layout))
         return HEFT_OK;
     if (heft_constant_input(&work->site, index))
         return require_layout(self, work, index, layout);
@@ -257,6 +269,8 @@ static heft_status lower_kernel(heft_lowering *self, pending *work, const char *
     heft_step step = {
         .kind = HEFT_STEP_KERNEL,
         .node = work->node,
+        .device = work->site.device,
+        .precision = work->site.precision,
         .share = work->site.share,
         .unconverted = heft_arena_copy(arena, work->inputs, input_count, sizeof(heft_array *)),
         .input_layouts = heft_arena_alloc(arena, input_count, sizeof(heft_layout)),
@@ -279,10 +293,11 @@ static heft_status lower_copy(heft_lowering *self, pending *work, const char *re
     heft_node *node = work->node;
     const heft_value *input = node->inputs[0];
     if (input->producer && heft_was_evaluated(input->producer))
-        return add_step(self, &(heft_step){HEFT_STEP_UPLOAD, node});
+        return add_step(self, &(heft_step){HEFT_STEP_UPLOAD, node, work->site.device});
 
     heft_arena *arena = &self->plan->arena;
-    heft_step step = {HEFT_STEP_KERNEL, node, .output_layout = HEFT_LIKE_INPUTS, .reason = reason};
+    heft_step step = {HEFT_STEP_KERNEL, node, work->site.device, .output_layout = HEFT_LIKE_INPUTS,
+                      .reason = reason};
     /* A view that is dense for these shapes may have gaps for others. */
     heft_layout layout = input->producer && input->producer->op->view ? HEFT_PLAIN : HEFT_STRIDED;
     step.input_layouts = heft_arena_copy(arena, &layout, 1, sizeof layout);
@@ -307,11 +322,12 @@ heft_status heft_lower_node(heft_lowering *self, heft_node *node, const char *re
         return add_step(self, &(heft_step){HEFT_STEP_SHAPE, node});
 
     if (node->op->view)
-        node->device = node->inputs[0]->shape->device;
+        heft_place_node(&self->plan->targets, node, (heft_target){node->inputs[0]->shape->device});
+    if (self->plan->arena.failed)
+        return heft_out_of_memory(self->error);
     pending work = {node};
     const heft_call *call = &work.site.call;
-    HEFT_TRY(heft_describe_node(self->plan, self->selector, node, &work.site, &work.inputs,
-                                self->error));
+    HEFT_TRY(describe(self, node, &work.site, &work.inputs));
     for (int i = 0; i < node->output_count; i++)
         if (node->outputs[i])
             node->outputs[i]->shape = call->outputs[i];
@@ -321,18 +337,18 @@ heft_status heft_lower_node(heft_lowering *self, heft_node *node, const char *re
     if (copies && call->inputs[0]->device)
         call->outputs[0]->device = NULL;
     if (heft_outputs_are_empty(call))
-        return add_step(self, &(heft_step){HEFT_STEP_EMPTY, node});
+        return add_step(self, &(heft_step){HEFT_STEP_EMPTY, node, work.site.device});
     return copies ? lower_copy(self, &work, reason) : lower_kernel(self, &work, reason);
 }
 
 /* A kernel writes an output of the segment in place if it can; anything else is copied there. */
 static heft_status make_output_plain(heft_lowering *self, heft_value **output,
-                                     const heft_device *home, bool *taken)
+                                     const heft_device *device, bool *taken)
 {
     heft_value *value = *output;
     bool dense = heft_is_dense(value->shape);
     bool written = value->producer && !value->producer->op->view && !value->shape->data;
-    if (value->shape->device != home) {
+    if (value->shape->device != device) {
         if (dense && !value->shape->data)
             return HEFT_OK;
     } else if (dense && written && !taken[value->id]) {
@@ -344,15 +360,14 @@ static heft_status make_output_plain(heft_lowering *self, heft_value **output,
     return heft_add_reorder(self, NULL, value, HEFT_PLAIN, reason, output);
 }
 
-static heft_status send_output_home(heft_lowering *self, heft_value **output,
-                                    const heft_device *home)
+static heft_status send_output(heft_lowering *self, heft_value **output, const heft_device *device)
 {
     const char *reason =
         heft_arena_printf(&self->plan->arena, "'%s' is handed over on %s", (*output)->name,
-                          heft_selector_device(self->selector, home)->name);
-    if (home && (*output)->shape->device)
+                          heft_selector_device(self->selector, device)->name);
+    if (device && (*output)->shape->device)
         HEFT_TRY(heft_add_copy(self, NULL, *output, NULL, reason, output));
-    return heft_add_copy(self, NULL, *output, home, reason, output);
+    return heft_add_copy(self, NULL, *output, device, reason, output);
 }
 
 /* The copies come last, so that they do not interrupt a device's own steps. */
@@ -363,10 +378,11 @@ static heft_status lower_outputs(heft_lowering *self, const heft_job *job)
     if (!taken)
         return heft_out_of_memory(self->error);
     for (int i = 0; i < graph->output_count; i++)
-        HEFT_TRY(make_output_plain(self, &graph->outputs[i], heft_job_home(job, i), taken));
+        HEFT_TRY(
+            make_output_plain(self, &graph->outputs[i], heft_job_output_device(job, i), taken));
     for (int i = 0; i < graph->output_count; i++)
-        if (graph->outputs[i]->shape->device != heft_job_home(job, i))
-            HEFT_TRY(send_output_home(self, &graph->outputs[i], heft_job_home(job, i)));
+        if (graph->outputs[i]->shape->device != heft_job_output_device(job, i))
+            HEFT_TRY(send_output(self, &graph->outputs[i], heft_job_output_device(job, i)));
     return HEFT_OK;
 }
 

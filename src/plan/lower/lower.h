@@ -4,8 +4,9 @@
 
 #include "plan/plan.h"
 
-/* Gives a venue to each node of the plan's graph, which has shapes, and fuses what GPUs can. If the
- * executor is auto, and the placement relies on branches running at once, it becomes parallel. */
+/* Gives a target to each node of the plan's graph, which has shapes, and fuses what GPUs can. If
+ * the executor is auto, and the placement relies on branches running at once, it becomes parallel.
+ */
 heft_status heft_place(heft_plan *plan, const heft_job *job, const heft_selector *selector,
                        const heft_entry *winner, heft_executor *executor, heft_error *error);
 

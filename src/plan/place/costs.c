@@ -1,5 +1,5 @@
 /* A plan's tasks, values, devices and links, as the schedulers see them. Memories are numbered as
- * the venues are. */
+ * the targets are. */
 #include "plan/lower/order.h"
 #include "plan/place/placing.h"
 #include "select/links.h"
@@ -15,8 +15,8 @@ static const int64_t values_in_use = 3;
 
 static int memory_of(const heft_placing *self, const heft_device *device)
 {
-    for (int i = 1; device && i < self->venue_count; i++)
-        if (self->venues[i].device == device)
+    for (int i = 1; device && i < self->target_count; i++)
+        if (self->targets[i].device == device)
             return i;
     return HEFT_HOST_MEMORY;
 }
@@ -42,9 +42,9 @@ static heft_status describe_memory(heft_placing *self, const heft_device *device
     return find_link(self, device, HEFT_DOWNLOAD, &memory->download);
 }
 
-static heft_status describe_venues(heft_placing *self, heft_cost_graph *graph)
+static heft_status describe_targets(heft_placing *self, heft_cost_graph *graph)
 {
-    size_t most = (size_t)self->venue_count + 1;
+    size_t most = (size_t)self->target_count + 1;
     heft_cost_memory *memories = heft_arena_alloc(&self->arena, most, sizeof *memories);
     heft_cost_processor *processors = heft_arena_alloc(&self->arena, most, sizeof *processors);
     if (!memories || !processors)
@@ -53,8 +53,8 @@ static heft_status describe_venues(heft_placing *self, heft_cost_graph *graph)
     graph->processors = processors;
     memories[graph->memory_count++] = (heft_cost_memory){"host", HEFT_UNLIMITED_BYTES};
 
-    for (int i = 0; i < self->venue_count; i++) {
-        const heft_device *device = self->venues[i].device;
+    for (int i = 0; i < self->target_count; i++) {
+        const heft_device *device = self->targets[i].device;
         heft_cost_link wake_up;
         HEFT_TRY(find_link(self, device, HEFT_WAKE_UP, &wake_up));
         heft_cost_processor whole = {heft_selector_device(self->selector, device)->name,
@@ -63,7 +63,7 @@ static heft_status describe_venues(heft_placing *self, heft_cost_graph *graph)
             whole.resources = 0;
         if (device)
             HEFT_TRY(describe_memory(self, device, graph, &memories[graph->memory_count++]));
-        if (self->venues[i].threads) {
+        if (self->targets[i].threads) {
             whole.name = "cpu, first half";
             whole.resources = FIRST_HALF;
             processors[graph->processor_count++] = whole;
@@ -94,7 +94,7 @@ static heft_status describe_tasks(heft_placing *self, heft_cost_graph *graph)
     if (self->arena.failed)
         return heft_out_of_memory(self->error);
     for (size_t processor = 0; processor < width; processor++) {
-        if (processor < (size_t)self->venue_count) /* the second half is as the first */
+        if (processor < (size_t)self->target_count) /* the second half is as the first */
             HEFT_TRY(heft_cost_tasks_at(self, (int)processor, column));
         for (size_t i = 0; i < count; i++)
             table[i * width + processor] = column[i];
@@ -131,7 +131,7 @@ static void find_uses(heft_placing *self, datum_draft *drafts)
         const heft_value *root = self->sources[graph->outputs[i]->id].root;
         if (root) {
             drafts[root->id].is_output = true;
-            drafts[root->id].destination = memory_of(self, heft_job_home(self->job, i));
+            drafts[root->id].destination = memory_of(self, heft_job_output_device(self->job, i));
         }
     }
 }
@@ -167,6 +167,6 @@ heft_status heft_find_costs(heft_placing *self, heft_cost_graph *graph)
 {
     *graph = (heft_cost_graph){.copies_take_turns = true};
     HEFT_TRY(describe_data(self, graph));
-    HEFT_TRY(describe_venues(self, graph));
+    HEFT_TRY(describe_targets(self, graph));
     return describe_tasks(self, graph);
 }

@@ -59,8 +59,7 @@ static heft_status choose(choosing *self, heft_graph *graph, heft_error *error)
         double bytes = float_bytes_of(node);
         if (bytes == 0)
             continue;
-        node->device = device_for(self, node, bytes);
-        if (!node->device) {
+        if (!device_for(self, node, bytes)) {
             self->has_quantized = true;
             continue;
         }

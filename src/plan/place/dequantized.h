@@ -9,9 +9,8 @@
 #include "select/selector.h"
 
 /* For a resolved graph, before heft_simplify. A product goes to the first device that the options
- * name for it, unless that is a GPU too small for its floats and the CPU is named too. Gives those
- * for GPUs a `device`, which plans do not inherit, and adds their names to the table.
- * `for_host` is as heft_simplify wants it. */
+ * name for it, unless that is a GPU too small for its floats and the CPU is named too. Adds the
+ * names of those for GPUs to the table. That and `for_host` are as heft_simplify wants them. */
 heft_status heft_choose_dequantized(heft_graph *graph, const heft_selector *selector,
                                     heft_table *names, bool *for_host, heft_error *error);
 

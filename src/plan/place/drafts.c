@@ -1,6 +1,6 @@
-/* A task's cost at a venue is its time in a draft plan that has everything there that may be. So it
- * includes the fusions and the conversions of layout that it would have among neighbours, and it is
- * of the very step that the tuner measures. */
+/* A task's cost at a target is its time in a draft plan that has everything there that may be. So
+ * it includes the fusions and the conversions of layout that it would have among neighbours, and it
+ * is of the very step that the tuner measures. */
 #include <math.h>
 
 #include "graph/clone.h"
@@ -28,7 +28,7 @@ static const heft_value *first_output(const heft_node *node)
     return node->outputs[index];
 }
 
-static void confine(draft *self, int venue)
+static void confine(draft *self, int target)
 {
     const heft_placing *placing = self->placing;
     heft_node *copy = self->plan.graph->first;
@@ -36,9 +36,9 @@ static void confine(draft *self, int venue)
     HEFT_FOR_EACH_NODE (node, placing->plan->graph) {
         if (next < placing->task_count && placing->tasks[next].node == node) {
             const heft_placed_task *task = &placing->tasks[next];
-            heft_venue where = placing->venues[heft_task_may_go(task, venue) ? venue : task->first];
-            copy->device = where.device;
-            copy->threads = where.threads;
+            heft_target where =
+                placing->targets[heft_task_may_go(task, target) ? target : task->first];
+            heft_place_node(&self->plan.targets, copy, where);
             self->shares[next].leader = HEFT_NO_TASK;
             self->task_of[first_output(copy)->id] = next++;
         }
@@ -46,20 +46,20 @@ static void confine(draft *self, int venue)
     }
 }
 
-static bool is_at(const heft_step *step, heft_venue venue)
+static bool is_at(const heft_step *step, heft_target target)
 {
     return step->kind == HEFT_STEP_KERNEL && !heft_step_is_copy(step) &&
-           step->node->device == venue.device;
+           step->device == target.device;
 }
 
 /* How far out the estimates were, on the steps that have been measured there. */
-static double error_of_estimates(const heft_plan *plan, heft_venue venue)
+static double error_of_estimates(const heft_plan *plan, heft_target target)
 {
     double measured_us = 0;
     double estimated_us = 0;
     for (int i = 0; i < plan->step_count; i++) {
         const heft_candidate *chosen = plan->steps[i].choice.chosen;
-        if (is_at(&plan->steps[i], venue) && chosen->provenance) {
+        if (is_at(&plan->steps[i], target) && chosen->provenance) {
             measured_us += chosen->us;
             estimated_us += chosen->estimate_us;
         }
@@ -68,14 +68,14 @@ static double error_of_estimates(const heft_plan *plan, heft_venue venue)
 }
 
 /* A conversion is charged to the task after it, or at the end to the one before. */
-static void charge_steps(draft *self, heft_venue venue)
+static void charge_steps(draft *self, heft_target target)
 {
-    double correction = error_of_estimates(&self->plan, venue);
+    double correction = error_of_estimates(&self->plan, target);
     double owed_us = 0;
     share_of_step *latest = NULL;
     for (int i = 0; i < self->plan.step_count; i++) {
         const heft_step *step = &self->plan.steps[i];
-        if (!is_at(step, venue))
+        if (!is_at(step, target))
             continue;
         const heft_candidate *chosen = step->choice.chosen;
         owed_us += chosen->us * (chosen->provenance ? 1 : correction);
@@ -91,12 +91,12 @@ static void charge_steps(draft *self, heft_venue venue)
 }
 
 /* A task that has no step of its own was fused into that of its readers. */
-static void find_leaders(draft *self, int venue)
+static void find_leaders(draft *self, int target)
 {
     const heft_placing *placing = self->placing;
     for (int i = placing->task_count - 1; i >= 0; i--) {
         const heft_placed_task *task = &placing->tasks[i];
-        if (!heft_task_may_go(task, venue))
+        if (!heft_task_may_go(task, target))
             continue;
         if (self->shares[i].leader == HEFT_NO_TASK)
             self->shares[i].leader = i;
@@ -110,7 +110,7 @@ static void find_leaders(draft *self, int venue)
     }
 }
 
-static heft_status draw_up(draft *self, int venue, double *costs)
+static heft_status draw_up(draft *self, int target, double *costs)
 {
     const heft_placing *placing = self->placing;
     heft_arena *arena = &self->plan.arena;
@@ -121,15 +121,15 @@ static heft_status draw_up(draft *self, int venue, double *costs)
     if (!graph || arena->failed)
         return heft_out_of_memory(placing->error);
 
-    confine(self, venue);
-    HEFT_TRY(heft_fuse_placed(graph, placing->selector, placing->error));
+    confine(self, target);
+    HEFT_TRY(heft_fuse_placed(&self->plan, placing->selector, placing->error));
     HEFT_TRY(heft_lower(&self->plan, placing->job, placing->selector, NULL, NULL, placing->error));
-    charge_steps(self, placing->venues[venue]);
-    find_leaders(self, venue);
+    charge_steps(self, placing->targets[target]);
+    find_leaders(self, target);
     for (int i = 0; i < placing->task_count; i++) {
         const heft_placed_task *task = &placing->tasks[i];
         costs[i] = INFINITY;
-        if (heft_task_may_go(task, venue)) {
+        if (heft_task_may_go(task, target)) {
             const share_of_step *whole = &self->shares[self->shares[i].leader];
             costs[i] = whole->us * (task->operations + 1) / whole->operations;
         }
@@ -137,10 +137,10 @@ static heft_status draw_up(draft *self, int venue, double *costs)
     return HEFT_OK;
 }
 
-heft_status heft_cost_tasks_at(const heft_placing *placing, int venue, double *costs)
+heft_status heft_cost_tasks_at(const heft_placing *placing, int target, double *costs)
 {
     draft self = {placing, .plan.share = placing->plan->share};
-    heft_status status = draw_up(&self, venue, costs);
+    heft_status status = draw_up(&self, target, costs);
     heft_arena_release(&self.plan.arena);
     return status;
 }

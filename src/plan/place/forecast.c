@@ -64,7 +64,7 @@ static double forecast_one_chain(const heft_plan *plan, heft_step_forecast *step
 static double load_of(const heft_plan *plan, const heft_step *step)
 {
     const heft_candidate *chosen = step->choice.chosen;
-    if (step->node->device)
+    if (step->device)
         return heft_step_is_copy(step) ? 0 : 1;
     double threads =
         chosen->kernel == &heft_reference_kernel ? 1 : floor(1 + chosen->us / us_for_each_thread);

@@ -1,4 +1,4 @@
-/* Chooses each task's venue: as the tuner found fastest, or else by scheduling a cost graph. */
+/* Chooses each task's target: as the tuner found fastest, or else by scheduling a cost graph. */
 #include <string.h>
 
 #include "engines/simd/engine.h"
@@ -8,9 +8,9 @@
 #include "select/precisions.h"
 #include "select/winner.h"
 
-static int venue_of_letter(char letter)
+static int target_of_letter(char letter)
 {
-    return letter - heft_venue_letter(0);
+    return letter - heft_target_letter(0);
 }
 
 static bool names_a_gpu_kernel(const heft_selector *selector, const heft_rule *rule)
@@ -60,21 +60,23 @@ static bool may_fuse_on_host(const heft_selector *selector)
     return has_simd && selector->settings->optimize && selector->force.count == 0;
 }
 
-static bool uses_a_gpu(const heft_graph *graph)
+static bool uses_a_gpu(const heft_plan *plan)
 {
-    HEFT_FOR_EACH_NODE (node, graph)
-        if (node->device)
+    HEFT_FOR_EACH_NODE (node, plan->graph)
+        if (heft_node_device(&plan->targets, node))
             return true;
     return false;
 }
 
-heft_status heft_fuse_placed(heft_graph *graph, const heft_selector *selector, heft_error *error)
+heft_status heft_fuse_placed(heft_plan *plan, const heft_selector *selector, heft_error *error)
 {
+    const heft_placed_graph placed = {plan->graph, &plan->targets};
+    if (plan->arena.failed)
+        return heft_out_of_memory(error);
     if (may_fuse_on_host(selector))
-        HEFT_TRY(heft_fuse_for_host(graph, error));
-    if (uses_a_gpu(graph) && may_fuse(selector))
-        HEFT_TRY(heft_fuse_for_devices(graph, error));
-    heft_allow_precisions(selector, graph);
+        HEFT_TRY(heft_fuse_for_host(&placed, error));
+    if (uses_a_gpu(plan) && may_fuse(selector))
+        HEFT_TRY(heft_fuse_for_devices(&placed, error));
     return HEFT_OK;
 }
 
@@ -99,14 +101,13 @@ static bool has_branches(const heft_placing *self)
     return false;
 }
 
-static void confine(const heft_placing *self, const heft_venue *wanted, char *placement)
+static void confine(const heft_placing *self, const heft_target *wanted, char *placement)
 {
-    for (int venue = 0; venue < self->venue_count; venue++) {
-        bool is_wanted = self->venues[venue].device == wanted->device &&
-                         self->venues[venue].threads == wanted->threads;
+    for (int target = 0; target < self->target_count; target++) {
+        bool is_wanted = heft_same_target(self->targets[target], *wanted);
         for (int i = 0; is_wanted && i < self->task_count; i++)
-            if (heft_task_may_go(&self->tasks[i], venue))
-                placement[i] = heft_venue_letter(venue);
+            if (heft_task_may_go(&self->tasks[i], target))
+                placement[i] = heft_target_letter(target);
     }
 }
 
@@ -114,8 +115,9 @@ static void confine(const heft_placing *self, const heft_venue *wanted, char *pl
 static bool fits(const heft_placing *self, const char *placement)
 {
     for (int i = 0; i < self->task_count; i++) {
-        int venue = venue_of_letter(placement[i]);
-        if (venue < 0 || venue >= self->venue_count || !heft_task_may_go(&self->tasks[i], venue))
+        int target = target_of_letter(placement[i]);
+        if (target < 0 || target >= self->target_count ||
+            !heft_task_may_go(&self->tasks[i], target))
             return false;
     }
     return placement[self->task_count] == ';';
@@ -157,7 +159,7 @@ static heft_status place_by_costs(heft_placing *self, heft_executor *executor, c
     HEFT_TRY(status);
     for (int i = 0; i < self->task_count; i++)
         placement[i] =
-            heft_venue_letter((int)heft_min(result.tasks[i].processor, self->venue_count - 1));
+            heft_target_letter((int)heft_min(result.tasks[i].processor, self->target_count - 1));
     return HEFT_OK;
 }
 
@@ -165,7 +167,7 @@ static heft_status choose(heft_placing *self, const char *tuned, heft_executor *
                           char *placement)
 {
     for (int i = 0; i < self->task_count; i++)
-        placement[i] = heft_venue_letter(self->tasks[i].first);
+        placement[i] = heft_target_letter(self->tasks[i].first);
     if (!has_a_choice(self))
         return HEFT_OK;
     if (self->selector->confinement)
@@ -186,13 +188,12 @@ static heft_status place(heft_placing *self, const char *tuned, heft_executor *e
     HEFT_TRY(choose(self, tuned, executor, placement));
     bool all_on_host = true;
     for (int i = 0; i < self->task_count; i++) {
-        heft_venue venue = self->venues[venue_of_letter(placement[i])];
-        self->tasks[i].node->device = venue.device;
-        self->tasks[i].node->threads = venue.threads;
-        all_on_host &= !venue.device && !venue.threads;
+        heft_target target = self->targets[target_of_letter(placement[i])];
+        heft_place_node(&self->plan->targets, self->tasks[i].node, target);
+        all_on_host &= !target.device && !target.threads;
     }
     self->plan->placement = all_on_host && has_only_host(self->selector) ? NULL : placement;
-    return heft_fuse_placed(self->plan->graph, self->selector, self->error);
+    return heft_fuse_placed(self->plan, self->selector, self->error);
 }
 
 /* The tuner has its inputs and outputs on the host. */
@@ -203,7 +204,7 @@ static bool is_as_when_tuned(const heft_job *job)
         if (job->inputs[i]->device)
             return false;
     for (int i = 0; i < graph->output_count; i++)
-        if (heft_job_home(job, i))
+        if (heft_job_output_device(job, i))
             return false;
     return true;
 }
@@ -217,7 +218,7 @@ heft_status heft_place(heft_plan *plan, const heft_job *job, const heft_selector
     heft_selector own = *selector;
     own.divides_cores |= tuned != NULL;
     if (has_only_host(&own) && !own.divides_cores)
-        return heft_fuse_placed(plan->graph, selector, error);
+        return heft_fuse_placed(plan, selector, error);
     heft_placing self = {plan, job, &own, error};
     heft_status status = place(&self, tuned, executor);
     heft_arena_release(&self.arena);

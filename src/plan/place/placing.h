@@ -9,7 +9,7 @@
 /* A node that computes. Views and shape arithmetic are not placed. */
 typedef struct heft_placed_task {
     heft_node *node;
-    uint64_t options; /* a bit for each venue that it may go to */
+    uint64_t options; /* a bit for each target that it may go to */
     int first;        /* the one that the user named first */
     bool is_lone;     /* every other task must come before it or after it */
     double operations;
@@ -29,8 +29,8 @@ typedef struct heft_placing {
     heft_error *error;
 
     heft_arena arena;
-    heft_venue venues[HEFT_MAX_VENUES];
-    int venue_count;
+    heft_target targets[HEFT_MAX_TARGETS];
+    int target_count;
     heft_placed_task *tasks; /* in the graph's order */
     int task_count;
     heft_value_source *sources; /* by value id */
@@ -38,15 +38,15 @@ typedef struct heft_placing {
 
 heft_status heft_list_tasks(heft_placing *self);
 
-/* Each task's time at the venue, or INFINITY if it may not go there. */
-heft_status heft_cost_tasks_at(const heft_placing *placing, int venue, double *costs);
+/* Each task's time at the target, or INFINITY if it may not go there. */
+heft_status heft_cost_tasks_at(const heft_placing *placing, int target, double *costs);
 
-/* Its processors are the venues, and then the other half of the host if the last venue is one. */
+/* Its processors are the targets, and then the other half of the host if the last target is one. */
 heft_status heft_find_costs(heft_placing *self, heft_cost_graph *graph);
 
-static inline bool heft_task_may_go(const heft_placed_task *task, int venue)
+static inline bool heft_task_may_go(const heft_placed_task *task, int target)
 {
-    return (task->options >> venue) & 1;
+    return (task->options >> target) & 1;
 }
 
 /* The source of an input whose elements the node reads; NULL if it has none. */
@@ -60,6 +60,6 @@ static inline const heft_value_source *heft_source_read(const heft_placing *self
 }
 
 /* Fuses what GPUs can, in a graph whose nodes have their devices, unless the options forbid it. */
-heft_status heft_fuse_placed(heft_graph *graph, const heft_selector *selector, heft_error *error);
+heft_status heft_fuse_placed(heft_plan *plan, const heft_selector *selector, heft_error *error);
 
 #endif

@@ -4,12 +4,12 @@
 #include "plan/place/dequantized.h"
 #include "plan/place/placing.h"
 
-static int venue_of(const heft_placing *self, const heft_device *device)
+static int target_of(const heft_placing *self, const heft_device *device)
 {
-    int venue = 0;
-    while (venue < self->venue_count - 1 && self->venues[venue].device != device)
-        venue++;
-    return venue;
+    int target = 0;
+    while (target < self->target_count - 1 && self->targets[target].device != device)
+        target++;
+    return target;
 }
 
 static heft_status accepts(const heft_placing *self, heft_site *site, const heft_device *device,
@@ -36,9 +36,9 @@ static heft_status add_options(const heft_placing *self, heft_site *site,
             HEFT_TRY(accepts(self, site, devices[i], &accepted));
         if (!accepted)
             continue;
-        int venue = venue_of(self, devices[i]);
-        task->first = task->options ? task->first : venue;
-        task->options |= UINT64_C(1) << venue;
+        int target = target_of(self, devices[i]);
+        task->first = task->options ? task->first : target;
+        task->options |= UINT64_C(1) << target;
     }
     return HEFT_OK;
 }
@@ -133,8 +133,8 @@ static void find_lone_tasks(heft_placing *self, const neighbours *near)
 /* Half the host is worth having only beside another task. */
 static void offer_half_the_host(heft_placing *self)
 {
-    int half = self->venue_count - 1;
-    for (int i = 0; self->venues[half].threads && i < self->task_count; i++)
+    int half = self->target_count - 1;
+    for (int i = 0; self->targets[half].threads && i < self->task_count; i++)
         if (!self->tasks[i].is_lone && heft_task_may_go(&self->tasks[i], 0))
             self->tasks[i].options |= UINT64_C(1) << half;
 }
@@ -142,7 +142,7 @@ static void offer_half_the_host(heft_placing *self)
 heft_status heft_list_tasks(heft_placing *self)
 {
     const heft_graph *graph = self->plan->graph;
-    self->venue_count = heft_selector_venues(self->selector, self->venues);
+    self->target_count = heft_selector_targets(self->selector, self->targets);
     self->sources =
         heft_arena_alloc(&self->arena, (size_t)graph->value_count, sizeof *self->sources);
     if (!self->sources)

@@ -52,8 +52,8 @@ static void note_step(void *user, const heft_step_report *report)
     const heft_node *node = report->call->node;
     const heft_value *input = heft_node_input(node, 0);
     const heft_value *output = heft_node_output(node, 0);
-    self->has_gpu_step |= node->device != NULL;
-    self->has_rounding |= heft_kernel_precision(report->kernel, node) != HEFT_PRECISION_MODEL;
+    self->has_gpu_step |= report->device != NULL;
+    self->has_rounding |= report->precision != HEFT_PRECISION_MODEL;
     self->has_rounding |=
         input && output && heft_type_is(input->type, HEFT_FLOATS) && is_narrow(output->type);
 }

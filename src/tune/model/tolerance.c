@@ -106,7 +106,7 @@ static void note_time(void *user, const heft_step_report *report)
     search *self = user;
     const heft_node *node = report->call->node;
     const int *index = heft_is_layer(node) ? heft_table_get_name(&self->indices, node->name) : NULL;
-    if (index && heft_kernel_precision(report->kernel, node) == self->timed)
+    if (index && report->precision == self->timed)
         self->step_us[*index] += report->microseconds;
 }
 

@@ -38,6 +38,7 @@ static void open_trial(heft_trial *trial, kernel_case *test, const heft_array **
     for (int i = 0; i < test->node->input_count; i++)
         inputs[i] = test->node->inputs[i] ? &test->inputs[i] : NULL;
     assert_ok(heft_trial_open(trial, test->node, inputs, (heft_share){2, 0}, &error), &error);
+    trial->site.precision = test->precision;
 }
 
 static heft_array keep(kernel_case *test, const heft_array *array)
@@ -101,7 +102,7 @@ static void check_kernels_in_precision(const planting *self)
     heft_trial trial;
     heft_weights *weights = heft_weights_create();
     open_trial(&trial, self->test, inputs);
-    bool is_narrow = self->test->node->precision != HEFT_PRECISION_MODEL;
+    bool is_narrow = self->test->precision != HEFT_PRECISION_MODEL;
     for (heft_isa isa = 0; isa < HEFT_ISA_COUNT; isa++)
         for (const heft_kernel *const *each = heft_simd_engine.kernels(isa); *each; each++)
             if (has_own_kernels(isa) && (*each)->narrows == is_narrow)
@@ -121,7 +122,7 @@ static void check_outliers(kernel_case *test, int64_t first, int64_t count)
         plant(&self, self.value);
         self.planted = run_reference(test);
         for (int k = 0; k < HEFT_COUNT(precisions); k++) {
-            test->node->precision = precisions[k].precision;
+            test->precision = precisions[k].precision;
             self.tolerance = precisions[k].tolerance;
             check_kernels_in_precision(&self);
         }

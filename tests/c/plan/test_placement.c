@@ -214,7 +214,7 @@ static void branches_take_half_the_cores_where_that_is_faster(void **state)
         assert_int_equal(plan->steps[i].share.threads, threads[i]);
 }
 
-static void the_cost_graph_has_every_venue_and_value(void **state)
+static void the_cost_graph_has_every_target_and_value(void **state)
 {
     (void)state;
     card.card_us[TANH] = UNSUPPORTED;
@@ -257,7 +257,7 @@ int main(void)
         CARD_TEST(copies_are_predicted_from_measurements),
         CARD_TEST(a_tuned_plan_is_predicted_from_its_own_profile),
         CARD_TEST(branches_take_half_the_cores_where_that_is_faster),
-        CARD_TEST(the_cost_graph_has_every_venue_and_value),
+        CARD_TEST(the_cost_graph_has_every_target_and_value),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -17,7 +17,7 @@ static double step_us(const heft_step *step)
         return 0;
     if (heft_step_is_copy(step))
         return time_of(COPY, &card_device, 1);
-    return time_of(work_of(step->node), step->node->device, step->share.threads);
+    return time_of(work_of(step->node), step->device, step->share.threads);
 }
 
 static double sequential_us(const heft_plan *plan)

@@ -224,7 +224,7 @@ static double tolerance_for(const attempt *now, const heft_kernel *kernel)
 {
     const double rounded_operands = 3e-2;
     const double rough_activations = 1e-3;
-    if (heft_kernel_precision(kernel, now->test->node) != HEFT_PRECISION_BF16)
+    if (!kernel->narrows || now->test->precision != HEFT_PRECISION_BF16)
         return now->tolerance;
     bool is_lossless = now->test->operands_fit_bf16 && !kernel->magnifies_rounding;
     return fmax(now->tolerance, is_lossless ? rough_activations : rounded_operands);
@@ -352,6 +352,7 @@ static void check_arrangement(attempt *now, heft_array *const *expected)
     assert_ok(heft_trial_open(&now->shared, node, now->inputs, (heft_share){3, 0}, error), error);
     assert_ok(heft_trial_move(&now->alone, now->test->device, NULL), error);
     assert_ok(heft_trial_move(&now->shared, now->test->device, NULL), error);
+    now->alone.site.precision = now->shared.site.precision = now->test->precision;
     now->alone.expected = expected;
     for (int isa = 0; isa < HEFT_ISA_COUNT; isa++)
         if (is_tested(now->test->engine, (heft_isa)isa))
@@ -369,7 +370,7 @@ static void release_attempt(attempt *now)
 
 void case_allow_bf16(kernel_case *test)
 {
-    test->node->precision = HEFT_PRECISION_BF16;
+    test->precision = HEFT_PRECISION_BF16;
 }
 
 void case_fit_bf16(kernel_case *test)

@@ -24,6 +24,7 @@ typedef struct kernel_case {
     heft_node *node;           /* has one output to begin with */
     const heft_engine *engine; /* simd to begin with */
     const heft_device *device; /* NULL to begin with */
+    heft_precision precision;  /* that kernels which narrow may use */
     bool operands_fit_bf16;
     uint64_t *random;
     heft_arena arena;

@@ -237,7 +237,7 @@ static heft_status run_matmul(const heft_site *site)
 
 static const char *rejects(const heft_site *site)
 {
-    heft_precision precision = site->call.node->precision;
+    heft_precision precision = site->precision;
     if (precision != HEFT_PRECISION_INT16 && precision != HEFT_PRECISION_INT8)
         return "no lower precision that it has is allowed";
     if (site->call.inputs[0]->type != HEFT_FLOAT32)

@@ -125,6 +125,7 @@ typedef struct spelling {
     heft_arena arena;
     uint64_t random;
     heft_graph *graph;
+    heft_placement placement;
     heft_node *scoring;
     heft_node *softmax;
     heft_node *mixing;
@@ -153,7 +154,7 @@ static heft_node *add_node(spelling *self, const char *operator_name, heft_value
     heft_node_set_inputs(node, b ? 2 : 1, (heft_value *[]){a, b});
     assert_non_null(heft_emit_output(node, 0));
     node->name = operator_name;
-    node->device = &roomy;
+    heft_place_node(&self->placement, node, (heft_target){&roomy});
     return node;
 }
 
@@ -204,7 +205,8 @@ static bool fuses(spelling *self)
 {
     heft_error error;
     settle(self);
-    assert_ok(heft_fuse_attention(self->graph, &error), &error);
+    assert_ok(heft_fuse_attention(&(heft_placed_graph){self->graph, &self->placement}, &error),
+              &error);
     settle(self);
     return heft_node_is(self->graph->outputs[0]->producer, "heft.FusedAttention");
 }
@@ -249,7 +251,7 @@ static void each_spelling_becomes_one_node_with_the_same_result(void **state)
 
         const heft_node *fused = self.graph->first;
         assert_ptr_equal(fused, self.graph->last);
-        assert_ptr_equal(fused->device, &roomy);
+        assert_ptr_equal(heft_node_device(&self.placement, fused), &roomy);
         assert_int_equal(fused->inputs[HEFT_FUSED_QUERY]->pinned_axes, HEFT_BIT(3));
         assert_int_equal(fused->inputs[HEFT_FUSED_VALUE]->pinned_axes, HEFT_BIT(2));
         assert_true(has_absorbed(fused, "heft.MatMul") && has_absorbed(fused, "Softmax"));
@@ -271,7 +273,7 @@ static void assert_stays(spelling *self)
 static void place_all(spelling *self, const heft_device *device)
 {
     HEFT_FOR_EACH_NODE (node, self->graph)
-        node->device = device;
+        heft_place_node(&self->placement, node, (heft_target){device});
 }
 
 static void only_what_one_gpu_can_take_is_fused(void **state)
@@ -292,7 +294,7 @@ static void only_what_one_gpu_can_take_is_fused(void **state)
     for (int moved = 0; moved < 4; moved++) {
         spell(&self, MASK_SECOND, 16);
         heft_node *members[] = {self.scoring, self.scoring->next, self.softmax, self.mixing};
-        members[moved]->device = &other;
+        heft_place_node(&self.placement, members[moved], (heft_target){&other});
         assert_stays(&self);
     }
 }

@@ -17,6 +17,7 @@ static const heft_device second_device = {.name = "opencl:1"};
 typedef struct sketch {
     heft_arena arena;
     heft_graph *graph;
+    heft_placement placement;
     uint64_t random;
 } sketch;
 
@@ -52,7 +53,7 @@ static heft_value *add_node(sketch *self, const char *operator_name, heft_value 
     heft_node *node = heft_node_new(self->graph, NULL, operator_name);
     assert_non_null(node);
     node->name = operator_name;
-    node->device = &first_device;
+    heft_place_node(&self->placement, node, (heft_target){&first_device});
     heft_node_set_inputs(node, b ? 2 : 1, (heft_value *[]){a, b});
     return heft_emit_output(node, 0);
 }
@@ -69,7 +70,8 @@ static void finish_sketch(sketch *self, heft_value *output)
 static void fuse(sketch *self)
 {
     heft_error error;
-    assert_ok(heft_fuse_chains(self->graph, &error), &error);
+    assert_ok(heft_fuse_chains(&(heft_placed_graph){self->graph, &self->placement}, &error),
+              &error);
 }
 
 /* Fuses, and checks the operators that are left, each followed by a space. Releases the sketch. */
@@ -102,11 +104,11 @@ static void a_run_becomes_one_node(void **state)
     const heft_node *chain = self.graph->first;
     assert_ptr_equal(chain, self.graph->last);
     assert_ptr_equal(chain, y->producer);
-    assert_ptr_equal(chain->device, &first_device);
+    assert_ptr_equal(heft_node_device(&self.placement, chain), &first_device);
     assert_string_equal(chain->name, "Mul");
     assert_string_equal(chain->fused->name, "Add");
     assert_string_equal(chain->fused->next->name, "Elu");
-    assert_string_equal(heft_operator_key(chain, &self.arena),
+    assert_string_equal(heft_operator_key(chain, HEFT_PRECISION_MODEL, &self.arena),
                         "Chain(float,const float) step0=Add step0_inputs=0,1 step1=Elu "
                         "step1_alpha=0.5 step1_inputs=2 step2=Mul step2_inputs=2,3");
     heft_arena_release(&self.arena);
@@ -133,9 +135,9 @@ static void obstacles_keep_nodes_apart(void **state)
         heft_value *between = add_node(&self, "Exp", source, NULL);
         heft_value *y = add_node(&self, "Sub", x, between);
         if (which == ON_THE_HOST)
-            between->producer->device = y->producer->device = NULL;
+            self.placement = (heft_placement){0};
         if (which == ON_ANOTHER_DEVICE)
-            between->producer->device = &second_device;
+            heft_place_node(&self.placement, between->producer, (heft_target){&second_device});
         if (which == IS_AN_OUTPUT)
             heft_graph_add_output(self.graph, between);
         if (which == IS_PINNED)

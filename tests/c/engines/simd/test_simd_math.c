@@ -157,13 +157,14 @@ static void narrow_steps_activate_within_their_own_error(void **state)
         memset(inputs[0]->data, 0, heft_array_bytes(inputs[0]));
         fill_arguments(inputs[3]->data, &random);
         heft_activation_attach(test.node, (heft_activation){functions[i].kind});
-        test.node->precision = HEFT_PRECISION_INT16;
+        test.precision = HEFT_PRECISION_INT16;
         case_resolve(&test);
 
         heft_error error;
         heft_trial trial;
         heft_weights *weights = heft_weights_create();
         assert_ok(heft_trial_open(&trial, test.node, inputs, (heft_share){1, 0}, &error), &error);
+        trial.site.precision = test.precision;
         for (heft_isa isa = 0; isa < HEFT_ISA_COUNT; isa++)
             if (has_own_kernels(isa))
                 check_rough(&functions[i], inputs[3]->data,

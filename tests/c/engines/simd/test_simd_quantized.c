@@ -363,7 +363,7 @@ static void narrow_products_stay_near_reference(void **state)
             heft_set_float(test.node, "alpha", 0.5F);
         heft_activation_attach(
             test.node, (heft_activation){i % 3 ? HEFT_ACT_NONE : HEFT_ACT_LEAKY_RELU, 0.1F});
-        test.node->precision = precisions[i / 2 % 2];
+        test.precision = precisions[i / 2 % 2];
         check_kernels(&test, tolerances[i / 2 % 2]);
     }
     assert_checked("matmul_narrow");
@@ -383,7 +383,7 @@ static void rounded_weights_never_saturate(void **state)
         heft_put(x, i, 1);
     for (int64_t i = 0; i < heft_array_count(w); i++)
         heft_put(w, i, i / 64 % 2 ? 1 : -1);
-    test.node->precision = HEFT_PRECISION_INT8;
+    test.precision = HEFT_PRECISION_INT8;
     check_kernels(&test, 1e-2);
 }
 
@@ -405,7 +405,7 @@ static void check_uneven_rows(double offset, double spike, double tolerance)
         if (i / columns % 2 == 0)
             heft_put(b, i, i < columns ? 0 : -heft_get(b, i - columns));
     }
-    test.node->precision = HEFT_PRECISION_INT8;
+    test.precision = HEFT_PRECISION_INT8;
     check_kernels(&test, tolerance);
 }
 

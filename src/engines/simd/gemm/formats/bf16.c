@@ -37,5 +37,5 @@ const char *HEFT_SIMD(bfloats_reject)(const heft_site *site)
     if (!heft_cpu_has_bfloat_dots())
         return "the processor has no bf16";
 #endif
-    return site->call.node->precision == HEFT_PRECISION_BF16 ? NULL : "bf16 is not allowed";
+    return site->precision == HEFT_PRECISION_BF16 ? NULL : "bf16 is not allowed";
 }

@@ -41,16 +41,16 @@ bool HEFT_SIMD(dots_convolve)(const heft_site *site)
     return heft_is_integer_conv(site->call.node) || strcmp(site->call.node->op_type, "Conv") == 0;
 }
 
-static heft_dot_kind kind_of(const heft_call *call)
+static heft_dot_kind kind_of(const heft_site *site)
 {
-    if (call->inputs[0]->type != HEFT_FLOAT32)
+    if (site->call.inputs[0]->type != HEFT_FLOAT32)
         return DOT_BYTES;
-    return call->node->precision == HEFT_PRECISION_INT16 ? DOT_SHORTS : DOT_BYTES;
+    return site->precision == HEFT_PRECISION_INT16 ? DOT_SHORTS : DOT_BYTES;
 }
 
 heft_dot_filter HEFT_SIMD(describe_dot_filter)(const heft_site *site)
 {
-    heft_dot_kind kind = kind_of(&site->call);
+    heft_dot_kind kind = kind_of(site);
     bool is_conv = HEFT_SIMD(dots_convolve)(site);
     heft_array w = as_filter(site->call.inputs[1], is_conv);
     heft_dot_filter filter = {kind, .channels = w.dims[1], .taps = {w.dims[2], w.dims[3]}};
