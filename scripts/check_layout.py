@@ -38,17 +38,6 @@ MOST_SOURCE_FILES = 40
 
 # Faults that are known and not yet mended, by how their messages begin.
 EXCEPTIONS: list[str] = [
-    "src/session/async.c includes api/boundary.h",
-    "src/session/context.c includes api/boundary.h",
-    "src/session/explain.c includes api/boundary.h",
-    "src/session/model.c includes api/boundary.h",
-    "src/session/run.c includes api/boundary.h",
-    "src/tune/model/gpu_trial.c includes api/boundary.h",
-    "src/tune/model/tune.c includes api/boundary.h",
-    "src/pipeline/offload/split_point.c includes api/boundary.h",
-    "src/pipeline/stream/explain.c includes api/boundary.h",
-    "src/pipeline/stream/model_stage.c includes api/boundary.h",
-    "src/pipeline/stream/stream.c includes api/boundary.h",
     "bindings/python includes",
     "cli includes",
 ]

@@ -3,6 +3,7 @@
 #include "base/memory/alloc.h"
 #include "pipeline/saved.h"
 #include "pipeline/transforms/published.h"
+#include "session/tensors.h"
 
 heft_status heft_pipeline_create(uint64_t seed, heft_pipeline **pipeline, heft_error *error)
 {

@@ -29,6 +29,15 @@ static inline heft_status heft_out_of_memory(heft_error *error)
     return heft_fail(error, HEFT_OUT_OF_MEMORY, "out of memory");
 }
 
+/* Returns `status`, and copies `cause` to `error` if that is a failure. */
+static inline heft_status heft_forward_error(heft_status status, const heft_error *cause,
+                                             heft_error *error)
+{
+    if (status != HEFT_OK)
+        heft_error_repeat(error, status, cause->message);
+    return status;
+}
+
 /* Returns from the calling function if `call` fails. */
 #define HEFT_TRY(call)                                                                             \
     do {                                                                                           \

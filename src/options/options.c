@@ -335,6 +335,7 @@ struct heft_options {
     char *texts[HEFT_COUNT(table)]; /* NULL where not set */
     heft_log_callback *log;
     void *log_user;
+    const heft_fixed_dimension *fixed_dimensions;
 };
 
 const heft_option_info *heft_option_at(int index)
@@ -392,6 +393,11 @@ void heft_options_set_log(heft_options *options, heft_log_callback *log, void *u
     options->log_user = user;
 }
 
+void heft_options_fix_dimensions(heft_options *options, const heft_fixed_dimension *dimensions)
+{
+    options->fixed_dimensions = dimensions;
+}
+
 static heft_status resolve(const option *row, const char *text, heft_arena *arena,
                            heft_settings *settings, heft_error *error)
 {
@@ -416,7 +422,9 @@ heft_status heft_settings_resolve(const heft_options *options, heft_arena *arena
     static const heft_options none;
     if (!options)
         options = &none;
-    *settings = (heft_settings){.log = options->log, .log_user = options->log_user};
+    *settings = (heft_settings){.log = options->log,
+                                .log_user = options->log_user,
+                                .fixed_dimensions = options->fixed_dimensions};
     for (int i = 0; i < HEFT_COUNT(table); i++)
         HEFT_TRY(resolve(&table[i], options->texts[i], arena, settings, error));
     if (!heft_isa_present((heft_isa)settings->isa))

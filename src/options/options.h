@@ -54,6 +54,12 @@ typedef struct heft_execution {
     int workers_per_device;
 } heft_execution;
 
+/* A size for the free dimensions of this name in a model's inputs and outputs. */
+typedef struct heft_fixed_dimension {
+    const char *name; /* NULL ends a list */
+    int64_t size;
+} heft_fixed_dimension;
+
 /* The options, parsed. */
 typedef struct heft_settings {
     int threads;
@@ -84,6 +90,7 @@ typedef struct heft_settings {
     int offload; /* a heft_offload */
     heft_log_callback *log;
     void *log_user;
+    const heft_fixed_dimension *fixed_dimensions; /* may be NULL; not copied */
 } heft_settings;
 
 typedef struct heft_option_info {
@@ -100,6 +107,9 @@ const heft_option_info *heft_option_at(int index);
 heft_options *heft_options_new(void);
 heft_status heft_options_assign(heft_options *options, const char *name, const char *value,
                                 heft_error *error);
+
+/* Models then open as if their files gave these sizes. The list is borrowed. */
+void heft_options_fix_dimensions(heft_options *options, const heft_fixed_dimension *dimensions);
 
 /* Takes each setting from `options` (which may be NULL), else the environment, else its default.
  * Strings are copied into the arena. */

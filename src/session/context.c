@@ -1,15 +1,17 @@
 #include "session/context.h"
 
-#include "api/boundary.h"
+#include <assert.h>
+
 #include "base/system/clock.h"
 #include "session/inspect.h"
+#include "session/tensors.h"
 
 static heft_status populate(heft_context *context, const heft_model *model, heft_error *error)
 {
-    size_t input_count = heft_model_input_count(model);
+    size_t input_count = heft_input_count(model);
     heft_workspace *workspace = &context->runner.workspace;
-    context->flight =
-        (heft_flight){.lock = PTHREAD_MUTEX_INITIALIZER, .landed = PTHREAD_COND_INITIALIZER};
+    context->async =
+        (heft_async_run){.lock = PTHREAD_MUTEX_INITIALIZER, .ended = PTHREAD_COND_INITIALIZER};
     context->model = model;
     context->output_device = model->output_device;
     context->runner.planner = model->planner;
@@ -23,7 +25,7 @@ static heft_status populate(heft_context *context, const heft_model *model, heft
     workspace->random.state = (uint64_t)(heft_now_us() * 1e3) ^ (uintptr_t)context;
     workspace->random.streams = model->random_streams;
     context->inputs = heft_alloc(input_count, sizeof(heft_input_state));
-    context->outputs = heft_alloc(heft_model_output_count(model), sizeof(heft_output_state));
+    context->outputs = heft_alloc(heft_output_count(model), sizeof(heft_output_state));
     context->given = heft_alloc(input_count, sizeof(bool));
     context->intervals = heft_alloc(input_count, sizeof(heft_interval));
     if (!context->inputs || !context->outputs || !context->given || !context->intervals ||
@@ -34,31 +36,28 @@ static heft_status populate(heft_context *context, const heft_model *model, heft
     return HEFT_OK;
 }
 
-heft_status heft_context_create(const heft_model *model, heft_context **context, heft_error *error)
+heft_status heft_context_new(const heft_model *model, heft_context **context, heft_error *error)
 {
-    if (!model || !context)
-        return heft_null_argument(__func__, error);
-    heft_error cause;
     *context = heft_alloc(1, sizeof **context);
-    heft_status status = *context ? populate(*context, model, &cause) : heft_out_of_memory(&cause);
+    heft_status status = *context ? populate(*context, model, error) : heft_out_of_memory(error);
     if (status != HEFT_OK) {
-        heft_context_destroy(*context);
+        heft_context_free(*context);
         *context = NULL;
     }
-    return heft_report(status, &cause, error);
+    return status;
 }
 
-void heft_context_destroy(heft_context *context)
+void heft_context_free(heft_context *context)
 {
     if (!context)
         return;
-    heft_context_cancel_and_wait(context);
+    heft_async_cancel_and_wait(context);
     heft_frame_destroy(context->frame);
-    for (size_t i = 0; context->inputs && i < heft_model_input_count(context->model); i++) {
+    for (size_t i = 0; context->inputs && i < heft_input_count(context->model); i++) {
         heft_arena_release(&context->inputs[i].elements);
         heft_disown(&context->inputs[i].adoption);
     }
-    for (size_t i = 0; context->outputs && i < heft_model_output_count(context->model); i++) {
+    for (size_t i = 0; context->outputs && i < heft_output_count(context->model); i++) {
         heft_output_state *output = &context->outputs[i];
         heft_disown(&output->adoption);
         heft_device_buffer_release(&output->output_devices[0]);
@@ -75,11 +74,10 @@ void heft_context_destroy(heft_context *context)
     heft_free(context);
 }
 
-static heft_status set_input(heft_context *context, const char *name, const heft_tensor *tensor,
-                             heft_error *error)
+heft_status heft_context_feed(heft_context *context, size_t index, const heft_tensor *tensor,
+                              heft_error *error)
 {
-    int index;
-    HEFT_TRY(heft_model_find_input(context->model, name, &index, error));
+    assert(index < heft_input_count(context->model) && !heft_context_is_running(context));
     const heft_onnx *onnx = &context->model->onnx;
     heft_input_state *input = &context->inputs[index];
     input->array = (heft_array){HEFT_NO_TYPE};
@@ -97,20 +95,10 @@ static heft_status set_input(heft_context *context, const char *name, const heft
         status =
             heft_adopt(&context->model->planner->selector, tensor, &array, &input->adoption, error);
     if (status != HEFT_OK)
-        return heft_within(error, status, "input '%s'", name);
+        return heft_within(error, status, "input '%s'", onnx->inputs[index].name);
     input->array = array;
     context->given[index] = true;
     return HEFT_OK;
-}
-
-heft_status heft_context_set_input(heft_context *context, const char *name,
-                                   const heft_tensor *tensor, heft_error *error)
-{
-    if (!context || !name)
-        return heft_null_argument(__func__, error);
-    HEFT_TRY(heft_context_check_idle(context, error));
-    heft_error *cause = &context->runner.workspace.error;
-    return heft_report(set_input(context, name, tensor, cause), cause, error);
 }
 
 static heft_status check_target(const heft_tensor *tensor, heft_type type, heft_array *target,
@@ -128,11 +116,10 @@ static heft_status check_target(const heft_tensor *tensor, heft_type type, heft_
     return HEFT_OK;
 }
 
-static heft_status set_output(heft_context *context, const char *name, const heft_tensor *tensor,
-                              heft_error *error)
+heft_status heft_context_set_target(heft_context *context, size_t index, const heft_tensor *tensor,
+                                    heft_error *error)
 {
-    int index;
-    HEFT_TRY(heft_model_find_output(context->model, name, &index, error));
+    assert(index < heft_output_count(context->model) && !heft_context_is_running(context));
     heft_array target = {HEFT_NO_TYPE};
     heft_type type = context->model->variants->program->graph->outputs[index]->type;
     heft_status status = tensor ? check_target(tensor, type, &target, error) : HEFT_OK;
@@ -140,7 +127,7 @@ static heft_status set_output(heft_context *context, const char *name, const hef
     if (status == HEFT_OK && tensor)
         status = heft_adopt(&context->model->planner->selector, tensor, &target, &adoption, error);
     if (status != HEFT_OK)
-        return heft_within(error, status, "output '%s'", name);
+        return heft_within(error, status, "output '%s'", context->model->onnx.outputs[index].name);
     heft_output_state *output = &context->outputs[index];
     heft_disown(&output->adoption);
     output->adoption = adoption;
@@ -148,22 +135,13 @@ static heft_status set_output(heft_context *context, const char *name, const hef
     return HEFT_OK;
 }
 
-heft_status heft_context_set_output(heft_context *context, const char *name,
-                                    const heft_tensor *tensor, heft_error *error)
-{
-    if (!context || !name)
-        return heft_null_argument(__func__, error);
-    HEFT_TRY(heft_context_check_idle(context, error));
-    heft_error *cause = &context->runner.workspace.error;
-    return heft_report(set_output(context, name, tensor, cause), cause, error);
-}
-
 heft_status heft_context_run_here(heft_context *context)
 {
     context->has_results = false;
     HEFT_TRY(
         heft_planner_check_tolerance(context->model->planner, &context->runner.workspace.error));
-    HEFT_TRY(heft_context_tune_if_due(context));
+    if (context->model->settings.tune >= HEFT_TUNE_MISSING)
+        HEFT_TRY(context->model->tune_before_run(context));
     HEFT_TRY(heft_auto_gpu_choose(context));
     HEFT_TRY(heft_context_execute(context));
     HEFT_TRY(heft_context_report_idle_rules(context));
@@ -171,34 +149,19 @@ heft_status heft_context_run_here(heft_context *context)
     return HEFT_OK;
 }
 
-heft_status heft_context_run(heft_context *context, heft_error *error)
+heft_status heft_context_run_now(heft_context *context)
 {
-    if (!context)
-        return heft_null_argument(__func__, error);
-    HEFT_TRY(heft_context_check_idle(context, error));
+    assert(!heft_context_is_running(context));
     heft_cancellation_reset(&context->runner.workspace.cancellation);
-    return heft_report(heft_context_run_here(context), &context->runner.workspace.error, error);
+    return heft_context_run_here(context);
 }
 
-static heft_status get_output(const heft_context *context, const char *name, heft_tensor *tensor,
-                              heft_error *error)
+uint64_t heft_context_bucket(const heft_context *context)
 {
-    int index;
-    HEFT_TRY(heft_model_find_output(context->model, name, &index, error));
-    if (!context->has_results)
-        return heft_fail(error, HEFT_BAD_ARGUMENT, "there are no outputs until a run succeeds");
-    *tensor = context->outputs[index].result;
-    return HEFT_OK;
-}
-
-heft_status heft_context_output(const heft_context *context, const char *name, heft_tensor *tensor,
-                                heft_error *error)
-{
-    if (!context || !name || !tensor)
-        return heft_null_argument(__func__, error);
-    HEFT_TRY(heft_context_check_idle(context, error));
-    heft_error cause;
-    return heft_report(get_output(context, name, tensor, &cause), &cause, error);
+    uint64_t bucket = 1;
+    for (size_t i = 0; i < heft_input_count(context->model); i++)
+        bucket = heft_widen_bucket(bucket, &context->inputs[i].array);
+    return bucket;
 }
 
 heft_status heft_context_keep_json(heft_context *context, json_t *json, const char **text)

@@ -3,8 +3,8 @@
 
 #include <jansson.h>
 
-#include "base/threads/background.h"
 #include "exec/frame.h"
+#include "session/async.h"
 #include "session/device_tensors.h"
 #include "session/model.h"
 
@@ -24,22 +24,8 @@ typedef struct heft_output_state {
     heft_device_buffer output_devices[2];
 } heft_output_state;
 
-/* A run that heft_context_start began. */
-typedef struct heft_flight {
-    heft_background_job background;
-    _Atomic bool running; /* until the outputs are ready; the callback comes after */
-    heft_run_callback *callback;
-    void *user;
-    _Atomic pid_t process; /* that started it; 0 if none has been */
-
-    pthread_mutex_t lock; /* guards the rest */
-    pthread_cond_t landed;
-    int callbacks; /* in progress */
-    heft_status status;
-} heft_flight;
-
 struct heft_context {
-    heft_flight flight;
+    heft_async_run async; /* first, so that its job leads to the context */
     const heft_model *model;
     heft_runner runner;
     heft_input_state *inputs;
@@ -66,19 +52,28 @@ struct heft_context {
     char *json;            /* the last report or explanation */
 };
 
-/* Fails, into the caller's error, while a run that was started is in progress. */
-heft_status heft_context_check_idle(const heft_context *context, heft_error *error);
+/* Whether a run that was started in the background has yet to end. */
+static inline bool heft_context_is_running(const heft_context *context)
+{
+    return context->async.running;
+}
 
-/* Cancels such a run, and waits for it and its callback. */
-void heft_context_cancel_and_wait(heft_context *context);
+heft_status heft_context_new(const heft_model *model, heft_context **context, heft_error *error);
+void heft_context_free(heft_context *context); /* accepts NULL */
+
+/* heft_context_set_input and heft_context_set_output, by the port's index. */
+heft_status heft_context_feed(heft_context *context, size_t index, const heft_tensor *tensor,
+                              heft_error *error);
+heft_status heft_context_set_target(heft_context *context, size_t index, const heft_tensor *tensor,
+                                    heft_error *error);
 
 /* Of the sizes of the inputs that are set; see heft_widen_bucket. */
 uint64_t heft_context_bucket(const heft_context *context);
 
-/* These leave their errors in the workspace. The first is made of the next three. */
-
+/* These leave their errors in the workspace. The first resets the cancellation and calls the
+ * second, which tunes if that is due, chooses the device, and calls the last two. */
+heft_status heft_context_run_now(heft_context *context);
 heft_status heft_context_run_here(heft_context *context);
-heft_status heft_context_tune_if_due(heft_context *context);
 heft_status heft_context_execute(heft_context *context);
 heft_status heft_context_report_idle_rules(heft_context *context);
 
@@ -86,11 +81,6 @@ heft_status heft_context_report_idle_rules(heft_context *context);
  * lock and allocate, and comes once the storage has been emptied. */
 void heft_context_trim_before_run(heft_context *context);
 void heft_context_trim_after_run(heft_context *context, bool succeeded);
-
-/* For tuning: runs on the inputs of another context, with the outputs on the host. */
-struct heft_tuner;
-heft_status heft_context_rehearse(heft_context *context, const heft_context *sample,
-                                  struct heft_tuner *tuner);
 
 /* Takes over `json`, which is NULL if memory ran out, and gives it as text. */
 heft_status heft_context_keep_json(heft_context *context, json_t *json, const char **text);

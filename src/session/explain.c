@@ -1,5 +1,4 @@
 /* The plans of a context's last run, as JSON. */
-#include "api/boundary.h"
 #include "base/json.h"
 #include "plan/place/forecast.h"
 #include "session/context.h"
@@ -208,18 +207,4 @@ json_t *heft_context_explain_annotated(const heft_context *context, heft_step_an
 json_t *heft_context_explain_json(const heft_context *context)
 {
     return heft_context_explain_annotated(context, NULL, NULL);
-}
-
-heft_status heft_context_explain(heft_context *context, const char **json, heft_error *error)
-{
-    if (!context || !json)
-        return heft_null_argument(__func__, error);
-    HEFT_TRY(heft_context_check_idle(context, error));
-    heft_error *cause = &context->runner.workspace.error;
-    heft_status status;
-    if (context->has_results)
-        status = heft_context_keep_json(context, heft_context_explain_json(context), json);
-    else
-        status = heft_fail(cause, HEFT_BAD_ARGUMENT, "there is no plan until a run succeeds");
-    return heft_report(status, cause, error);
 }

@@ -12,21 +12,6 @@
 #include "options/options.h"
 #include "select/selector.h"
 
-/* heft_model_open, with another device, other engines or other shipped measurements. */
-heft_status heft_model_open_on(const heft_platform *platform, const char *path,
-                               const heft_options *options, heft_model **model, heft_error *error);
-
-typedef struct heft_fixed_dimension {
-    const char *name; /* NULL ends a list */
-    int64_t size;
-} heft_fixed_dimension;
-
-/* Opens the path, or the bytes if that is NULL, as if the file gave these dimensions sizes. */
-heft_status heft_model_open_fixed(const char *path, const void *bytes, size_t size,
-                                  const heft_fixed_dimension *dimensions,
-                                  const heft_options *options, heft_model **model,
-                                  heft_error *error);
-
 const heft_onnx *heft_model_onnx(const heft_model *model);
 const heft_settings *heft_model_settings(const heft_model *model);
 const heft_selector *heft_model_selector(const heft_model *model);

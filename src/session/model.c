@@ -1,8 +1,8 @@
 #include "session/model.h"
 
+#include <assert.h>
 #include <string.h>
 
-#include "api/boundary.h"
 #include "base/system/cpu.h"
 #include "graph/clone.h"
 #include "ops/resolve.h"
@@ -97,7 +97,7 @@ static heft_status add_variant(const heft_model *model, const bool *given,
     if (!variant)
         return heft_out_of_memory(error);
     variant->gpus = gpus;
-    size_t count = heft_model_input_count(model);
+    size_t count = heft_input_count(model);
     variant->given = heft_arena_alloc(&variant->arena, count, sizeof(bool));
     for (size_t i = 0; variant->given && i < count; i++)
         variant->given[i] = given ? given[i] : !model->onnx.defaults[i];
@@ -122,7 +122,7 @@ heft_status heft_model_variant(const heft_model *model, const bool *given,
                                const heft_selector *gpus, const heft_variant **variant,
                                heft_error *error)
 {
-    size_t bytes = heft_model_input_count(model) * sizeof *given;
+    size_t bytes = heft_input_count(model) * sizeof *given;
     *variant = model->variants;
     if (!gpus && memcmp(model->variants->given, given, bytes) == 0)
         return HEFT_OK;
@@ -188,17 +188,10 @@ heft_status heft_model_derive(const heft_model *base, heft_model **model, heft_e
                            .tracer = base->tracer,
                            .onnx = base->onnx,
                            .random_streams = base->random_streams,
-                           .planner = base->planner};
+                           .planner = base->planner,
+                           .tune_before_run = base->tune_before_run};
     return HEFT_OK;
 }
-
-typedef struct model_source {
-    const char *path; /* NULL for bytes */
-    const void *bytes;
-    size_t size;
-    const heft_platform *platform;
-    const heft_fixed_dimension *dimensions; /* may be NULL */
-} model_source;
 
 static void fix_dimension(const heft_fixed_dimension *dimension, heft_port *ports, int count)
 {
@@ -210,12 +203,13 @@ static void fix_dimension(const heft_fixed_dimension *dimension, heft_port *port
     }
 }
 
-static heft_status share_files(heft_model *model, model_source source, heft_error *error)
+static heft_status share_files(heft_model *model, const heft_model_source *source,
+                               heft_error *error)
 {
-    if (source.path)
+    if (source->path)
         return heft_planner_use_files(model->planner, model->onnx.files, model->onnx.file_count,
                                       error);
-    const heft_file borrowed = {source.bytes, source.size, .borrowed = true};
+    const heft_file borrowed = {source->bytes, source->size, .borrowed = true};
     const heft_file *bytes = heft_arena_copy(&model->arena, &borrowed, 1, sizeof borrowed);
     return bytes ? heft_planner_use_files(model->planner, bytes, 1, error)
                  : heft_out_of_memory(error);
@@ -228,14 +222,14 @@ static void let_files_go(const heft_onnx *onnx)
         heft_file_let_go(&onnx->files[i], onnx->files[i].bytes, onnx->files[i].size);
 }
 
-static heft_status import(heft_model *model, model_source source, heft_error *error)
+static heft_status import(heft_model *model, const heft_model_source *source, heft_error *error)
 {
     heft_onnx *onnx = &model->onnx;
     heft_budget_scope budget_scope = heft_budget_enter(model->budget);
     heft_status status =
-        source.path
-            ? heft_onnx_open(source.path, heft_file_access_for(&model->settings), onnx, error)
-            : heft_onnx_open_memory(source.bytes, source.size, onnx, error);
+        source->path
+            ? heft_onnx_open(source->path, heft_file_access_for(&model->settings), onnx, error)
+            : heft_onnx_open_memory(source->bytes, source->size, onnx, error);
     return heft_budget_leave(budget_scope, status, error);
 }
 
@@ -249,16 +243,17 @@ static heft_status join_page_pool(heft_model *model, heft_error *error)
     return model->pool_client ? HEFT_OK : heft_out_of_memory(error);
 }
 
-static heft_status load(heft_model *model, model_source source, const heft_options *options,
-                        heft_error *error)
+static heft_status load(heft_model *model, const heft_model_source *source,
+                        const heft_options *options, heft_error *error)
 {
     heft_onnx *onnx = &model->onnx;
     HEFT_TRY(heft_settings_resolve(options, &model->arena, &model->settings, error));
+    model->tune_before_run = source->tune_before_run;
     model->planner = heft_arena_alloc(&model->arena, 1, sizeof(heft_planner));
     if (!model->planner)
         return heft_out_of_memory(error);
-    HEFT_TRY(
-        heft_planner_init(model->planner, &model->settings, source.platform, &model->arena, error));
+    HEFT_TRY(heft_planner_init(model->planner, &model->settings, source->platform, &model->arena,
+                               error));
     heft_status status = heft_selector_find_device(
         &model->planner->selector, model->settings.output_device, &model->output_device, error);
     if (status != HEFT_OK)
@@ -267,10 +262,12 @@ static heft_status load(heft_model *model, model_source source, const heft_optio
     HEFT_TRY(heft_budget_create(model->settings.memory_limit, &model->budget, error));
     HEFT_TRY(join_page_pool(model, error));
     HEFT_TRY(import(model, source, error));
-    for (const heft_fixed_dimension *each = source.dimensions; each && each->name; each++) {
+    for (const heft_fixed_dimension *each = model->settings.fixed_dimensions; each && each->name;
+         each++) {
         fix_dimension(each, onnx->inputs, onnx->graph->input_count);
         fix_dimension(each, onnx->outputs, onnx->graph->output_count);
     }
+    model->settings.fixed_dimensions = NULL; /* the list was only borrowed */
     HEFT_TRY(heft_open_random_streams(onnx->graph, &model->arena, &model->random_streams, error));
     HEFT_TRY(share_files(model, source, error));
     HEFT_TRY(heft_auto_gpu_create(model, error));
@@ -282,52 +279,19 @@ static heft_status load(heft_model *model, model_source source, const heft_optio
     return heft_tracer_open(&model->settings, &model->tracer, error);
 }
 
-static heft_status open_model(model_source source, const heft_options *options, heft_model **model,
-                              heft_error *error)
+heft_status heft_model_load(const heft_model_source *source, const heft_options *options,
+                            heft_model **model, heft_error *error)
 {
-    heft_error cause;
+    assert(source->platform && source->tune_before_run);
     *model = heft_alloc(1, sizeof **model);
     heft_float_mode float_mode = heft_keep_denormals();
-    heft_status status =
-        *model ? load(*model, source, options, &cause) : heft_out_of_memory(&cause);
+    heft_status status = *model ? load(*model, source, options, error) : heft_out_of_memory(error);
     heft_set_float_mode(float_mode);
     if (status != HEFT_OK) {
-        heft_model_close(*model);
+        heft_model_free(*model);
         *model = NULL;
     }
-    return heft_report(status, &cause, error);
-}
-
-heft_status heft_model_open(const char *path, const heft_options *options, heft_model **model,
-                            heft_error *error)
-{
-    if (!path || !model)
-        return heft_null_argument(__func__, error);
-    return heft_model_open_on(&heft_host_platform, path, options, model, error);
-}
-
-heft_status heft_model_open_on(const heft_platform *platform, const char *path,
-                               const heft_options *options, heft_model **model, heft_error *error)
-{
-    return open_model((model_source){.path = path, .platform = platform}, options, model, error);
-}
-
-heft_status heft_model_open_memory(const void *bytes, size_t size, const heft_options *options,
-                                   heft_model **model, heft_error *error)
-{
-    if ((!bytes && size) || !model)
-        return heft_null_argument(__func__, error);
-    return open_model((model_source){NULL, bytes, size, &heft_host_platform}, options, model,
-                      error);
-}
-
-heft_status heft_model_open_fixed(const char *path, const void *bytes, size_t size,
-                                  const heft_fixed_dimension *dimensions,
-                                  const heft_options *options, heft_model **model,
-                                  heft_error *error)
-{
-    return open_model((model_source){path, bytes, size, &heft_host_platform, dimensions}, options,
-                      model, error);
+    return status;
 }
 
 static bool is_abandoned(const heft_model *model)
@@ -348,7 +312,7 @@ static void forget_constants(const heft_model *model)
     heft_lock_give_back(&model->planner->lock);
 }
 
-void heft_model_close(heft_model *model)
+void heft_model_free(heft_model *model)
 {
     if (!model || is_abandoned(model))
         return;
@@ -377,26 +341,6 @@ void heft_model_close(heft_model *model)
     }
     heft_arena_release(&model->arena);
     heft_free(model);
-}
-
-size_t heft_model_input_count(const heft_model *model)
-{
-    return model ? (size_t)model->onnx.graph->input_count : 0;
-}
-
-size_t heft_model_output_count(const heft_model *model)
-{
-    return model ? (size_t)model->onnx.graph->output_count : 0;
-}
-
-const heft_port *heft_model_input(const heft_model *model, size_t index)
-{
-    return index < heft_model_input_count(model) ? &model->onnx.inputs[index] : NULL;
-}
-
-const heft_port *heft_model_output(const heft_model *model, size_t index)
-{
-    return index < heft_model_output_count(model) ? &model->onnx.outputs[index] : NULL;
 }
 
 heft_status heft_model_find_input(const heft_model *model, const char *name, int *index,

@@ -27,6 +27,10 @@ typedef struct heft_tuned_buckets {
     heft_table buckets;
 } heft_tuned_buckets;
 
+/* Tunes for the context's inputs, before a run under tune=missing or all. Tuning runs models, so it
+ * lies above this layer and is handed to it. Errors go to the context's workspace. */
+typedef heft_status heft_tuning_hook(heft_context *context);
+
 struct heft_model {
     heft_arena arena;
     const heft_model *base; /* whose planner, workers, trace and files it borrows; or NULL */
@@ -45,9 +49,33 @@ struct heft_model {
     heft_planner *planner;
     heft_variant *variants; /* the first replaces no default */
 
+    heft_tuning_hook *tune_before_run;
     heft_tuned_buckets *tuned;
     heft_auto_gpu *auto_gpu; /* NULL if there is no GPU for `devices=auto` to try */
 };
+
+typedef struct heft_model_source {
+    const char *path; /* NULL for bytes, which are borrowed */
+    const void *bytes;
+    size_t size;
+    const heft_platform *platform;
+    heft_tuning_hook *tune_before_run;
+} heft_model_source;
+
+/* `options` may be NULL. */
+heft_status heft_model_load(const heft_model_source *source, const heft_options *options,
+                            heft_model **model, heft_error *error);
+void heft_model_free(heft_model *model); /* accepts NULL */
+
+static inline size_t heft_input_count(const heft_model *model)
+{
+    return (size_t)model->onnx.graph->input_count;
+}
+
+static inline size_t heft_output_count(const heft_model *model)
+{
+    return (size_t)model->onnx.graph->output_count;
+}
 
 /* A model that shares all but its graph and ports with `base`. The caller replaces those, in its
  * arena, and then finishes it. */

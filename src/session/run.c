@@ -1,10 +1,10 @@
 /* One run of a context: the caller's inputs go in, the frame runs, and the outputs come out. */
 #include <string.h>
 
-#include "api/boundary.h"
 #include "base/system/cpu.h"
 #include "graph/walk.h"
 #include "session/context.h"
+#include "session/tensors.h"
 
 static heft_status check_inputs_set(const heft_context *context, heft_error *error)
 {
@@ -26,7 +26,7 @@ static heft_status check_inputs_set(const heft_context *context, heft_error *err
  * replaces, so the caller destroys that after the run. */
 static heft_status choose_frame(heft_context *context, heft_frame **replaced, heft_error *error)
 {
-    size_t bytes = heft_model_input_count(context->model) * sizeof(bool);
+    size_t bytes = heft_input_count(context->model) * sizeof(bool);
     const heft_selector *gpus = context->gpu.selector;
     if (context->frame && context->variant->gpus == gpus &&
         memcmp(context->variant->given, context->given, bytes) == 0)
@@ -64,7 +64,7 @@ static heft_status pass_inputs(heft_context *context)
     heft_workspace *workspace = &context->runner.workspace;
     heft_array *slot = context->frame->slots;
     const bool *host_only = context->frame->program->host_only;
-    for (size_t i = 0; i < heft_model_input_count(context->model); i++) {
+    for (size_t i = 0; i < heft_input_count(context->model); i++) {
         if (!context->given[i])
             continue;
         heft_status status = pass_input(&context->inputs[i].array, *host_only++, workspace, slot++);
@@ -78,7 +78,7 @@ static heft_status pass_inputs(heft_context *context)
 /* Even one that the frame has a copy of, which a run that fails must leave as it was. */
 static bool overlaps_an_input(const heft_context *context, const heft_array *target)
 {
-    for (size_t i = 0; i < heft_model_input_count(context->model); i++)
+    for (size_t i = 0; i < heft_input_count(context->model); i++)
         if (heft_arrays_overlap(&context->inputs[i].array, target))
             return true;
     return false;
@@ -87,7 +87,7 @@ static bool overlaps_an_input(const heft_context *context, const heft_array *tar
 static heft_intervals find_host_inputs(const heft_context *context)
 {
     heft_intervals memory = {context->intervals};
-    for (size_t i = 0; i < heft_model_input_count(context->model); i++) {
+    for (size_t i = 0; i < heft_input_count(context->model); i++) {
         const heft_array *input = &context->inputs[i].array;
         if (input->data && !input->device)
             heft_intervals_add(&memory, (uintptr_t)input->data, heft_array_bytes(input));
@@ -241,7 +241,7 @@ static bool points_into(const heft_array *array, const heft_arena *arena)
 
 static bool an_input_points_into(const heft_context *context, const heft_arena *arena)
 {
-    for (size_t i = 0; i < heft_model_input_count(context->model); i++)
+    for (size_t i = 0; i < heft_input_count(context->model); i++)
         if (points_into(&context->inputs[i].array, arena))
             return true;
     return false;
@@ -266,7 +266,7 @@ static bool may_trim(heft_context *context)
         return true;
     uint32_t previous = context->input_hash;
     context->input_hash = 0;
-    for (size_t i = 0; i < heft_model_input_count(context->model); i++)
+    for (size_t i = 0; i < heft_input_count(context->model); i++)
         context->input_hash =
             context->input_hash * 31 + hash_type_and_shape(&context->inputs[i].array);
     return context->input_hash != previous;

@@ -54,7 +54,7 @@ void heft_context_shed_memory(heft_context *context)
     context->has_results = false;
     heft_frame_destroy(context->frame);
     context->frame = NULL;
-    for (size_t i = 0; i < heft_model_output_count(context->model); i++) {
+    for (size_t i = 0; i < heft_output_count(context->model); i++) {
         heft_device_buffer_release(&context->outputs[i].output_devices[0]);
         heft_device_buffer_release(&context->outputs[i].output_devices[1]);
     }

@@ -54,7 +54,7 @@ endforeach()
 
 # The stress test again, with ThreadSanitizer in the code that threads share. The rest is as built.
 if(NOT HEFT_SANITIZE)
-    set(shared_code api base exec options plan)
+    set(shared_code api base exec options plan session)
     list(TRANSFORM shared_code REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/\\0/*.c")
     file(GLOB_RECURSE watched CONFIGURE_DEPENDS ${shared_code} support/*card*.c)
     add_executable(test_races exec/test_stress.c ${watched})

@@ -1,8 +1,8 @@
 /* Inputs for any model. */
-#include "api/boundary.h"
 #include "base/numbers/arith.h"
 #include "base/numbers/random.h"
 #include "fuzz.h"
+#include "session/tensors.h"
 
 enum {
     MOST_ELEMENTS = 1 << 14,

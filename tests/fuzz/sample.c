@@ -3,6 +3,7 @@
 #include "fuzz.h"
 #include "session/inspect.h"
 #include "support/card.h"
+#include "support/open_on.h"
 
 heft_options *sample_options(void)
 {

@@ -208,8 +208,7 @@ static bool read_dimensions(PyObject *sizes, heft_fixed_dimension *dimensions)
     return true;
 }
 
-static bool open_source(heft_py_model *self, bool is_path, const heft_fixed_dimension *dimensions,
-                        const heft_options *options)
+static bool open_source(heft_py_model *self, bool is_path, const heft_options *options)
 {
     char *bytes;
     Py_ssize_t size = 0;
@@ -217,8 +216,9 @@ static bool open_source(heft_py_model *self, bool is_path, const heft_fixed_dime
         return false;
     heft_error error;
     PyThreadState *thread = PyEval_SaveThread();
-    heft_status status = heft_model_open_fixed(is_path ? bytes : NULL, bytes, (size_t)size,
-                                               dimensions, options, &self->model, &error);
+    heft_status status =
+        is_path ? heft_model_open(bytes, options, &self->model, &error)
+                : heft_model_open_memory(bytes, (size_t)size, options, &self->model, &error);
     PyEval_RestoreThread(thread);
     return heft_py_succeeded(status, &error);
 }
@@ -235,9 +235,10 @@ static bool open_model(heft_py_model *self, const opening *how)
         heft_alloc((size_t)PyTuple_Size(how->sizes) + 1, sizeof *dimensions);
     if (!dimensions)
         PyErr_NoMemory();
+    heft_options_fix_dimensions(options, dimensions);
     bool opened = dimensions && read_dimensions(how->sizes, dimensions) &&
                   heft_py_set_options(options, how->settings) &&
-                  open_source(self, how->is_path, dimensions, options);
+                  open_source(self, how->is_path, options);
     heft_free(dimensions);
     heft_options_destroy(options);
     return opened;

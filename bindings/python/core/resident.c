@@ -1,9 +1,9 @@
 /* heft._core.Resident: a tensor that stays on its device, behind a heft.DeviceArray. */
 #include "capsule.h"
 
-#include "api/boundary.h"
 #include "devices/registry.h"
 #include "session/device_tensors.h"
+#include "session/tensors.h"
 
 /* Counted apart from the object, so that a consumer may let go of it without the GIL. */
 typedef struct holding {

@@ -149,7 +149,7 @@ static heft_status add_prefixes(heft_model *model, const heft_prefix *prefixes, 
 static heft_status hand_over(heft_status status, heft_model **model)
 {
     if (status != HEFT_OK) {
-        heft_model_close(*model);
+        heft_model_free(*model);
         *model = NULL;
     }
     return status;
@@ -214,8 +214,7 @@ heft_status heft_prefix_draw(const heft_prefix *prefix, const heft_record *recor
         }
         heft_tensor tensor = {draws, .rank = 2, .type = HEFT_FLOAT32, .shape = shape};
         if (step->kind->draw)
-            HEFT_TRY(heft_context_set_input(
-                context, heft_model_input(context->model, (*input)++)->name, &tensor, error));
+            HEFT_TRY(heft_context_feed(context, (*input)++, &tensor, error));
         HEFT_TRY(describe(step, &sample, error));
     }
     return HEFT_OK;

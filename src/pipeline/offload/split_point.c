@@ -3,9 +3,9 @@
  * and with it whether pictures cross as bytes. */
 #include <math.h>
 
-#include "api/boundary.h"
 #include "pipeline/stream/model_stage.h"
 #include "session/context.h"
+#include "session/tensors.h"
 #include "tune/clock.h"
 
 enum {
@@ -39,14 +39,14 @@ static heft_status time_runs(trial *self, heft_context *context, double *us)
     context->runner.strict = false;
     context->runner.workspace.tracer = NULL;
     HEFT_TRY(heft_array_to_tensor(&self->cell.array, NULL, &tensor, self->error));
-    HEFT_TRY(heft_context_set_input(context, self->rest.column, &tensor, self->error));
+    HEFT_TRY(heft_context_feed(context, 0, &tensor, self->error));
     HEFT_TRY(heft_prefix_draw(&self->rest, self->record, context, &first_draws, &self->arena,
                               self->error));
     *us = INFINITY;
     for (int i = 0; i < TRIES; i++) {
         double start_us = now_us(self);
-        HEFT_TRY(heft_report(heft_context_execute(context), &context->runner.workspace.error,
-                             self->error));
+        HEFT_TRY(heft_forward_error(heft_context_execute(context), &context->runner.workspace.error,
+                                    self->error));
         *us = fmin(*us,
                    (now_us(self) - start_us) * (self->device ? 1 : self->model->settings.threads));
     }
@@ -62,11 +62,11 @@ static heft_status time_the_rest(trial *self, double *us)
     heft_context *context = NULL;
     self->rest.like = self->cell;
     HEFT_TRY(heft_model_of_prefix(self->model, &self->rest, &model, self->error));
-    heft_status status = heft_context_create(model, &context, self->error);
+    heft_status status = heft_context_new(model, &context, self->error);
     if (status == HEFT_OK)
         status = time_runs(self, context, us);
-    heft_context_destroy(context);
-    heft_model_close(model);
+    heft_context_free(context);
+    heft_model_free(model);
     return status;
 }
 

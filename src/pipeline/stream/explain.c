@@ -1,5 +1,4 @@
 /* A stream's stages, with their times and their splits, as JSON. */
-#include "api/boundary.h"
 #include "pipeline/saved.h"
 #include "pipeline/stream/stream.h"
 #include "session/context.h"
@@ -54,16 +53,4 @@ json_t *heft_stream_explain_json(heft_stream *stream)
         return root;
     json_decref(root);
     return NULL;
-}
-
-heft_status heft_stream_explain(heft_stream *stream, const char **json, heft_error *error)
-{
-    if (!stream || !json)
-        return heft_null_argument(__func__, error);
-    json_t *root = heft_stream_explain_json(stream);
-    heft_free(stream->json);
-    *json = stream->json = root ? json_dumps(root, JSON_COMPACT) : NULL;
-    json_decref(root);
-    heft_error cause;
-    return *json ? HEFT_OK : heft_report(heft_out_of_memory(&cause), &cause, error);
 }

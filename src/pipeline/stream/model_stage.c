@@ -2,11 +2,11 @@
 
 #include <string.h>
 
-#include "api/boundary.h"
 #include "base/numbers/arith.h"
 #include "pipeline/stream/window.h"
 #include "session/context.h"
 #include "session/inspect.h"
+#include "session/tensors.h"
 
 static void feed(heft_feeder *self, int column, int input)
 {
@@ -40,8 +40,8 @@ heft_status heft_feeder_open(heft_feeder *self, heft_error *error)
         pthread_mutex_init(&self->lanes[i].lock, NULL);
 
     const heft_port *unfed = NULL;
-    const heft_port *port;
-    for (size_t i = 0; (port = heft_model_input(self->model, i)); i++) {
+    for (size_t i = 0; i < heft_input_count(self->model); i++) {
+        const heft_port *port = &self->model->onnx.inputs[i];
         int column = heft_pipeline_find_column(self->flow->pipeline, port->name);
         if (is_given(self, i) || (column < 0 && port->optional))
             continue;
@@ -58,7 +58,7 @@ heft_status heft_feeder_open(heft_feeder *self, heft_error *error)
         feed(self, self->flow->pipeline->latest, (int)(unfed - self->model->onnx.inputs));
 
     for (int i = 0; i < self->fed.count && heft_pipeline_batching(self->flow->pipeline); i++) {
-        port = &self->model->onnx.inputs[self->prefixes[i].input];
+        const heft_port *port = &self->model->onnx.inputs[self->prefixes[i].input];
         if (port->rank > 0 && port->shape[0] > 0)
             self->fixed_rows = port->shape[0];
     }
@@ -67,8 +67,8 @@ heft_status heft_feeder_open(heft_feeder *self, heft_error *error)
 
 static void close_context(heft_lane *lane)
 {
-    heft_context_destroy(lane->context);
-    heft_model_close(lane->prefixed);
+    heft_context_free(lane->context);
+    heft_model_free(lane->prefixed);
     lane->context = NULL;
     lane->prefixed = NULL;
 }
@@ -80,7 +80,7 @@ void heft_feeder_close(heft_feeder *self)
         heft_arena_release(&lane->scratch);
         pthread_mutex_destroy(&lane->lock);
     }
-    heft_model_close(self->prefixed);
+    heft_model_free(self->prefixed);
 }
 
 /* ---- Inputs ---- */
@@ -189,20 +189,19 @@ static heft_status open_context(heft_feeder *self, heft_lane *lane, bool outdate
         HEFT_TRY(add_prefixes(self, lane, &lane->prefixed, error));
     }
     const heft_model *prefixed = lane->prefixed ? lane->prefixed : self->prefixed;
-    HEFT_TRY(heft_context_create(prefixed ? prefixed : self->model, &lane->context, error));
+    HEFT_TRY(heft_context_new(prefixed ? prefixed : self->model, &lane->context, error));
     lane->context->output_device = NULL;
     heft_context_waive_real_time(lane->context);
     heft_context_watch_for_interrupts(lane->context, heft_flow_is_stopped, self->flow);
     return HEFT_OK;
 }
 
-static heft_status set_input(const heft_feeder *self, heft_lane *lane, size_t input,
-                             const heft_array *array, heft_error *error)
+static heft_status set_input(heft_lane *lane, size_t input, const heft_array *array,
+                             heft_error *error)
 {
     heft_tensor tensor;
     HEFT_TRY(heft_array_to_tensor(array, &lane->scratch, &tensor, error));
-    return heft_context_set_input(lane->context, heft_model_input(self->model, input)->name,
-                                  &tensor, error);
+    return heft_context_feed(lane->context, input, &tensor, error);
 }
 
 static heft_status set_inputs(heft_feeder *self, heft_lane *lane, heft_record *record,
@@ -217,12 +216,12 @@ static heft_status set_inputs(heft_feeder *self, heft_lane *lane, heft_record *r
         HEFT_TRY(open_context(self, lane, outdated, error));
 
     size_t input = 0;
-    for (; input < heft_model_input_count(self->model); input++)
+    for (; input < heft_input_count(self->model); input++)
         if (is_given(self, input))
-            HEFT_TRY(set_input(self, lane, input, &self->given[input], error));
+            HEFT_TRY(set_input(lane, input, &self->given[input], error));
     for (const heft_prefix *prefix = lane->prefixes; prefix < lane->prefixes + self->fed.count;
          prefix++) {
-        HEFT_TRY(set_input(self, lane, (size_t)prefix->input, &prefix->like.array, error));
+        HEFT_TRY(set_input(lane, (size_t)prefix->input, &prefix->like.array, error));
         HEFT_TRY(heft_prefix_draw(prefix, record, lane->context, &input, &lane->scratch, error));
     }
     return HEFT_OK;
@@ -232,16 +231,14 @@ static heft_status set_inputs(heft_feeder *self, heft_lane *lane, heft_record *r
 static heft_status keep_outputs(const heft_feeder *self, heft_lane *lane, heft_record *record,
                                 heft_error *error)
 {
-    size_t count = heft_model_output_count(self->model);
+    size_t count = heft_output_count(self->model);
     record->outputs = heft_arena_alloc(&record->arena, count, sizeof *record->outputs);
     if (!record->outputs)
         return heft_out_of_memory(error);
     for (size_t i = 0; i < count; i++) {
-        heft_tensor tensor;
         heft_array array;
-        HEFT_TRY(heft_context_output(lane->context, heft_model_output(self->model, i)->name,
-                                     &tensor, error));
-        HEFT_TRY(heft_tensor_to_array(&tensor, &lane->scratch, &array, error));
+        HEFT_TRY(
+            heft_tensor_to_array(&lane->context->outputs[i].result, &lane->scratch, &array, error));
         if (record->sample_count < self->fixed_rows && array.rank > 0 &&
             array.dims[0] == self->fixed_rows)
             array.dims[0] = record->sample_count;
@@ -267,7 +264,8 @@ static heft_status run(heft_pump *pump, void *user, heft_record *record, heft_er
     heft_arena_reset(&lane->scratch);
     heft_status status = set_inputs(self, lane, record, error);
     if (status == HEFT_OK)
-        status = heft_context_run(lane->context, error);
+        status = heft_forward_error(heft_context_run_now(lane->context),
+                                    &lane->context->runner.workspace.error, error);
     if (status == HEFT_OK)
         status = keep_outputs(self, lane, record, error);
     if (status == HEFT_OK)

@@ -2,8 +2,13 @@
 
 #include <unistd.h>
 
-#include "api/boundary.h"
 #include "pipeline/saved.h"
+#include "session/tensors.h"
+
+static size_t output_count(const heft_stream *self)
+{
+    return self->feeder.model ? heft_output_count(self->feeder.model) : 0;
+}
 
 static heft_status open_stream(heft_stream *self, const heft_options *options, heft_error *error)
 {
@@ -18,7 +23,7 @@ static heft_status open_stream(heft_stream *self, const heft_options *options, h
                              (heft_offload)settings.offload, &self->arena, &self->offloading,
                              error));
 
-    size_t most = HEFT_MAX_COLUMNS + heft_model_output_count(model);
+    size_t most = HEFT_MAX_COLUMNS + output_count(self);
     self->item.names = self->names = heft_arena_alloc(&self->arena, most, sizeof *self->names);
     self->item.columns = self->columns = heft_arena_alloc(&self->arena, most, sizeof(heft_tensor));
     if (self->arena.failed)
@@ -41,23 +46,13 @@ heft_status heft_stream_open_with(const heft_pipeline *pipeline, const heft_mode
     self->feeder = (heft_feeder){model, &self->flow, &self->offloading, given};
     heft_status status = open_stream(self, options, error);
     if (status != HEFT_OK) {
-        heft_stream_close(self);
+        heft_stream_free(self);
         *stream = NULL;
     }
     return status;
 }
 
-heft_status heft_stream_open(const heft_pipeline *pipeline, const heft_model *model,
-                             const heft_options *options, heft_stream **stream, heft_error *error)
-{
-    if (!pipeline || !stream)
-        return heft_null_argument(__func__, error);
-    heft_error cause;
-    return heft_report(heft_stream_open_with(pipeline, model, NULL, options, stream, &cause),
-                       &cause, error);
-}
-
-void heft_stream_close(heft_stream *stream)
+void heft_stream_free(heft_stream *stream)
 {
     /* In a forked child its threads are gone, perhaps with its locks, so it is left as it is. */
     if (!stream || stream->process != getpid())
@@ -101,8 +96,8 @@ static heft_status list_columns(heft_stream *self, heft_error *error)
         HEFT_TRY(heft_array_to_tensor(&self->record->cells[column].array, NULL,
                                       &self->columns[count++], error));
     }
-    for (size_t i = 0; i < heft_model_output_count(self->feeder.model); i++, count++) {
-        self->names[count] = heft_model_output(self->feeder.model, i)->name;
+    for (size_t i = 0; i < output_count(self); i++, count++) {
+        self->names[count] = self->feeder.model->onnx.outputs[i].name;
         HEFT_TRY(heft_array_to_tensor(&self->record->outputs[i], &self->record->arena,
                                       &self->columns[count], error));
     }
@@ -129,10 +124,8 @@ static heft_status advance(heft_stream *self, heft_error *error)
     return list_columns(self, error);
 }
 
-heft_status heft_stream_next(heft_stream *stream, const heft_item **item, heft_error *error)
+heft_status heft_stream_advance(heft_stream *stream, const heft_item **item)
 {
-    if (!stream || !item)
-        return heft_null_argument(__func__, error);
     heft_error *failure = &stream->failure;
     if (stream->process != getpid())
         heft_error_set(failure, HEFT_BAD_ARGUMENT,
@@ -140,19 +133,11 @@ heft_status heft_stream_next(heft_stream *stream, const heft_item **item, heft_e
     if (failure->status == HEFT_OK)
         failure->status = advance(stream, failure);
     *item = failure->status == HEFT_OK && stream->record ? &stream->item : NULL;
-    return heft_report(failure->status, failure, error);
+    return failure->status;
 }
 
-heft_status heft_stream_save(const heft_stream *stream, const char *path, heft_error *error)
+heft_status heft_stream_to_json(const heft_stream *stream, json_t **root, heft_error *error)
 {
-    if (!stream || !path)
-        return heft_null_argument(__func__, error);
-    json_t *root = NULL;
-    heft_error cause;
     const heft_offloading *split = stream->feeder.has_run ? &stream->offloading : NULL;
-    heft_status status = heft_pipeline_to_json(stream->flow.pipeline, split, &root, &cause);
-    if (status == HEFT_OK)
-        status = heft_json_write(root, path, &cause);
-    json_decref(root);
-    return heft_report(status, &cause, error);
+    return heft_pipeline_to_json(stream->flow.pipeline, split, root, error);
 }

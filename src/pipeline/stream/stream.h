@@ -27,6 +27,13 @@ struct heft_stream {
 heft_status heft_stream_open_with(const heft_pipeline *pipeline, const heft_model *model,
                                   const heft_array *given, const heft_options *options,
                                   heft_stream **stream, heft_error *error);
+void heft_stream_free(heft_stream *stream); /* accepts NULL */
+
+/* heft_stream_next. An error goes to the stream's `failure`. */
+heft_status heft_stream_advance(heft_stream *stream, const heft_item **item);
+
+/* What heft_stream_save writes. */
+heft_status heft_stream_to_json(const heft_stream *stream, json_t **root, heft_error *error);
 
 /* Before the first item. All of the stream's threads ask often, and a yes stops it. */
 void heft_stream_watch_for_interrupts(heft_stream *stream, heft_interrupt_check *check, void *user);

@@ -2,12 +2,12 @@
 
 #include <math.h>
 
-#include "api/boundary.h"
 #include "base/json.h"
 #include "base/numbers/statistics.h"
 #include "session/gpu_verdicts.h"
 #include "session/inspect.h"
 #include "tune/model/difference.h"
+#include "tune/model/tune.h"
 
 enum {
     FEWEST_ROUNDS = 3,
@@ -73,7 +73,7 @@ static heft_status run(trial *self, heft_context *context, const heft_context *s
 
 static void compare_outputs(trial *self)
 {
-    for (int i = 0; i < (int)heft_model_output_count(self->on_cpu->model); i++) {
+    for (int i = 0; i < (int)heft_output_count(self->on_cpu->model); i++) {
         double difference = heft_relative_difference(heft_frame_output(self->on_gpu->frame, i),
                                                      heft_frame_output(self->on_cpu->frame, i));
         self->difference = fmax(self->difference, difference);
@@ -113,7 +113,8 @@ static heft_status time_sample(trial *self, const heft_context *sample, double *
     for (; rounds < MOST_ROUNDS; rounds++) {
         if (rounds >= FEWEST_ROUNDS && heft_tuner_now_us(tuner) >= tuner->deadline_us)
             break;
-        HEFT_TRY(heft_report(heft_tuner_report(tuner), &tuner->workspace.error, self->error));
+        HEFT_TRY(
+            heft_forward_error(heft_tuner_report(tuner), &tuner->workspace.error, self->error));
         HEFT_TRY(time_run(self, self->on_cpu, sample, &cpu_times[rounds]));
         HEFT_TRY(time_run(self, self->on_gpu, sample, &gpu_times[rounds]));
         compare_outputs(self);
@@ -168,7 +169,7 @@ static heft_status try_bucket(trial *self, int first, json_t *reasons)
     heft_status status = self->has_failed ? HEFT_OK : judge(self, first, &verdict);
     if (self->has_failed) {
         if (model->settings.strict)
-            return heft_report(self->fault.status, &self->fault, self->error);
+            return heft_forward_error(self->fault.status, &self->fault, self->error);
         heft_auto_gpu_give_up(model, &self->fault);
         verdict.reason =
             heft_arena_printf(&self->arena, "it failed when tuned: %s", self->fault.message);
@@ -202,8 +203,8 @@ static bool starts_a_bucket(const trial *self, int index)
 static heft_status try_buckets(trial *self, json_t *reasons)
 {
     const heft_model *model = self->samples[0]->model;
-    HEFT_TRY(heft_context_create(model, &self->on_cpu, self->error));
-    HEFT_TRY(heft_context_create(model, &self->on_gpu, self->error));
+    HEFT_TRY(heft_context_new(model, &self->on_cpu, self->error));
+    HEFT_TRY(heft_context_new(model, &self->on_gpu, self->error));
     self->on_gpu->gpu.selector = self->tuner->selector;
     self->tuner->status.step = "the GPU against the CPU";
     for (int i = 0; i < self->sample_count; i++)
@@ -219,8 +220,8 @@ heft_status heft_try_gpus(heft_context *const *samples, int count, heft_tuner *t
     if (fault)
         self.fault = *fault;
     heft_status status = try_buckets(&self, reasons);
-    heft_context_destroy(self.on_cpu);
-    heft_context_destroy(self.on_gpu);
+    heft_context_free(self.on_cpu);
+    heft_context_free(self.on_gpu);
     heft_model_forget_plans(samples[0]->model); /* so that the loser's weights go */
     heft_arena_release(&self.arena);
     return status;

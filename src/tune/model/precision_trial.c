@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "tune/model/difference.h"
+#include "tune/model/tune.h"
 
 void heft_precision_trial_use(heft_precision_trial *self, const char *layers)
 {
@@ -15,7 +16,7 @@ heft_status heft_precision_trial_run(heft_precision_trial *self, int context, in
 {
     heft_context **place = &self->contexts[context];
     if (!*place)
-        HEFT_TRY(heft_context_create(self->model, place, self->error));
+        HEFT_TRY(heft_context_new(self->model, place, self->error));
     (*place)->runner.observer = observer ? *observer : (heft_observer){0};
     heft_status status = heft_context_rehearse(*place, self->samples[sample], self->tuner);
     if (status != HEFT_OK) {
@@ -31,7 +32,7 @@ heft_status heft_precision_trial_run(heft_precision_trial *self, int context, in
 static heft_status record_outputs(heft_precision_trial *self, int sample)
 {
     HEFT_TRY(heft_precision_trial_run(self, HEFT_PRECISION_MODEL, sample, NULL));
-    size_t count = heft_model_output_count(self->model);
+    size_t count = heft_output_count(self->model);
     heft_array *outputs = self->expected[sample] =
         heft_arena_alloc(&self->arena, count, sizeof *outputs);
     if (!outputs)
@@ -71,8 +72,8 @@ heft_status heft_precision_trial_open(heft_precision_trial *self)
 void heft_precision_trial_close(heft_precision_trial *self)
 {
     for (int i = 0; i < HEFT_COUNT(self->contexts); i++)
-        heft_context_destroy(self->contexts[i]);
-    heft_model_close(self->model);
+        heft_context_free(self->contexts[i]);
+    heft_model_free(self->model);
     heft_weights_destroy(self->planner.weights);
     heft_lock_destroy(&self->planner.lock);
     heft_arena_release(&self->arena);
@@ -81,7 +82,7 @@ void heft_precision_trial_close(heft_precision_trial *self)
 double heft_precision_trial_error(const heft_precision_trial *self, int context, int sample)
 {
     double worst = 0;
-    for (int i = 0; i < (int)heft_model_output_count(self->model); i++) {
+    for (int i = 0; i < (int)heft_output_count(self->model); i++) {
         const heft_array *actual = heft_frame_output(self->contexts[context]->frame, i);
         worst = fmax(worst, heft_relative_difference(actual, &self->expected[sample][i]));
     }

@@ -43,7 +43,7 @@ static bool is_held_out(int sample)
 static int64_t input_size(const heft_context *sample)
 {
     int64_t size = 0;
-    for (size_t i = 0; i < heft_model_input_count(sample->model); i++)
+    for (size_t i = 0; i < heft_input_count(sample->model); i++)
         size += heft_array_count(&sample->inputs[i].array);
     return size;
 }

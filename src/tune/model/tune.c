@@ -1,5 +1,7 @@
-/* Tuning a model: a run on each sample shows which segments there are and what they are given. */
-#include "api/boundary.h"
+#include "tune/model/tune.h"
+
+#include <assert.h>
+
 #include "base/json.h"
 #include "session/context.h"
 #include "session/inspect.h"
@@ -77,7 +79,7 @@ static bool is_stopped(void *tuner)
 heft_status heft_context_rehearse(heft_context *context, const heft_context *sample,
                                   heft_tuner *tuner)
 {
-    for (size_t i = 0; i < heft_model_input_count(sample->model); i++) {
+    for (size_t i = 0; i < heft_input_count(sample->model); i++) {
         heft_input_state *input = &context->inputs[i];
         heft_arena_reset(&input->elements);
         HEFT_TRY(heft_array_fetch(&sample->inputs[i].array, &input->elements, &input->array,
@@ -101,15 +103,15 @@ static heft_status probe(collector *self, const heft_context *sample, heft_tuner
                          heft_error *error)
 {
     heft_context *context;
-    HEFT_TRY(heft_context_create(sample->model, &context, error));
+    HEFT_TRY(heft_context_new(sample->model, &context, error));
     if (tuner->selector != &sample->model->planner->selector)
         context->gpu.selector = tuner->selector;
     context->runner.observer = (heft_observer){.user = self, .segment = collect};
     heft_status status = heft_context_rehearse(context, sample, tuner);
     if (status == HEFT_OK)
         status = heft_context_report_idle_rules(context);
-    heft_report(status, &context->runner.workspace.error, error);
-    heft_context_destroy(context);
+    heft_forward_error(status, &context->runner.workspace.error, error);
+    heft_context_free(context);
     return self->arena.failed ? heft_out_of_memory(error) : status;
 }
 
@@ -128,10 +130,11 @@ static heft_status tune_once(heft_context *const *samples, size_t count, heft_tu
         status = heft_tune_jobs(tuner, self.jobs, self.count);
     heft_model_forget_plans(model);
     heft_arena_release(&self.arena);
-    return heft_report(status, &tuner->workspace.error, error);
+    return heft_forward_error(status, &tuner->workspace.error, error);
 }
 
-/* Its choices would come before what is measured now, and its weights would escape chilling. */
+/* Its choices would come before what is measured now, and its weights would escape eviction from
+ * the cache. */
 static heft_status retire_plan_file(heft_planner *planner, heft_error *error)
 {
     HEFT_TRY(heft_lock_take(&planner->lock, NULL, error));
@@ -192,7 +195,7 @@ static heft_status tune_with_gpus(heft_context *const *samples, size_t count, he
     tuner->tally.unmeasured += second.tally.unmeasured;
     tuner->tally.failures += second.tally.failures;
     if (status == HEFT_CANCELLED)
-        return heft_report(status, &fault, error);
+        return heft_forward_error(status, &fault, error);
     second.deadline_us = start_us + left_us;
     return heft_try_gpus(samples, (int)count, &second, status == HEFT_OK ? NULL : &fault, outcomes,
                          error);
@@ -209,17 +212,6 @@ static heft_status tune_within_run(heft_context *context, heft_tuner *tuner, hef
                       : tune_with_gpus(&context, 1, tuner, NULL, error);
 }
 
-static heft_status check_samples(heft_context *const *samples, size_t count, heft_error *error)
-{
-    for (size_t i = 1; i < count; i++)
-        if (!samples[i] || samples[i]->model != samples[0]->model)
-            return heft_fail(error, HEFT_BAD_ARGUMENT, "the samples must be of one model");
-    if (samples[0]->model->settings.tune == HEFT_TUNE_OFF)
-        return heft_fail(error, HEFT_BAD_ARGUMENT,
-                         "the option tune is off, so measurements would not be used");
-    return HEFT_OK;
-}
-
 /* `spent` and `gpu` may be NULL. */
 static json_t *describe(const heft_tally *tally, double seconds, json_t *spent, json_t *gpu)
 {
@@ -231,47 +223,34 @@ static json_t *describe(const heft_tally *tally, double seconds, json_t *spent, 
                      "gpu", gpu);
 }
 
-heft_status heft_tune(heft_context *const *samples, size_t count, heft_progress_callback *progress,
-                      void *user, const char **report, heft_error *error)
+heft_status heft_tune_samples(heft_context *const *samples, size_t count,
+                              heft_progress_callback *progress, void *user, const char **report)
 {
-    if (!samples || count == 0 || !samples[0])
-        return heft_null_argument(__func__, error);
-    for (size_t i = 0; i < count && samples[i]; i++)
-        HEFT_TRY(heft_context_check_idle(samples[i], error));
-    heft_error *cause = &samples[0]->runner.workspace.error;
+    const heft_model *model = samples[0]->model;
+    heft_error *error = &samples[0]->runner.workspace.error;
     heft_tuner tuner = {.progress = progress, .progress_user = user};
-    const heft_clock *clock = heft_platform_clock(samples[0]->model->planner->selector.platform);
+    const heft_clock *clock = heft_platform_clock(model->planner->selector.platform);
     double start = clock->now_us();
-    heft_status status = check_samples(samples, count, cause);
     json_t *spent = NULL;
-    json_t *gpu = samples[0]->model->auto_gpu ? json_array() : NULL;
-    heft_budget_scope budget_scope = heft_budget_enter(samples[0]->model->budget);
-    if (status == HEFT_OK)
-        status = begin(samples[0]->model, &tuner, cause);
+    json_t *gpu = model->auto_gpu ? json_array() : NULL;
+    heft_budget_scope budget_scope = heft_budget_enter(model->budget);
+    heft_status status = begin(model, &tuner, error);
     bool has_begun = status == HEFT_OK;
-    if (status == HEFT_OK && samples[0]->model->settings.tolerance > 0)
-        status = heft_spend_tolerance(samples, (int)count, &tuner, &spent, cause);
+    if (status == HEFT_OK && model->settings.tolerance > 0)
+        status = heft_spend_tolerance(samples, (int)count, &tuner, &spent, error);
     if (status == HEFT_OK)
-        status = samples[0]->model->auto_gpu ? tune_with_gpus(samples, count, &tuner, gpu, cause)
-                                             : tune(samples, count, &tuner, cause);
+        status = model->auto_gpu ? tune_with_gpus(samples, count, &tuner, gpu, error)
+                                 : tune(samples, count, &tuner, error);
     if (has_begun)
-        heft_planner_unpin_originals(samples[0]->model->planner);
-    heft_budget_leave(budget_scope, status, cause);
+        heft_planner_unpin_originals(model->planner);
+    heft_budget_leave(budget_scope, status, error);
     if (status == HEFT_OK && report) {
         json_t *json = describe(&tuner.tally, (clock->now_us() - start) * 1e-6, spent, gpu);
         status = heft_context_keep_json(samples[0], json, report);
     }
     json_decref(spent);
     json_decref(gpu);
-    return heft_report(status, cause, error);
-}
-
-uint64_t heft_context_bucket(const heft_context *context)
-{
-    uint64_t bucket = 1;
-    for (size_t i = 0; i < heft_model_input_count(context->model); i++)
-        bucket = heft_widen_bucket(bucket, &context->inputs[i].array);
-    return bucket;
+    return status;
 }
 
 static int check_cancellation(void *cancellation, const heft_progress *progress)
@@ -281,10 +260,9 @@ static int check_cancellation(void *cancellation, const heft_progress *progress)
     return heft_cancellation_check(cancellation, true, &ignored) != HEFT_OK;
 }
 
-heft_status heft_context_tune_if_due(heft_context *context)
+heft_status heft_tune_before_run(heft_context *context)
 {
-    if (context->model->settings.tune < HEFT_TUNE_MISSING)
-        return HEFT_OK;
+    assert(context->model->settings.tune >= HEFT_TUNE_MISSING);
     uint64_t bucket = heft_context_bucket(context);
     if (bucket == context->tuned_bucket)
         return HEFT_OK;

@@ -6,6 +6,7 @@
 #include "session/inspect.h"
 #include "support/folder.h"
 #include "support/formula.h"
+#include "support/open_on.h"
 
 enum {
     MOST_OPEN = 32

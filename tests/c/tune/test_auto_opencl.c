@@ -6,6 +6,7 @@
 #include "session/gpu_verdicts.h"
 #include "session/inspect.h"
 #include "support/gpu.h"
+#include "support/open_on.h"
 #include "tune/model/gpu_trial.h"
 
 enum {

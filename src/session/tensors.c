@@ -1,4 +1,4 @@
-#include "api/boundary.h"
+#include "session/tensors.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -9,20 +9,6 @@ enum {
     DLPACK_PINNED_HOST = 3,
     DEEPEST_CONTAINER = 2
 };
-
-heft_status heft_report(heft_status status, const heft_error *cause, heft_error *error)
-{
-    if (status != HEFT_OK && error)
-        heft_error_repeat(error, status, cause->message);
-    return status;
-}
-
-heft_status heft_null_argument(const char *function, heft_error *error)
-{
-    if (error)
-        heft_error_set(error, HEFT_BAD_ARGUMENT, "%s was given a null pointer", function);
-    return HEFT_BAD_ARGUMENT;
-}
 
 static heft_status describe(const heft_tensor *tensor, heft_array *array, heft_error *error)
 {
