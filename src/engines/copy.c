@@ -1,12 +1,6 @@
 /* Moves a tensor without gaps between the host and the site's device, as it lies. */
 #include "engines/kernel.h"
 
-static const char *rejects(const heft_site *site)
-{
-    (void)site;
-    return NULL;
-}
-
 static heft_layout input_layout(const heft_site *site, int input)
 {
     (void)site;
@@ -32,7 +26,6 @@ const heft_kernel heft_copy_kernel = {
     .engine = "device",
     .name = "copy",
     .version = 1,
-    .rejects = rejects,
     .input_layout = input_layout,
     .output_layout = output_layout,
     .run = run,

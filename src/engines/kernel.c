@@ -1,15 +1,36 @@
 #include "engines/kernel.h"
 
-#include <string.h>
-
 bool heft_kernel_serves(const heft_kernel *kernel, const heft_node *node)
 {
-    if (!kernel->ops)
+    if (!kernel->signatures)
         return true;
-    for (const char *const *name = kernel->ops; *name; name++)
-        if (strcmp(*name, node->op->name) == 0)
+    for (const heft_signature *entry = kernel->signatures; heft_is_signature(entry); entry++)
+        if (heft_signature_has_op(entry, node->op))
             return true;
     return false;
+}
+
+const heft_signature *heft_kernel_signature(const heft_kernel *kernel, const heft_call *call)
+{
+    for (const heft_signature *entry = kernel->signatures; heft_is_signature(entry); entry++)
+        if (heft_signature_fits(entry, call))
+            return entry;
+    return NULL;
+}
+
+static bool takes_only_float32(const heft_kernel *kernel)
+{
+    for (const heft_signature *entry = kernel->signatures; heft_is_signature(entry); entry++)
+        if ((entry->input | entry->second | entry->output | entry->others) != HEFT_F32)
+            return false;
+    return true;
+}
+
+const char *heft_kernel_rejects(const heft_kernel *kernel, const heft_site *site)
+{
+    if (kernel->signatures && !heft_kernel_signature(kernel, &site->call))
+        return takes_only_float32(kernel) ? "it takes only float32" : "it is for other types";
+    return kernel->rejects ? kernel->rejects(site) : NULL;
 }
 
 heft_layout heft_kernel_input_layout(const heft_kernel *kernel, const heft_site *site, int input)

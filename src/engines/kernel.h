@@ -16,6 +16,7 @@
 #include "base/system/float_mode.h"
 #include "base/threads/pool.h"
 #include "devices/device.h"
+#include "engines/signature.h"
 #include "graph/layout.h"
 #include "ops/op.h"
 #include "weights/weights.h"
@@ -85,12 +86,12 @@ typedef struct heft_kernel {
     /* It honours its operators' `aliases`: such an output may have the data of its input. */
     bool works_in_place;
 
-    /* The operators that it may compute, ending with NULL. */
-    const char *const *ops;
+    /* The operators and types that it is for; see HEFT_SIGNATURES. NULL stands for all of them. */
+    const heft_signature *signatures;
 
-    /* NULL if it can compute the site with the site's tuning, else a static string that says why
-     * not. Asked at every binding, with shapes that have passed the shape rule and outputs that
-     * are not all empty. Must not look at strides. */
+    /* Optional. NULL if it can compute the site with the site's tuning, else a static string that
+     * says why not. Asked at every binding, of a call that fits a signature, has passed the shape
+     * rule, and has an output that is not empty. Must not look at strides. */
     const char *(*rejects)(const heft_site *site);
 
     /* The layouts that it reads and writes; NULL means HEFT_PLAIN throughout. These are asked once,
@@ -148,6 +149,13 @@ extern const heft_kernel heft_copy_kernel;
 
 /* Whether the kernel lists the node's operator. */
 bool heft_kernel_serves(const heft_kernel *kernel, const heft_node *node);
+
+/* The first of the kernel's signatures that the call fits; NULL if there is none. */
+const heft_signature *heft_kernel_signature(const heft_kernel *kernel, const heft_call *call);
+
+/* NULL if a kernel that serves the site's node can compute the site, else why not: because of its
+ * types, or as `rejects` says. */
+const char *heft_kernel_rejects(const heft_kernel *kernel, const heft_site *site);
 
 heft_layout heft_kernel_input_layout(const heft_kernel *kernel, const heft_site *site, int input);
 heft_layout heft_kernel_output_layout(const heft_kernel *kernel, const heft_site *site);

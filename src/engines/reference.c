@@ -1,12 +1,6 @@
 #include "engines/kernel.h"
 #include "ops/fused/reorder.h"
 
-static const char *rejects(const heft_site *site)
-{
-    (void)site;
-    return NULL;
-}
-
 static bool is_reorder(const heft_site *site)
 {
     return heft_node_is(site->call.node, "heft.Reorder");
@@ -41,7 +35,6 @@ const heft_kernel heft_reference_kernel = {
     .engine = "reference",
     .name = "reference",
     .version = 1,
-    .rejects = rejects,
     .input_layout = input_layout,
     .output_layout = output_layout,
     .estimate = estimate,

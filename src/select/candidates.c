@@ -82,7 +82,7 @@ static const char *objection_to(const lister *self, const heft_kernel *kernel)
     /* Tuning may change a layer's kernel after its error has been checked. */
     if (kernel->magnifies_rounding && self->selector->settings->tolerance > 0)
         return "its error is not the one that the tolerance was checked with";
-    return kernel->rejects(&self->site);
+    return heft_kernel_rejects(kernel, &self->site);
 }
 
 static heft_status add(lister *self, const heft_engine *engine, const heft_kernel *kernel,

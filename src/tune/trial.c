@@ -114,7 +114,7 @@ const char *heft_trial_rejects(heft_trial *trial, const heft_kernel *kernel, hef
     if (heft_outputs_are_empty(&trial->site.call))
         return "there is nothing to compute";
     heft_assign_site(&trial->site, kernel, tuning);
-    return kernel->rejects(&trial->site);
+    return heft_kernel_rejects(kernel, &trial->site);
 }
 
 int heft_trial_tunings(heft_trial *trial, const heft_kernel *kernel,

@@ -54,28 +54,6 @@ int HEFT_SIMD(find_operator)(const char *const *operators, const heft_node *node
     return place;
 }
 
-bool HEFT_SIMD(all_float)(const heft_call *call)
-{
-    for (int i = 0; i < call->input_count; i++)
-        if (call->inputs[i] && call->inputs[i]->type != HEFT_FLOAT32)
-            return false;
-    for (int i = 0; i < call->output_count; i++)
-        if (call->outputs[i] && call->outputs[i]->type != HEFT_FLOAT32)
-            return false;
-    return true;
-}
-
-const char *HEFT_SIMD(rejects_nothing)(const heft_site *site)
-{
-    (void)site;
-    return NULL;
-}
-
-const char *HEFT_SIMD(rejects_unless_float)(const heft_site *site)
-{
-    return HEFT_SIMD(all_float)(&site->call) ? NULL : "the type is not float32";
-}
-
 heft_layout HEFT_SIMD(strided_input)(const heft_site *site, int input)
 {
     (void)site;

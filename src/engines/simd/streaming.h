@@ -18,12 +18,7 @@ double HEFT_SIMD(estimate_stream)(const heft_site *site);
 /* The place of the node's operator in a kernel's list, which has it. */
 int HEFT_SIMD(find_operator)(const char *const *operators, const heft_node *node);
 
-/* Whether all operands that are present are float32. */
-bool HEFT_SIMD(all_float)(const heft_call *call);
-
 /* Common choices for a kernel's entry. */
-const char *HEFT_SIMD(rejects_nothing)(const heft_site *site);
-const char *HEFT_SIMD(rejects_unless_float)(const heft_site *site);
 heft_layout HEFT_SIMD(strided_input)(const heft_site *site, int input);
 heft_layout HEFT_SIMD(like_inputs)(const heft_site *site);
 

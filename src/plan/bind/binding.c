@@ -225,7 +225,7 @@ static heft_status bind_kernel(heft_binding *binding, heft_bound_step *bound)
         return misfit(call->error, "an output is no longer empty");
 
     const heft_kernel *kernel = step->choice.chosen->kernel;
-    const char *rejected = kernel->rejects(site);
+    const char *rejected = kernel->rejects ? kernel->rejects(site) : NULL;
     if (rejected)
         return misfit(call->error, rejected);
     for (int i = 0; i < call->input_count; i++)

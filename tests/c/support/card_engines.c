@@ -12,6 +12,7 @@ card_conduct card;
 card_tally tally;
 
 static const char *const ops[] = {"Sin", "Cos", "Tanh", "Add", NULL};
+static const heft_signature signatures[] = {{ops}, {0}};
 
 void reset_tally(void)
 {
@@ -144,8 +145,13 @@ static heft_status run(const heft_site *site)
 
 static const heft_kernel *const *host_kernels(heft_isa isa)
 {
-    static const heft_kernel kernel = {
-        "desk", "desk_wave", 1, .ops = ops, .rejects = rejects, .estimate = estimate, .run = run};
+    static const heft_kernel kernel = {"desk",
+                                       "desk_wave",
+                                       1,
+                                       .signatures = signatures,
+                                       .rejects = rejects,
+                                       .estimate = estimate,
+                                       .run = run};
     static const heft_kernel *const kernels[] = {&kernel, NULL};
     (void)isa;
     return kernels;
@@ -156,7 +162,7 @@ static const heft_kernel *const *card_kernels(heft_isa isa)
     static const heft_kernel kernel = {"card",
                                        "card_wave",
                                        1,
-                                       .ops = ops,
+                                       .signatures = signatures,
                                        .rejects = rejects,
                                        .estimate = estimate,
                                        .prepare = prepare,

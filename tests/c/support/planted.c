@@ -70,7 +70,7 @@ static const char *describe(void)
     return "its library was not found";
 }
 
-static const char *const ops[] = {"Sin", "Cos", NULL};
+static const heft_signature signatures[] = {{HEFT_OPS("Sin", "Cos")}, {0}};
 
 /* A kernel's functions are not told which kernel they belong to, so each needs its own. */
 #define PLANT(id, index)                                                                           \
@@ -113,7 +113,7 @@ static const char *const ops[] = {"Sin", "Cos", NULL};
     static heft_kernel id##_kernel = {                                                             \
         .engine = #id,                                                                             \
         .name = #id "_wave",                                                                       \
-        .ops = ops,                                                                                \
+        .signatures = signatures,                                                                  \
         .rejects = id##_rejects,                                                                   \
         .input_layout = id##_input_layout,                                                         \
         .output_layout = id##_output_layout,                                                       \

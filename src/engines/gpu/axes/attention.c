@@ -77,8 +77,6 @@ static const heft_attention_form *choose_form(const heft_site *site)
 static const char *rejects(const heft_site *site)
 {
     const heft_call *call = &site->call;
-    if (call->outputs[0]->type != HEFT_FLOAT32)
-        return "the type is not float32";
     if (heft_input(call, HEFT_FUSED_FACTOR) ||
         ((const heft_fused_attention_params *)call->params)->zeroes_nan)
         return "it takes no factor, and does not zero NaN";
@@ -192,7 +190,7 @@ const heft_kernel heft_gpu_attention = {
     .engine = "gpu",
     .name = "attention",
     .version = 1,
-    .ops = (const char *const[]){"heft.FusedAttention", NULL},
+    .signatures = HEFT_SIGNATURES({HEFT_OPS("heft.FusedAttention"), .input = HEFT_F32}),
     .rejects = rejects,
     .input_layout = input_layout,
     .output_layout = heft_axes_like_inputs,

@@ -6,8 +6,6 @@ const char *heft_axes_rejects(const heft_site *site)
 {
     const heft_array *x = site->call.inputs[0];
     const heft_array *y = site->call.outputs[0];
-    if (x->type != HEFT_FLOAT32)
-        return "the type is not float32";
     if (!y)
         return "the first output is not wanted";
     if (heft_array_count(x) == 0)

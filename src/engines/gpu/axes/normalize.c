@@ -8,18 +8,6 @@ enum {
     NORM_BIAS
 };
 
-static const char *rejects_types(const heft_site *site)
-{
-    const heft_call *call = &site->call;
-    for (int i = 0; i < call->input_count; i++)
-        if (call->inputs[i] && call->inputs[i]->type != HEFT_FLOAT32)
-            return "the type is not float32";
-    for (int i = 0; i < call->output_count; i++)
-        if (call->outputs[i] && call->outputs[i]->type != HEFT_FLOAT32)
-            return "the statistics are not float32";
-    return heft_axes_rejects(site);
-}
-
 static heft_status prepare(heft_site *site, heft_weights *weights)
 {
     (void)weights;
@@ -60,7 +48,7 @@ static const char *rejects_layer(const heft_site *site)
     /* A scale that repeats along some axes would keep those from merging. */
     if (site->call.inputs[NORM_X]->rank > HEFT_LANES_AXES && scale->rank > HEFT_LANES_AXES - 2)
         return "there are too many axes";
-    return rejects_types(site);
+    return heft_axes_rejects(site);
 }
 
 static heft_status bind_layer(heft_site *site)
@@ -80,7 +68,8 @@ const heft_kernel heft_gpu_layer_norm = {
     .engine = "gpu",
     .name = "layer_norm",
     .version = 1,
-    .ops = (const char *const[]){"LayerNormalization", "RMSNormalization", NULL},
+    .signatures = HEFT_SIGNATURES({HEFT_OPS("LayerNormalization", "RMSNormalization"),
+                                   .input = HEFT_F32, .others = HEFT_F32}),
     .rejects = rejects_layer,
     .input_layout = heft_lanes_input_layout,
     .output_layout = heft_axes_like_inputs,
@@ -98,7 +87,7 @@ const heft_kernel heft_gpu_layer_norm = {
 static const char *rejects_group(const heft_site *site)
 {
     bool can_split = site->call.inputs[NORM_X]->rank < HEFT_MAX_RANK;
-    return can_split ? rejects_types(site) : "there are too many axes";
+    return can_split ? heft_axes_rejects(site) : "there are too many axes";
 }
 
 /* The same elements as [batch, groups, channels of a group, ...]. */
@@ -136,7 +125,8 @@ const heft_kernel heft_gpu_group_norm = {
     .engine = "gpu",
     .name = "group_norm",
     .version = 1,
-    .ops = (const char *const[]){"InstanceNormalization", "GroupNormalization", NULL},
+    .signatures = HEFT_SIGNATURES({HEFT_OPS("InstanceNormalization", "GroupNormalization"),
+                                   .input = HEFT_F32, .others = HEFT_F32}),
     .rejects = rejects_group,
     .input_layout = heft_lanes_input_layout,
     .output_layout = heft_axes_like_inputs,

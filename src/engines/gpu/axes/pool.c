@@ -78,7 +78,7 @@ const heft_kernel heft_gpu_pool = {
     .engine = "gpu",
     .name = "pool",
     .version = 1,
-    .ops = (const char *const[]){"MaxPool", "AveragePool", NULL},
+    .signatures = HEFT_SIGNATURES({HEFT_OPS("MaxPool", "AveragePool"), .input = HEFT_F32}),
     .rejects = rejects,
     .input_layout = input_layout,
     .output_layout = heft_axes_nearest_layout,

@@ -184,7 +184,7 @@ const heft_kernel heft_gpu_resize = {
     .engine = "gpu",
     .name = "resize",
     .version = 1,
-    .ops = (const char *const[]){"Resize", NULL},
+    .signatures = HEFT_SIGNATURES({HEFT_OPS("Resize"), .input = HEFT_F32}),
     .rejects = rejects,
     .input_layout = input_layout,
     .output_layout = heft_axes_nearest_layout,

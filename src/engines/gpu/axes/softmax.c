@@ -32,7 +32,7 @@ const heft_kernel heft_gpu_softmax = {
     .engine = "gpu",
     .name = "softmax",
     .version = 1,
-    .ops = (const char *const[]){"Softmax", "LogSoftmax", NULL},
+    .signatures = HEFT_SIGNATURES({HEFT_OPS("Softmax", "LogSoftmax"), .input = HEFT_F32}),
     .rejects = heft_axes_rejects,
     .input_layout = heft_lanes_input_layout,
     .output_layout = heft_axes_like_inputs,

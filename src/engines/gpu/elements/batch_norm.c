@@ -9,9 +9,6 @@ enum {
 static const char *rejects(const heft_site *site)
 {
     const heft_call *call = &site->call;
-    for (int i = 0; i < BATCH_INPUTS; i++)
-        if (call->inputs[i]->type != HEFT_FLOAT32)
-            return "an input is not float32";
     for (int i = 1; i < call->output_count; i++)
         if (call->outputs[i])
             return "it gives statistics";
@@ -60,7 +57,8 @@ const heft_kernel heft_gpu_batch_norm = {
     .engine = "gpu",
     .name = "batch_norm",
     .version = 1,
-    .ops = (const char *const[]){"BatchNormalization", NULL},
+    .signatures =
+        HEFT_SIGNATURES({HEFT_OPS("BatchNormalization"), .input = HEFT_F32, .others = HEFT_F32}),
     .rejects = rejects,
     .input_layout = input_layout,
     .output_layout = heft_elements_like_inputs,

@@ -61,7 +61,7 @@ const heft_kernel heft_gpu_chain = {
     .engine = "gpu",
     .name = "chain",
     .version = 1,
-    .ops = heft_chain_code_operators,
+    .signatures = HEFT_SIGNATURES({heft_chain_code_operators, .output = HEFT_F32}),
     .rejects = rejects,
     .input_layout = input_layout,
     .output_layout = heft_elements_like_inputs,

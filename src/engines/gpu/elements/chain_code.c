@@ -258,8 +258,6 @@ static const char *allot_registers(chain_code *code)
 
 const char *heft_chain_translate(const heft_node *node, chain_translation *translation)
 {
-    if (node->outputs[0]->type != HEFT_FLOAT32)
-        return "the output is not float32";
     if (node->input_count > HEFT_CHAIN_INPUTS)
         return "it has too many inputs";
     *translation = (chain_translation){0};

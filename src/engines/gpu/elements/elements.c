@@ -85,11 +85,6 @@ heft_launch heft_grid_launch(const heft_site *site, int slot, int64_t pieces, co
                          .params_size = params_size};
 }
 
-const char *heft_elements_rejects_strings(const heft_site *site)
-{
-    return site->call.outputs[0]->type == HEFT_STRING ? "strings stay on the host" : NULL;
-}
-
 heft_layout heft_elements_strided(const heft_site *site, int input)
 {
     return heft_has_bit(site->call.node->op->shape_inputs, input) ? HEFT_PLAIN : HEFT_STRIDED;

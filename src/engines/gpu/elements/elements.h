@@ -49,7 +49,6 @@ heft_launch heft_grid_launch(const heft_site *site, int slot, int64_t pieces, co
 
 /* ---- For the fields of kernels ---- */
 
-const char *heft_elements_rejects_strings(const heft_site *site);
 heft_layout heft_elements_strided(const heft_site *site, int input);
 heft_layout heft_elements_like_inputs(const heft_site *site);
 double heft_elements_estimate(const heft_site *site);

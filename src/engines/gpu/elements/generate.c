@@ -9,12 +9,9 @@
 static const char *rejects_generate(const heft_site *site)
 {
     const heft_array *y = site->call.outputs[0];
-    if (!heft_node_is(site->call.node, "Range"))
-        return heft_typed_rejects_bits(site);
-    if (y->type == HEFT_FLOAT32)
-        return y->dims[0] <= 1 << FLT_MANT_DIG ? NULL : "a float cannot count so far";
-    bool is_integer = heft_type_is(y->type, HEFT_INTEGERS) && heft_typed_knows(y->type);
-    return is_integer ? NULL : "it cannot compute with this type";
+    bool counts_in_floats = heft_node_is(site->call.node, "Range") && y->type == HEFT_FLOAT32;
+    return counts_in_floats && y->dims[0] > 1 << FLT_MANT_DIG ? "a float cannot count so far"
+                                                              : NULL;
 }
 
 /* Of an array with one element, which may be unaligned. heft runs on little-endian hosts. */
@@ -48,7 +45,9 @@ const heft_kernel heft_gpu_generate = {
     .engine = "gpu",
     .name = "generate",
     .version = 1,
-    .ops = (const char *const[]){"ConstantOfShape", "Range", NULL},
+    .signatures =
+        HEFT_SIGNATURES({HEFT_OPS("ConstantOfShape"), .output = HEFT_WORD_TYPES},
+                        {HEFT_OPS("Range"), .input = HEFT_F32 | HEFT_TYPED_INTEGERS | HEFT_U64}),
     .rejects = rejects_generate,
     .estimate = heft_elements_estimate,
     .prepare = heft_typed_prepare,
@@ -58,14 +57,6 @@ const heft_kernel heft_gpu_generate = {
 };
 
 /* ---- Trilu ---- */
-
-static const char *rejects_trilu(const heft_site *site)
-{
-    const heft_array *shift = heft_input(&site->call, 1);
-    if (shift && !heft_typed_knows(shift->type))
-        return "it cannot compute with the type of k";
-    return heft_typed_rejects_bits(site);
-}
 
 static heft_status bind_trilu(heft_site *site)
 {
@@ -83,8 +74,8 @@ const heft_kernel heft_gpu_trilu = {
     .engine = "gpu",
     .name = "trilu",
     .version = 1,
-    .ops = (const char *const[]){"Trilu", NULL},
-    .rejects = rejects_trilu,
+    .signatures = HEFT_SIGNATURES(
+        {HEFT_OPS("Trilu"), .input = HEFT_WORD_TYPES, .second = HEFT_TYPED_NUMBERS}),
     .input_layout = heft_elements_strided,
     .estimate = heft_elements_estimate,
     .prepare = heft_typed_prepare,

@@ -77,14 +77,6 @@ static heft_status launch_lookup(const heft_site *site, const lookup_params *pla
     return heft_gpu_launch(site, &launch);
 }
 
-static const char *rejects_types(const heft_site *site)
-{
-    heft_type type = site->call.inputs[1]->type;
-    if (type != HEFT_INT32 && type != HEFT_INT64)
-        return "the indices are neither int32 nor int64";
-    return heft_elements_rejects_strings(site);
-}
-
 static heft_status prepare_lookup(heft_site *site, heft_weights *weights)
 {
     (void)weights;
@@ -135,8 +127,8 @@ const heft_kernel heft_gpu_gather = {
     .engine = "gpu",
     .name = "gather",
     .version = 1,
-    .ops = (const char *const[]){"Gather", "GatherElements", "GatherND", NULL},
-    .rejects = rejects_types,
+    .signatures = HEFT_SIGNATURES({HEFT_OPS("Gather", "GatherElements", "GatherND"),
+                                   .input = HEFT_DEVICE_TYPES, .second = HEFT_I32 | HEFT_I64}),
     .input_layout = heft_elements_strided,
     .estimate = estimate_gather,
     .prepare = prepare_lookup,
@@ -193,9 +185,9 @@ static const char *rejects_scatter(const heft_site *site)
     const heft_array *indices = heft_constant_input(site, 1);
     if (strcmp(heft_attr_string(site->call.node, "reduction", "none"), "none") != 0)
         return "it has a reduction";
-    if (!indices || indices->type != HEFT_INT64 || !indices_ascend(indices, site->call.inputs[0]))
+    if (!indices || !indices_ascend(indices, site->call.inputs[0]))
         return "the indices are not a constant that ascends, so they might repeat";
-    return heft_elements_rejects_strings(site);
+    return NULL;
 }
 
 static heft_status prepare_scatter(heft_site *site, heft_weights *weights)
@@ -230,7 +222,8 @@ const heft_kernel heft_gpu_scatter = {
     .engine = "gpu",
     .name = "scatter",
     .version = 1,
-    .ops = (const char *const[]){"ScatterND", NULL},
+    .signatures =
+        HEFT_SIGNATURES({HEFT_OPS("ScatterND"), .input = HEFT_DEVICE_TYPES, .second = HEFT_I64}),
     .rejects = rejects_scatter,
     .input_layout = heft_elements_strided,
     .estimate = heft_elements_estimate,

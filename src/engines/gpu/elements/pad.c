@@ -9,13 +9,6 @@ enum {
     PAD_AXES
 };
 
-static const char *rejects(const heft_site *site)
-{
-    if (heft_element_size(site->call.outputs[0]) > sizeof(uint64_t))
-        return "the elements are too large";
-    return heft_elements_rejects_strings(site);
-}
-
 static heft_layout output_layout(const heft_site *site)
 {
     const heft_array *x = site->call.inputs[PAD_X];
@@ -124,8 +117,7 @@ const heft_kernel heft_gpu_pad = {
     .engine = "gpu",
     .name = "pad",
     .version = 1,
-    .ops = (const char *const[]){"Pad", NULL},
-    .rejects = rejects,
+    .signatures = HEFT_SIGNATURES({HEFT_OPS("Pad"), .input = HEFT_WORD_TYPES}),
     .input_layout = heft_elements_strided,
     .output_layout = output_layout,
     .estimate = heft_elements_estimate,

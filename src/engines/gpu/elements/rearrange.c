@@ -15,8 +15,7 @@ static const char *rejects(const heft_site *site)
     int split_rank = 0;
     for (int axis = 0; axis < x->rank; axis++)
         split_rank += (x->dims[axis] > 1) + (y->dims[axis] > x->dims[axis]);
-    return split_rank > GRID_RANK ? "it repeats too many axes"
-                                  : heft_elements_rejects_strings(site);
+    return split_rank > GRID_RANK ? "it repeats too many axes" : NULL;
 }
 
 static void plan_tile(copy_plan *plan, const heft_array *y, const heft_array *x)
@@ -82,7 +81,8 @@ const heft_kernel heft_gpu_rearrange = {
     .engine = "gpu",
     .name = "rearrange",
     .version = 1,
-    .ops = (const char *const[]){"Tile", "DepthToSpace", "SpaceToDepth", NULL},
+    .signatures = HEFT_SIGNATURES(
+        {HEFT_OPS("Tile", "DepthToSpace", "SpaceToDepth"), .input = HEFT_DEVICE_TYPES}),
     .rejects = rejects,
     .input_layout = heft_elements_strided,
     .output_layout = output_layout,

@@ -42,24 +42,6 @@ static const typed_operator operators[] = {
     {"Where", TYPED_WHERE},
 };
 
-static const char *const operator_names[] = {"Add",        "Sum",
-                                             "Sub",        "Mul",
-                                             "Div",        "Mod",
-                                             "Min",        "Max",
-                                             "Clip",       "Neg",
-                                             "Abs",        "Sign",
-                                             "Relu",       "And",
-                                             "Or",         "Xor",
-                                             "Not",        "BitwiseAnd",
-                                             "BitwiseOr",  "BitwiseXor",
-                                             "BitwiseNot", "Equal",
-                                             "Less",       "LessOrEqual",
-                                             "Greater",    "GreaterOrEqual",
-                                             "IsNaN",      "IsInf",
-                                             "Where",      NULL};
-
-_Static_assert(HEFT_COUNT(operator_names) == HEFT_COUNT(operators) + 1, "the two lists agree");
-
 static typed_operator find_operator(const heft_call *call)
 {
     const heft_node *node = call->node;
@@ -91,15 +73,6 @@ static const char *rejects(const heft_site *site)
 {
     const heft_call *call = &site->call;
     typed_operation operation = find_operator(call).operation;
-    heft_type type = call->inputs[0]->type;
-    if (operation == TYPED_WHERE)
-        return heft_typed_rejects_bits(site);
-    if (!heft_typed_knows(type) || type == HEFT_UINT64)
-        return "it cannot compute with this type";
-    if (operation < TYPED_COMPARE && heft_type_is(type, HEFT_FLOATS))
-        return "its arithmetic is for integers";
-    if (operation < TYPED_AND && type == HEFT_BOOL)
-        return "its arithmetic is for integers";
     if (call->node->op->inputs.max == HEFT_VARIADIC && call->input_count != 2)
         return "it does not have two inputs";
     if (may_divide_by_zero(site, operation))
@@ -121,7 +94,15 @@ const heft_kernel heft_gpu_typed = {
     .engine = "gpu",
     .name = "typed",
     .version = 1,
-    .ops = operator_names,
+    .signatures = HEFT_SIGNATURES(
+        {HEFT_OPS("Add", "Sum", "Sub", "Mul", "Div", "Mod", "Min", "Max", "Clip", "Neg", "Abs",
+                  "Sign", "Relu", "BitwiseAnd", "BitwiseOr", "BitwiseXor", "BitwiseNot"),
+         .input = HEFT_TYPED_INTEGERS},
+        {HEFT_OPS("And", "Or", "Xor", "Not"), .input = HEFT_TRUTH},
+        {HEFT_OPS("Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual"),
+         .input = HEFT_TYPED_NUMBERS & ~HEFT_U64},
+        {HEFT_OPS("IsNaN", "IsInf"), .input = HEFT_TYPED_FLOATS},
+        {HEFT_OPS("Where"), .output = HEFT_WORD_TYPES}),
     .rejects = rejects,
     .input_layout = heft_elements_strided,
     .output_layout = heft_elements_like_inputs,
@@ -134,13 +115,6 @@ const heft_kernel heft_gpu_typed = {
 
 /* ---- Cast ---- */
 
-static const char *rejects_cast(const heft_site *site)
-{
-    bool known = heft_typed_knows(site->call.inputs[0]->type) &&
-                 heft_typed_knows(site->call.outputs[0]->type);
-    return known ? NULL : "it cannot convert between these types";
-}
-
 static heft_status bind_cast(heft_site *site)
 {
     heft_typed_bind(site, TYPED_CAST, 0, (const heft_array *[]){site->call.inputs[0], NULL, NULL});
@@ -151,8 +125,8 @@ const heft_kernel heft_gpu_cast = {
     .engine = "gpu",
     .name = "cast",
     .version = 1,
-    .ops = (const char *const[]){"Cast", NULL},
-    .rejects = rejects_cast,
+    .signatures = HEFT_SIGNATURES(
+        {HEFT_OPS("Cast"), .input = HEFT_TYPED_NUMBERS, .output = HEFT_TYPED_NUMBERS}),
     .input_layout = heft_elements_strided,
     .output_layout = heft_elements_like_inputs,
     .estimate = heft_elements_estimate,

@@ -1,19 +1,5 @@
 #include "engines/gpu/elements/typed_launch.h"
 
-bool heft_typed_knows(heft_type type)
-{
-    if (heft_type_is(type, HEFT_INTEGERS | HEFT_BOOLS))
-        return heft_type_bits(type) >= 8;
-    return type == HEFT_FLOAT32 || type == HEFT_FLOAT16 || type == HEFT_BFLOAT16;
-}
-
-const char *heft_typed_rejects_bits(const heft_site *site)
-{
-    if (heft_element_size(site->call.outputs[0]) > sizeof(uint64_t))
-        return "the elements are too large";
-    return heft_elements_rejects_strings(site);
-}
-
 heft_status heft_typed_prepare(heft_site *site, heft_weights *weights)
 {
     (void)weights;

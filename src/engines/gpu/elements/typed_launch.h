@@ -5,11 +5,13 @@
 #include "engines/gpu/elements/elements.h"
 #include "engines/gpu/elements/typed_params.h"
 
-/* Whether the program can compute with the type. Others of up to eight bytes it can only move. */
-bool heft_typed_knows(heft_type type);
-
-/* Rejects an output whose elements it cannot move. */
-const char *heft_typed_rejects_bits(const heft_site *site);
+/* The types that the program computes with. Its integers are int64, which uint64 does not fit, so
+ * that type can be converted and counted in, and no more. */
+enum {
+    HEFT_TYPED_INTEGERS = HEFT_BYTE_TYPES | HEFT_I16 | HEFT_U16 | HEFT_I32 | HEFT_U32 | HEFT_I64,
+    HEFT_TYPED_FLOATS = HEFT_F32 | HEFT_F16 | HEFT_BF16,
+    HEFT_TYPED_NUMBERS = HEFT_TYPED_INTEGERS | HEFT_U64 | HEFT_TYPED_FLOATS | HEFT_TRUTH,
+};
 
 heft_status heft_typed_prepare(heft_site *site, heft_weights *weights);
 

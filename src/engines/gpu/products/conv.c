@@ -73,7 +73,7 @@ const heft_kernel heft_gpu_conv = {
     .engine = "gpu",
     .name = "conv",
     .version = 1,
-    .ops = (const char *const[]){"Conv", "heft.Conv", NULL},
+    .signatures = HEFT_SIGNATURES({HEFT_OPS("Conv", "heft.Conv"), .input = HEFT_F32}),
     .rejects = rejects,
     .input_layout = heft_gpu_conv_input_layout,
     .output_layout = heft_gpu_conv_output_layout,

@@ -120,7 +120,7 @@ const heft_kernel heft_gpu_conv_transpose = {
     .engine = "gpu",
     .name = "conv_transpose",
     .version = 1,
-    .ops = (const char *const[]){"ConvTranspose", NULL},
+    .signatures = HEFT_SIGNATURES({HEFT_OPS("ConvTranspose"), .input = HEFT_F32}),
     .rejects = rejects,
     .input_layout = input_layout,
     .output_layout = heft_gpu_conv_output_layout,

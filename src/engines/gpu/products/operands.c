@@ -13,8 +13,6 @@ static int64_t most_packed(const heft_array *weights)
 const char *heft_gpu_operands_reject(const heft_site *site)
 {
     const heft_call *call = &site->call;
-    if (call->inputs[0]->type != HEFT_FLOAT32)
-        return "it takes only float32";
     if (site->device->limits.group_size < HEFT_GPU_FINISH_ITEMS)
         return "the device's work groups are too small";
     if (heft_array_count(call->inputs[0]) > HEFT_GPU_MOST_FLOATS ||

@@ -71,9 +71,7 @@ static double serial_us(const heft_site *site)
 static const char *rejects(const heft_site *site)
 {
     const heft_call *call = &site->call;
-    const char *obstacle =
-        heft_fused_attention_obstacle(NULL, call->inputs[HEFT_FUSED_KEY], call->outputs[0]);
-    return obstacle ? obstacle : HEFT_SIMD(rejects_unless_float)(site);
+    return heft_fused_attention_obstacle(NULL, call->inputs[HEFT_FUSED_KEY], call->outputs[0]);
 }
 
 static const char *bf16_rejects(const heft_site *site)
@@ -215,8 +213,9 @@ static heft_status run(const heft_site *site)
 
 #define FIELDS                                                                                     \
     .engine = "simd", .flushes_denormals = true,                                                   \
-    .ops = (const char *const[]){"heft.FusedAttention", NULL}, .input_layout = input_layout,       \
-    .output_layout = HEFT_SIMD(like_inputs), .estimate = estimate,                                 \
+    .signatures =                                                                                  \
+        HEFT_SIGNATURES({HEFT_OPS("heft.FusedAttention"), .input = HEFT_F32, .others = HEFT_F32}), \
+    .input_layout = input_layout, .output_layout = HEFT_SIMD(like_inputs), .estimate = estimate,   \
     .state_size = sizeof(attention_state), .bind = bind, .run = run
 
 const heft_kernel HEFT_SIMD(attention) = {FIELDS, .name = "attention", .version = 2,

@@ -81,7 +81,7 @@ const heft_kernel HEFT_SIMD(conv_depthwise) = {
     .name = "conv_depthwise",
     .version = 1,
     .flushes_denormals = true,
-    .ops = (const char *const[]){"Conv", "heft.Conv", NULL},
+    .signatures = HEFT_SIGNATURES({HEFT_OPS("Conv", "heft.Conv"), .input = HEFT_F32}),
     .rejects = rejects,
     .input_layout = HEFT_SIMD(conv_input_layout),
     .output_layout = HEFT_SIMD(conv_output_layout),

@@ -73,7 +73,7 @@ static void compute_line(void *argument, int64_t line, int worker)
 
 static const char *rejects(const heft_site *site)
 {
-    const char *reason = HEFT_SIMD(padded_shape_rejects)(site);
+    const char *reason = HEFT_SIMD(padded_conv_rejects)(site);
     if (reason)
         return reason;
     heft_conv_shape shape = HEFT_SIMD(conv_shape)(&site->call);
@@ -175,7 +175,7 @@ const heft_kernel HEFT_SIMD(depthwise_integer) = {
     .engine = "simd",
     .name = "depthwise_integer",
     .version = 1,
-    .ops = (const char *const[]){"heft.IntegerConv", NULL},
+    .signatures = HEFT_SIGNATURES({HEFT_OPS("heft.IntegerConv"), .input = HEFT_BYTE_TYPES}),
     .rejects = rejects,
     .input_layout = HEFT_SIMD(integer_input_layout),
     .output_layout = HEFT_SIMD(conv_output_layout),

@@ -182,7 +182,7 @@ static bool only_requantizes(const heft_call *call)
 static const char *rejects(const heft_site *site)
 {
     const heft_call *call = &site->call;
-    const char *reason = HEFT_SIMD(padded_shape_rejects)(site);
+    const char *reason = HEFT_SIMD(padded_conv_rejects)(site);
     if (reason)
         return reason;
     heft_conv_shape shape = HEFT_SIMD(conv_shape)(call);
@@ -191,9 +191,8 @@ static const char *rejects(const heft_site *site)
     if (shape.y.taps != TAPS || shape.x.taps != TAPS || shape.y.dilation != 1 ||
         shape.x.dilation != 1 || shape.x.stride > 2)
         return "the filter is not 3x3, undilated, with a stride across of 1 or 2";
-    if (call->inputs[HEFT_INTEGER_X]->type != HEFT_UINT8 ||
-        call->inputs[HEFT_INTEGER_W]->type != HEFT_INT8 || heft_input(call, HEFT_INTEGER_W_ZERO))
-        return "it takes only unsigned input, and signed weights without zero points";
+    if (heft_input(call, HEFT_INTEGER_W_ZERO))
+        return "the weights have zero points";
     if (!only_requantizes(call))
         return "it takes only a result in levels, with no residual and no activation but a clip";
     if (!is_imitated && !heft_cpu_has_integer_dots())
@@ -261,7 +260,8 @@ const heft_kernel HEFT_SIMD(depthwise_vnni) = {
     .engine = "simd",
     .name = "depthwise_vnni",
     .version = 1,
-    .ops = (const char *const[]){"heft.IntegerConv", NULL},
+    .signatures = HEFT_SIGNATURES({HEFT_OPS("heft.IntegerConv"), .input = HEFT_U8,
+                                   .second = HEFT_I8}),
     .rejects = rejects,
     .input_layout = HEFT_SIMD(integer_input_layout),
     .output_layout = HEFT_SIMD(conv_output_layout),

@@ -354,10 +354,10 @@ static heft_status run(const heft_site *site)
 
 #define FIELDS                                                                                     \
     .engine = "simd", .flushes_denormals = true,                                                   \
-    .ops = (const char *const[]){"Conv", "heft.Conv", NULL}, .input_layout = input_layout,         \
-    .output_layout = HEFT_SIMD(conv_output_layout), .estimate = estimate,                          \
-    .knobs = {PRODUCT_KNOB_NAMES}, .tunings = list_tunings, .prepare = prepare,                    \
-    .state_size = sizeof(conv_state), .bind = bind, .run = run
+    .signatures = HEFT_SIGNATURES({HEFT_OPS("Conv", "heft.Conv"), .input = HEFT_F32}),             \
+    .input_layout = input_layout, .output_layout = HEFT_SIMD(conv_output_layout),                  \
+    .estimate = estimate, .knobs = {PRODUCT_KNOB_NAMES}, .tunings = list_tunings,                  \
+    .prepare = prepare, .state_size = sizeof(conv_state), .bind = bind, .run = run
 
 const heft_kernel HEFT_SIMD(conv_direct) = {FIELDS, .name = "conv_direct", .version = 1,
                                             .rejects = HEFT_SIMD(padded_conv_rejects)};

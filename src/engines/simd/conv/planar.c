@@ -255,7 +255,7 @@ const heft_kernel HEFT_SIMD(conv_planar) = {
     .name = "conv_planar",
     .version = 1,
     .flushes_denormals = true,
-    .ops = (const char *const[]){"Conv", "heft.Conv", NULL},
+    .signatures = HEFT_SIGNATURES({HEFT_OPS("Conv", "heft.Conv"), .input = HEFT_F32}),
     .rejects = rejects,
     .estimate = estimate,
     .state_size = sizeof(planar_state),

@@ -276,10 +276,10 @@ static heft_status bind(heft_site *site)
 
 #define FIELDS                                                                                     \
     .engine = "simd", .flushes_denormals = true,                                                   \
-    .ops = (const char *const[]){"heft.SeparableConv", NULL}, .rejects = rejects,                  \
-    .input_layout = input_layout, .output_layout = HEFT_SIMD(conv_output_layout),                  \
-    .estimate = estimate, .prepare = prepare, .state_size = sizeof(separable_state), .bind = bind, \
-    .run = run
+    .signatures = HEFT_SIGNATURES({HEFT_OPS("heft.SeparableConv"), .input = HEFT_F32}),            \
+    .rejects = rejects, .input_layout = input_layout,                                              \
+    .output_layout = HEFT_SIMD(conv_output_layout), .estimate = estimate, .prepare = prepare,      \
+    .state_size = sizeof(separable_state), .bind = bind, .run = run
 
 const heft_kernel HEFT_SIMD(conv_separable) = {FIELDS, .name = "conv_separable", .version = 1};
 

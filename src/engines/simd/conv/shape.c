@@ -16,7 +16,7 @@ heft_conv_shape HEFT_SIMD(conv_shape)(const heft_call *call)
     };
 }
 
-static const char *shape_rejects(const heft_site *site)
+const char *HEFT_SIMD(conv_rejects)(const heft_site *site)
 {
     const heft_array *x = site->call.inputs[HEFT_CONV_X];
     if (x->rank != 3 && x->rank != 4)
@@ -26,21 +26,9 @@ static const char *shape_rejects(const heft_site *site)
     return NULL;
 }
 
-const char *HEFT_SIMD(conv_rejects)(const heft_site *site)
-{
-    return site->call.inputs[HEFT_CONV_X]->type == HEFT_FLOAT32 ? shape_rejects(site)
-                                                                : "it takes only float32";
-}
-
 const char *HEFT_SIMD(padded_conv_rejects)(const heft_site *site)
 {
     const char *reason = HEFT_SIMD(conv_rejects)(site);
-    return reason ? reason : HEFT_SIMD(padded_shape_rejects)(site);
-}
-
-const char *HEFT_SIMD(padded_shape_rejects)(const heft_site *site)
-{
-    const char *reason = shape_rejects(site);
     if (reason)
         return reason;
     const double slack = 1 << 20;

@@ -23,9 +23,6 @@ const char *HEFT_SIMD(conv_rejects)(const heft_site *site);
 /* The same for kernels that copy the input with its padding. */
 const char *HEFT_SIMD(padded_conv_rejects)(const heft_site *site);
 
-/* That, whatever the types. */
-const char *HEFT_SIMD(padded_shape_rejects)(const heft_site *site);
-
 /* Layouts for kernels that work channels-last and pack a constant filter. */
 heft_layout HEFT_SIMD(conv_input_layout)(const heft_site *site, int input);
 heft_layout HEFT_SIMD(conv_output_layout)(const heft_site *site);

@@ -228,7 +228,7 @@ const heft_kernel HEFT_SIMD(conv_transpose) = {
     .name = "conv_transpose",
     .version = 1,
     .flushes_denormals = true,
-    .ops = (const char *const[]){"ConvTranspose", NULL},
+    .signatures = HEFT_SIGNATURES({HEFT_OPS("ConvTranspose"), .input = HEFT_F32}),
     .rejects = rejects,
     .input_layout = HEFT_SIMD(conv_input_layout),
     .output_layout = HEFT_SIMD(conv_output_layout),

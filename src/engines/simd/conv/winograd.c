@@ -252,10 +252,11 @@ DEFINE_SIZE(4)
 
 #define FIELDS(size)                                                                               \
     .engine = "simd", .flushes_denormals = true,                                                   \
-    .ops = (const char *const[]){"Conv", "heft.Conv", NULL}, .rejects = rejects,                   \
-    .input_layout = HEFT_SIMD(conv_input_layout), .output_layout = HEFT_SIMD(conv_output_layout),  \
-    .estimate = estimate##size, .knobs = {WINOGRAD_KNOB_NAMES}, .tunings = list_tunings##size,     \
-    .prepare = prepare##size, .state_size = sizeof(heft_winograd), .bind = bind##size, .run = run
+    .signatures = HEFT_SIGNATURES({HEFT_OPS("Conv", "heft.Conv"), .input = HEFT_F32}),             \
+    .rejects = rejects, .input_layout = HEFT_SIMD(conv_input_layout),                              \
+    .output_layout = HEFT_SIMD(conv_output_layout), .estimate = estimate##size,                    \
+    .knobs = {WINOGRAD_KNOB_NAMES}, .tunings = list_tunings##size, .prepare = prepare##size,       \
+    .state_size = sizeof(heft_winograd), .bind = bind##size, .run = run
 
 const heft_kernel HEFT_SIMD(conv_winograd2) = {FIELDS(2), .name = "conv_winograd2", .version = 1};
 const heft_kernel HEFT_SIMD(conv_winograd4) = {FIELDS(4), .name = "conv_winograd4", .version = 1};

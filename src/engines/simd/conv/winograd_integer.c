@@ -286,16 +286,15 @@ static heft_status run(const heft_site *site)
 
 static const char *rejects(const heft_site *site)
 {
-    const char *reason = HEFT_SIMD(padded_shape_rejects)(site);
+    const char *reason = HEFT_SIMD(padded_conv_rejects)(site);
     if (reason)
         return reason;
     heft_conv_shape shape = HEFT_SIMD(conv_shape)(&site->call);
     reason = HEFT_SIMD(winograd_rejects)(&shape);
     if (reason)
         return reason;
-    const heft_array *w = heft_constant_input(site, HEFT_INTEGER_W);
-    if (!w || w->type != HEFT_INT8 || heft_input(&site->call, HEFT_INTEGER_W_ZERO))
-        return "it takes only constant signed weights without zero points";
+    if (!heft_constant_input(site, HEFT_INTEGER_W) || heft_input(&site->call, HEFT_INTEGER_W_ZERO))
+        return "it takes only constant weights without zero points";
     return shape.channels > MOST_CHANNELS ? "its sums could overflow" : NULL;
 }
 
@@ -325,7 +324,8 @@ const heft_kernel HEFT_SIMD(winograd_integer) = {
     .engine = "simd",
     .name = "winograd_integer",
     .version = 1,
-    .ops = (const char *const[]){"heft.IntegerConv", NULL},
+    .signatures = HEFT_SIGNATURES({HEFT_OPS("heft.IntegerConv"), .input = HEFT_BYTE_TYPES,
+                                   .second = HEFT_I8}),
     .rejects = rejects,
     .input_layout = HEFT_SIMD(integer_input_layout),
     .output_layout = HEFT_SIMD(conv_output_layout),

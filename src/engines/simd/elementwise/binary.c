@@ -22,8 +22,7 @@ static const map_function functions[] = {
 
 static const char *rejects_binary(const heft_site *site)
 {
-    return site->call.input_count < 2 ? "there is only one input"
-                                      : HEFT_SIMD(rejects_unless_float)(site);
+    return site->call.input_count < 2 ? "there is only one input" : NULL;
 }
 
 static heft_status bind_binary(heft_site *site)
@@ -53,8 +52,12 @@ static heft_status run_binary(const heft_site *site)
 }
 
 const heft_kernel HEFT_SIMD(binary) = {
-    MAP_KERNEL,        .name = "binary",          .version = 1,
-    .ops = operators,  .rejects = rejects_binary, .bind = bind_binary,
+    MAP_KERNEL,
+    .name = "binary",
+    .version = 1,
+    .signatures = HEFT_SIGNATURES({operators, .input = HEFT_F32, .others = HEFT_F32}),
+    .rejects = rejects_binary,
+    .bind = bind_binary,
     .run = run_binary,
 };
 
@@ -87,8 +90,7 @@ const heft_kernel HEFT_SIMD(clip) = {
     MAP_KERNEL,
     .name = "clip",
     .version = 1,
-    .ops = (const char *const[]){"Clip", NULL},
-    .rejects = HEFT_SIMD(rejects_unless_float),
+    .signatures = HEFT_SIGNATURES({HEFT_OPS("Clip"), .input = HEFT_F32, .others = HEFT_F32}),
     .bind = bind_clip,
     .run = run_clip,
 };
@@ -130,9 +132,9 @@ static const map_function *find_power(const heft_site *site)
 
 static const char *rejects_power(const heft_site *site)
 {
-    if (site->call.inputs[0]->type == HEFT_FLOAT32 && find_power(site))
+    if (find_power(site) || site->call.inputs[1]->type == HEFT_FLOAT32)
         return NULL;
-    return HEFT_SIMD(rejects_unless_float)(site);
+    return "the exponent is neither float32 nor a common constant";
 }
 
 static heft_status bind_power(heft_site *site)
@@ -147,7 +149,7 @@ const heft_kernel HEFT_SIMD(power) = {
     MAP_KERNEL,
     .name = "power",
     .version = 1,
-    .ops = (const char *const[]){"Pow", NULL},
+    .signatures = HEFT_SIGNATURES({HEFT_OPS("Pow"), .input = HEFT_F32}),
     .rejects = rejects_power,
     .bind = bind_power,
     .run = HEFT_SIMD(run_bound_map),

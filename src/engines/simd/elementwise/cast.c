@@ -115,11 +115,6 @@ static const map_function *find_function(const heft_call *call)
     return NULL;
 }
 
-static const char *rejects(const heft_site *site)
-{
-    return find_function(&site->call) ? NULL : "it has no loop for these types";
-}
-
 static heft_status bind(heft_site *site)
 {
     return HEFT_SIMD(bind_map)(site, *find_function(&site->call), 1);
@@ -129,8 +124,15 @@ const heft_kernel HEFT_SIMD(cast) = {
     MAP_KERNEL,
     .name = "cast",
     .version = 1,
-    .ops = (const char *const[]){"Cast", NULL},
-    .rejects = rejects,
+    .signatures = HEFT_SIGNATURES(
+        {HEFT_OPS("Cast"), .input = HEFT_F32,
+         .output = HEFT_I32 | HEFT_I64 | HEFT_U8 | HEFT_TRUTH | HEFT_F16 | HEFT_BF16},
+        {HEFT_OPS("Cast"), .input = HEFT_F16 | HEFT_BF16, .output = HEFT_F32},
+        {HEFT_OPS("Cast"), .input = HEFT_I32, .output = HEFT_F32 | HEFT_I64 | HEFT_U8 | HEFT_TRUTH},
+        {HEFT_OPS("Cast"), .input = HEFT_I64, .output = HEFT_F32 | HEFT_I32 | HEFT_U8 | HEFT_TRUTH},
+        {HEFT_OPS("Cast"), .input = HEFT_U8, .output = HEFT_F32 | HEFT_I32 | HEFT_I64 | HEFT_TRUTH},
+        {HEFT_OPS("Cast"), .input = HEFT_TRUTH,
+         .output = HEFT_F32 | HEFT_I32 | HEFT_I64 | HEFT_U8}),
     .bind = bind,
     .run = HEFT_SIMD(run_bound_map),
 };

@@ -104,15 +104,10 @@ static heft_status run(const heft_site *site)
 static const char *rejects(const heft_site *site)
 {
     const heft_call *call = &site->call;
-    heft_type from = call->inputs[0]->type;
-    heft_type to = call->outputs[0]->type;
-    bool widens = strcmp(call->node->op_type, "DequantizeLinear") == 0;
-    if ((widens ? to : from) != HEFT_FLOAT32 || !heft_is_byte(widens ? from : to))
-        return "it converts only between float32 and 8-bit integers";
     if (is_dynamic(call))
         return NULL;
     const heft_array *scale = call->inputs[SCALE];
-    if (scale->type != HEFT_FLOAT32 || heft_attr_int(call->node, "precision", 0) != 0)
+    if (heft_attr_int(call->node, "precision", 0) != 0)
         return "it computes only in float32";
     return heft_array_count(scale) == 1 ? NULL : "there are several scales";
 }
@@ -128,9 +123,11 @@ const heft_kernel HEFT_SIMD(quantize) = {
     .engine = "simd",
     .name = "quantize",
     .version = 1,
-    .ops = (const char *const[]){"QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear",
-                                 "com.microsoft.QuantizeLinear", "com.microsoft.DequantizeLinear",
-                                 NULL},
+    .signatures = HEFT_SIGNATURES({HEFT_OPS("QuantizeLinear", "DynamicQuantizeLinear"),
+                                   .input = HEFT_F32, .second = HEFT_F32,
+                                   .output = HEFT_BYTE_TYPES},
+                                  {HEFT_OPS("DequantizeLinear"), .input = HEFT_BYTE_TYPES,
+                                   .second = HEFT_F32, .output = HEFT_F32}),
     .rejects = rejects,
     .input_layout = HEFT_SIMD(nearest_input_layout),
     .output_layout = HEFT_SIMD(nearest_layout),

@@ -63,11 +63,6 @@ static apply_function *find_function(const heft_call *call)
     return NULL;
 }
 
-static const char *rejects(const heft_site *site)
-{
-    return find_function(&site->call) ? NULL : "it has no loop for this type";
-}
-
 static heft_status bind(heft_site *site)
 {
     map_function function = {find_function(&site->call), 1};
@@ -78,8 +73,12 @@ const heft_kernel HEFT_SIMD(typed) = {
     MAP_KERNEL,
     .name = "typed",
     .version = 1,
-    .ops = operators,
-    .rejects = rejects,
+    .signatures = HEFT_SIGNATURES(
+        {HEFT_OPS("Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual"),
+         .input = HEFT_F32 | HEFT_I32 | HEFT_I64},
+        {HEFT_OPS("Add", "Sub", "Mul"), .input = HEFT_I32 | HEFT_I64},
+        {HEFT_OPS("Where"), .output = HEFT_F32 | HEFT_I32 | HEFT_I64 | HEFT_F16 | HEFT_BF16},
+        {HEFT_OPS("Not", "And", "Or"), .input = HEFT_TRUTH}),
     .bind = bind,
     .run = HEFT_SIMD(run_bound_map),
 };

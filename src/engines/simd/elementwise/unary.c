@@ -57,7 +57,7 @@ static const char *rejects(const heft_site *site)
     map_function function;
     if (heft_node_is(site->call.node, "Swish") && !find_function(site->call.node, &function))
         return "alpha is not 1";
-    return HEFT_SIMD(rejects_unless_float)(site);
+    return NULL;
 }
 
 static heft_status bind(heft_site *site)
@@ -71,7 +71,7 @@ const heft_kernel HEFT_SIMD(unary) = {
     MAP_KERNEL,
     .name = "unary",
     .version = 1,
-    .ops = operators,
+    .signatures = HEFT_SIGNATURES({operators, .input = HEFT_F32, .others = HEFT_F32}),
     .rejects = rejects,
     .bind = bind,
     .run = HEFT_SIMD(run_bound_map),

@@ -82,11 +82,6 @@ static int64_t describe(const heft_site *site, heft_product *product)
     return HEFT_SIMD(block_product)(product, site);
 }
 
-static const char *rejects(const heft_site *site)
-{
-    return site->call.inputs[HEFT_MATMUL_A]->type == HEFT_FLOAT32 ? NULL : "it takes only float32";
-}
-
 static const char *bf16_rejects(const heft_site *site)
 {
     if (!packs_b(site))
@@ -94,7 +89,7 @@ static const char *bf16_rejects(const heft_site *site)
     int64_t depth = matrix_of(site->call.inputs[HEFT_MATMUL_B]).depth;
     if (depth == 0 || depth % 2 != 0)
         return "the depth is odd, or nothing";
-    return rejects(site) ? rejects(site) : HEFT_SIMD(bfloats_reject)(site);
+    return HEFT_SIMD(bfloats_reject)(site);
 }
 
 static heft_layout input_layout(const heft_site *site, int input)
@@ -154,11 +149,12 @@ static heft_status run(const heft_site *site)
 
 #define FIELDS                                                                                     \
     .engine = "simd", .flushes_denormals = true,                                                   \
-    .ops = (const char *const[]){"MatMul", "heft.MatMul", NULL}, .input_layout = input_layout,     \
-    .estimate = estimate, .knobs = {PRODUCT_KNOB_NAMES}, .tunings = list_tunings,                  \
-    .prepare = prepare, .state_size = sizeof(heft_product), .bind = bind, .run = run
+    .signatures = HEFT_SIGNATURES({HEFT_OPS("MatMul", "heft.MatMul"), .input = HEFT_F32}),         \
+    .input_layout = input_layout, .estimate = estimate, .knobs = {PRODUCT_KNOB_NAMES},             \
+    .tunings = list_tunings, .prepare = prepare, .state_size = sizeof(heft_product), .bind = bind, \
+    .run = run
 
-const heft_kernel HEFT_SIMD(matmul) = {FIELDS, .name = "matmul", .version = 2, .rejects = rejects};
+const heft_kernel HEFT_SIMD(matmul) = {FIELDS, .name = "matmul", .version = 2};
 
 const heft_kernel HEFT_SIMD(matmul_bf16) = {FIELDS, .name = "matmul_bf16", .version = 2,
                                             .narrows = true, .rejects = bf16_rejects};

@@ -349,7 +349,7 @@ const heft_kernel HEFT_SIMD(matmul_blocks) = {
     .name = "matmul_blocks",
     .version = 1,
     .flushes_denormals = true,
-    .ops = (const char *const[]){"heft.BlockMatMul", NULL},
+    .signatures = HEFT_SIGNATURES({HEFT_OPS("heft.BlockMatMul"), .input = HEFT_F32}),
     .rejects = rejects,
     .input_layout = input_layout,
     .estimate = estimate,

@@ -240,8 +240,6 @@ static const char *rejects(const heft_site *site)
     heft_precision precision = site->precision;
     if (precision != HEFT_PRECISION_INT16 && precision != HEFT_PRECISION_INT8)
         return "no lower precision that it has is allowed";
-    if (site->call.inputs[0]->type != HEFT_FLOAT32)
-        return "it takes only float32";
     const char *reason = HEFT_SIMD(dots_reject)(site);
     if (reason)
         return reason;
@@ -264,7 +262,7 @@ const heft_kernel HEFT_SIMD(matmul_narrow) = {
     .version = 2,
     .narrows = true,
     .flushes_denormals = true,
-    .ops = (const char *const[]){"MatMul", "heft.MatMul", NULL},
+    .signatures = HEFT_SIGNATURES({HEFT_OPS("MatMul", "heft.MatMul"), .input = HEFT_F32}),
     .rejects = rejects,
     .input_layout = input_layout,
     .run = run_matmul,
@@ -276,7 +274,7 @@ const heft_kernel HEFT_SIMD(conv_narrow) = {
     .version = 2,
     .narrows = true,
     .flushes_denormals = true,
-    .ops = (const char *const[]){"Conv", "heft.Conv", NULL},
+    .signatures = HEFT_SIGNATURES({HEFT_OPS("Conv", "heft.Conv"), .input = HEFT_F32}),
     .rejects = rejects,
     .input_layout = input_layout,
     .run = run_conv,

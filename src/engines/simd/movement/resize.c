@@ -25,8 +25,6 @@ static const char *rejects(const heft_site *site)
 {
     const heft_resize_params *params = site->call.params;
     const heft_array *x = site->call.inputs[HEFT_RESIZE_X];
-    if (x->type != HEFT_FLOAT32)
-        return "the type is not float32";
     if (x->rank != 3 && x->rank != 4)
         return "there are not one or two spatial axes";
     if (params->coordinates == HEFT_TF_CROP_AND_RESIZE || params->exclude_outside)
@@ -155,7 +153,7 @@ const heft_kernel HEFT_SIMD(resize) = {
     .engine = "simd",
     .name = "resize",
     .version = 1,
-    .ops = (const char *const[]){"Resize", NULL},
+    .signatures = HEFT_SIGNATURES({HEFT_OPS("Resize"), .input = HEFT_F32}),
     .rejects = rejects,
     .input_layout = HEFT_SIMD(nearest_input_layout),
     .output_layout = HEFT_SIMD(nearest_layout),

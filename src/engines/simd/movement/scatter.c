@@ -8,8 +8,6 @@ static const char *rejects(const heft_site *site)
     const heft_array *indices = site->call.inputs[1];
     if (strcmp(heft_attr_string(site->call.node, "reduction", "none"), "none") != 0)
         return "the updates are reduced";
-    if (indices->type != HEFT_INT64)
-        return "the indices are not int64";
     return indices->dims[indices->rank - 1] == 0 ? "an index has no coordinates" : NULL;
 }
 
@@ -61,7 +59,8 @@ const heft_kernel HEFT_SIMD(scatter_runs) = {
     .engine = "simd",
     .name = "scatter_runs",
     .version = 1,
-    .ops = (const char *const[]){"ScatterND", NULL},
+    .signatures = HEFT_SIGNATURES({HEFT_OPS("ScatterND"), .input = HEFT_ALL_TYPES,
+                                   .second = HEFT_I64}),
     .rejects = rejects,
     .estimate = HEFT_SIMD(estimate_stream),
     .run = run,

@@ -359,7 +359,7 @@ const heft_kernel HEFT_SIMD(recurrent_products) = {
     .name = "recurrent_products",
     .version = 1,
     .flushes_denormals = true,
-    .ops = (const char *const[]){"LSTM", "GRU", NULL},
+    .signatures = HEFT_SIGNATURES({HEFT_OPS("LSTM", "GRU"), .input = HEFT_F32}),
     .rejects = rejects,
     .input_layout = HEFT_SIMD(recurrent_layout),
     .estimate = estimate,

@@ -36,7 +36,7 @@ const char *HEFT_SIMD(recurrent_rejects)(const heft_site *site)
         return "the weights are empty";
     if (heft_optional_input(call, HEFT_RNN_PEEPHOLES) || !heft_recurrent_form_of(call).usual)
         return "the cell is not the usual one";
-    return call->inputs[HEFT_RNN_X]->type == HEFT_FLOAT32 ? NULL : "the type is not float32";
+    return NULL;
 }
 
 static const char *rejects(const heft_site *site)
@@ -284,7 +284,7 @@ const heft_kernel HEFT_SIMD(recurrent) = {
     .name = "recurrent",
     .version = 1,
     .flushes_denormals = true,
-    .ops = (const char *const[]){"LSTM", "GRU", NULL},
+    .signatures = HEFT_SIGNATURES({HEFT_OPS("LSTM", "GRU"), .input = HEFT_F32}),
     .rejects = rejects,
     .input_layout = HEFT_SIMD(recurrent_layout),
     .estimate = estimate,

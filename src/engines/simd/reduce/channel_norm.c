@@ -60,7 +60,7 @@ static const char *rejects_batch(const heft_site *site)
     const heft_array *x = call->inputs[NORM_X];
     if (x->rank < 2 || heft_array_count(call->inputs[NORM_SCALE]) != x->dims[1])
         return "the statistics are not by channel";
-    return HEFT_SIMD(rejects_unless_float)(site);
+    return NULL;
 }
 
 static heft_layout batch_input_layout(const heft_site *site, int input)
@@ -102,7 +102,8 @@ const heft_kernel HEFT_SIMD(batch_norm) = {
     .engine = "simd",
     .name = "batch_norm",
     .version = 1,
-    .ops = (const char *const[]){"BatchNormalization", NULL},
+    .signatures = HEFT_SIGNATURES({HEFT_OPS("BatchNormalization"), .input = HEFT_F32,
+                                   .others = HEFT_F32}),
     .rejects = rejects_batch,
     .input_layout = batch_input_layout,
     .output_layout = HEFT_SIMD(like_inputs),
@@ -178,8 +179,8 @@ const heft_kernel HEFT_SIMD(group_norm) = {
     .engine = "simd",
     .name = "group_norm",
     .version = 1,
-    .ops = (const char *const[]){"InstanceNormalization", "GroupNormalization", NULL},
-    .rejects = HEFT_SIMD(rejects_unless_float),
+    .signatures = HEFT_SIGNATURES({HEFT_OPS("InstanceNormalization", "GroupNormalization"),
+                                   .input = HEFT_F32, .others = HEFT_F32}),
     .input_layout = HEFT_SIMD(nearest_input_layout),
     .output_layout = HEFT_SIMD(nearest_layout),
     .estimate = HEFT_SIMD(estimate_stream),

@@ -33,7 +33,7 @@ static const char *rejects(const heft_site *site)
         if (weight && !matches_row(weight, call->inputs[0], first_axis(call)))
             return "the scale or bias does not have the shape of a row";
     }
-    return HEFT_SIMD(rejects_unless_float)(site);
+    return NULL;
 }
 
 static heft_status bind(heft_site *site)
@@ -96,7 +96,8 @@ const heft_kernel HEFT_SIMD(layer_norm) = {
     .engine = "simd",
     .name = "layer_norm",
     .version = 1,
-    .ops = (const char *const[]){"LayerNormalization", "RMSNormalization", NULL},
+    .signatures = HEFT_SIGNATURES({HEFT_OPS("LayerNormalization", "RMSNormalization"),
+                                   .input = HEFT_F32, .others = HEFT_F32}),
     .rejects = rejects,
     .estimate = HEFT_SIMD(estimate_stream),
     .state_size = sizeof(layer_state),

@@ -32,7 +32,7 @@ static const char *rejects(const heft_site *site)
         return "there are more than three spatial axes";
     if (heft_array_count(site->call.inputs[0]) == 0)
         return "the input is empty";
-    return HEFT_SIMD(rejects_unless_float)(site);
+    return NULL;
 }
 
 static heft_layout input_layout(const heft_site *site, int input)
@@ -179,7 +179,7 @@ const heft_kernel HEFT_SIMD(pool) = {
     .engine = "simd",
     .name = "pool",
     .version = 1,
-    .ops = (const char *const[]){"MaxPool", "AveragePool", NULL},
+    .signatures = HEFT_SIGNATURES({HEFT_OPS("MaxPool", "AveragePool"), .input = HEFT_F32}),
     .rejects = rejects,
     .input_layout = input_layout,
     .output_layout = HEFT_SIMD(conv_output_layout),

@@ -66,8 +66,8 @@ static void pool_lines(const void *argument, int64_t first, int64_t end, int wor
 static const char *rejects(const heft_site *site)
 {
     const heft_array *x = site->call.inputs[0];
-    if (!heft_is_byte(x->type) || x->rank != 4)
-        return "it takes only 8-bit images";
+    if (x->rank != 4)
+        return "there are not two spatial axes";
     if (heft_output(&site->call, 1))
         return "the indices are wanted";
     heft_window window = heft_pooling_window(&site->call);
@@ -99,7 +99,7 @@ const heft_kernel HEFT_SIMD(pool_bytes) = {
     .engine = "simd",
     .name = "pool_bytes",
     .version = 1,
-    .ops = (const char *const[]){"MaxPool", NULL},
+    .signatures = HEFT_SIGNATURES({HEFT_OPS("MaxPool"), .input = HEFT_BYTE_TYPES}),
     .rejects = rejects,
     .input_layout = input_layout,
     .output_layout = HEFT_SIMD(conv_output_layout),

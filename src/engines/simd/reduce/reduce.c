@@ -29,8 +29,6 @@ static const reduction reductions[] = {
 
 static const char *rejects(const heft_site *site)
 {
-    if (site->call.inputs[0]->type != HEFT_FLOAT32)
-        return "the type is not float32";
     return heft_array_count(site->call.inputs[0]) == 0 ? "the input is empty" : NULL;
 }
 
@@ -91,7 +89,7 @@ const heft_kernel HEFT_SIMD(reduce) = {
     .engine = "simd",
     .name = "reduce",
     .version = 1,
-    .ops = operators,
+    .signatures = HEFT_SIGNATURES({operators, .input = HEFT_F32}),
     .rejects = rejects,
     .input_layout = input_layout,
     .output_layout = output_layout,

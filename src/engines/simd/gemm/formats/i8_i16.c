@@ -43,7 +43,7 @@ const char *HEFT_SIMD(dots_reject)(const heft_site *site)
         return w->rank == 2 && heft_array_count(w) > 0 && w->dims[0] < INT32_MAX / 2
                    ? NULL
                    : "the weights are not one matrix";
-    const char *reason = HEFT_SIMD(padded_shape_rejects)(site);
+    const char *reason = HEFT_SIMD(padded_conv_rejects)(site);
     if (reason)
         return reason;
     heft_conv_shape shape = HEFT_SIMD(conv_shape)(&site->call);
