@@ -8,9 +8,10 @@
  *   lowered    `lower` alone: it becomes other operators when the model is loaded;
  *   control    If, Loop and Scan, which the executor runs.
  *
- * An entry also declares its traits: the flags, `function` and `reduction`. Passes and kernels ask
- * for those, and keep no lists of names, so they take on a new operator without being edited. A
- * kernel that serves a trait tests the entry with a predicate, such as "it has a `function`".
+ * An entry also declares its traits: the flags, `function`, `reduction` and `product`. Passes and
+ * kernels ask for those, and keep no lists of names, so they take on a new operator without being
+ * edited. A kernel that serves a trait tests the entry with a predicate, such as "it has a
+ * `function`".
  */
 #ifndef HEFT_OPS_OP_H
 #define HEFT_OPS_OP_H
@@ -19,9 +20,10 @@
 #include "base/numbers/arith.h"
 #include "graph/graph.h"
 
-typedef struct heft_random_source heft_random_source; /* see random/streams.h */
-typedef struct heft_expression heft_expression;       /* see elementwise/formula.h */
-typedef struct heft_reduction heft_reduction;         /* see reduce/reduce.h */
+typedef struct heft_random_source heft_random_source;   /* see random/streams.h */
+typedef struct heft_expression heft_expression;         /* see elementwise/formula.h */
+typedef struct heft_reduction heft_reduction;           /* see reduce/reduce.h */
+typedef struct heft_product_traits heft_product_traits; /* see linalg/epilogue.h */
 
 /* One application of a node to arrays. */
 typedef struct heft_call {
@@ -124,6 +126,9 @@ typedef struct heft_op {
 
     /* Set if each element of its first output combines many of input 0's. */
     const heft_reduction *reduction;
+
+    /* Set if it is a matrix product or a convolution: which, and what its epilogue can hold. */
+    const heft_product_traits *product;
 
     /* Reads and checks the attributes, once, into `params_size` zeroed bytes. Input types are
      * known. Tables may go in node->graph->arena. HEFT_UNSUPPORTED is for valid ONNX that heft

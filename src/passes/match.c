@@ -4,6 +4,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "ops/linalg/epilogue.h"
+
 heft_node *heft_made_by(const heft_value *value, const char *operator_name)
 {
     return value && heft_node_is(value->producer, operator_name) ? value->producer : NULL;
@@ -11,7 +13,12 @@ heft_node *heft_made_by(const heft_value *value, const char *operator_name)
 
 bool heft_is_conv(const heft_node *node)
 {
-    return heft_node_is(node, "Conv") || heft_node_is(node, "heft.Conv");
+    return heft_is_real_product(node, HEFT_CONVOLUTION);
+}
+
+bool heft_is_matmul(const heft_node *node)
+{
+    return heft_is_real_product(node, HEFT_MATRIX_PRODUCT);
 }
 
 static bool all_are(heft_ints list, int64_t number)

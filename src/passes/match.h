@@ -11,7 +11,10 @@ heft_node *heft_made_by(const heft_value *value, const char *operator_name);
 /* Conv or heft.Conv. */
 bool heft_is_conv(const heft_node *node);
 
-/* Whether such a node multiplies each pixel by one matrix, whatever the size of the image. */
+/* MatMul or heft.MatMul. */
+bool heft_is_matmul(const heft_node *node);
+
+/* Whether a convolution multiplies each pixel by one matrix, whatever the size of the image. */
 bool heft_is_pointwise_conv(const heft_node *node);
 
 /* Whether the node copies elements, and computes none. */

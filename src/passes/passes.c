@@ -23,7 +23,6 @@ static heft_pass *const plan_passes[] = {
     heft_fuse_norms,
     heft_fuse_gates,
     heft_fuse_products,
-    heft_fuse_integer_products,
 };
 
 static heft_placed_pass *const device_passes[] = {

@@ -49,7 +49,6 @@ heft_pass heft_fold_conv_scales;
 heft_pass heft_fuse_norms;
 heft_pass heft_fuse_gates;
 heft_pass heft_fuse_products;
-heft_pass heft_fuse_integer_products;
 
 typedef heft_status heft_placed_pass(const heft_placed_graph *placed, heft_error *error);
 

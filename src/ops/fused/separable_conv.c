@@ -14,8 +14,11 @@ static heft_status parse(const heft_node *node, void *memory, heft_error *error)
                                               HEFT_PROJECT_ACTIVATION};
     heft_conv_params *parts = ((separable_params *)memory)->parts;
     parts[HEFT_EXPAND].groups = parts[HEFT_PROJECT].groups = 1;
-    for (int i = 0; i < HEFT_SEPARABLE_PARTS; i++)
-        HEFT_TRY(heft_activation_parse_as(node, activations[i], &parts[i].activation, error));
+    for (int i = 0; i < HEFT_SEPARABLE_PARTS; i++) {
+        heft_epilogue_params *epilogue = &parts[i].epilogue;
+        epilogue->alpha = 1;
+        HEFT_TRY(heft_activation_parse_as(node, activations[i], &epilogue->activation, error));
+    }
     return heft_conv_parse(node, &parts[HEFT_DEPTHWISE], error);
 }
 
@@ -24,6 +27,8 @@ heft_status heft_separate(const heft_call *call, heft_separable *parts)
     const separable_params *params = call->params;
     const heft_array *x = call->inputs[HEFT_CONV_X];
     int last = heft_input(call, HEFT_PROJECT_W) ? HEFT_PROJECT : HEFT_DEPTHWISE;
+    parts->node = *call->node;
+    parts->node.op = heft_fused_conv_op;
     for (int i = 0; i < HEFT_SEPARABLE_PARTS; i++) {
         const heft_array **inputs = parts->inputs[i];
         inputs[HEFT_CONV_X] = x;
@@ -37,6 +42,7 @@ heft_status heft_separate(const heft_call *call, heft_separable *parts)
         x = parts->outputs[i] = &parts->results[i];
         heft_call *part = &parts->calls[i];
         *part = *call;
+        part->node = &parts->node;
         part->params = &params->parts[i];
         part->inputs = inputs;
         part->input_count = HEFT_COUNT(parts->inputs[i]);

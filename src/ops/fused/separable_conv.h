@@ -30,6 +30,7 @@ extern const int heft_separable_filters[HEFT_SEPARABLE_PARTS];
 
 /* A call as calls of heft.Conv. It points into itself. */
 typedef struct heft_separable {
+    heft_node node; /* the call's, but with the operator of the parts */
     bool has[HEFT_SEPARABLE_PARTS];
     heft_call calls[HEFT_SEPARABLE_PARTS];
     heft_array results[HEFT_SEPARABLE_PARTS]; /* shapes, without data */

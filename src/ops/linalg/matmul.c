@@ -9,19 +9,15 @@
 
 static heft_status parse_plain(const heft_node *node, void *memory, heft_error *error)
 {
-    (void)node;
-    (void)error;
-    ((heft_matmul_params *)memory)->alpha = 1;
-    return HEFT_OK;
+    return heft_epilogue_parse(node, &((heft_matmul_params *)memory)->epilogue, error);
 }
 
 static heft_status parse_fused(const heft_node *node, void *memory, heft_error *error)
 {
     heft_matmul_params *params = memory;
-    params->alpha = heft_attr_float(node, "alpha", 1);
     params->matrices = heft_attr_int(node, "matrices", 0) != 0;
-    HEFT_TRY(heft_activation_parse(node, &params->activation, error));
-    bool plain = params->alpha == 1 && params->activation.kind == HEFT_ACT_NONE;
+    HEFT_TRY(heft_epilogue_parse(node, &params->epilogue, error));
+    bool plain = params->epilogue.alpha == 1 && params->epilogue.activation.kind == HEFT_ACT_NONE;
     if (!plain && !heft_type_is(node->inputs[HEFT_MATMUL_A]->type, HEFT_FLOATS))
         return heft_fail(error, HEFT_UNSUPPORTED, "integers cannot have an alpha or an activation");
     return HEFT_OK;
@@ -73,8 +69,7 @@ static heft_status infer(const heft_call *call)
         y->dims[y->rank++] = size.rows;
     if (b->rank > 1)
         y->dims[y->rank++] = size.columns;
-    HEFT_TRY(heft_expect_shape(call, HEFT_MATMUL_BIAS, 1, &size.columns));
-    return heft_expect_shape(call, HEFT_MATMUL_RESIDUAL, y->rank, y->dims);
+    return heft_epilogue_check(call, size.columns);
 }
 
 static double operations(const heft_call *call)
@@ -92,20 +87,11 @@ typedef struct starts {
 
 static void multiply_reals(const heft_call *call, sizes size, starts at, double *sums)
 {
-    const heft_matmul_params *params = call->params;
-    const heft_array *bias = heft_input(call, HEFT_MATMUL_BIAS);
-    const heft_array *residual = heft_input(call, HEFT_MATMUL_RESIDUAL);
     for (int64_t k = 0; k < size.depth; k++)
         heft_row_add(sums, heft_get(call->inputs[HEFT_MATMUL_A], at.a + k),
                      call->inputs[HEFT_MATMUL_B], at.b + k * size.columns, size.columns);
-    for (int64_t j = 0; j < size.columns; j++) {
-        double sum = params->alpha * sums[j];
-        if (bias)
-            sum += heft_get(bias, j);
-        if (residual)
-            sum += heft_get(residual, at.y + j);
-        heft_put(call->outputs[0], at.y + j, heft_activate(params->activation, sum));
-    }
+    for (int64_t j = 0; j < size.columns; j++)
+        heft_epilogue_put(call, sums[j], j, at.y + j);
 }
 
 static void add_integers(uint64_t *sums, int64_t factor, const heft_array *array, int64_t offset,
@@ -166,13 +152,22 @@ static heft_status reference(const heft_call *call)
     return HEFT_OK;
 }
 
+static const heft_product_traits traits = {
+    .kind = HEFT_MATRIX_PRODUCT,
+    .fused = "heft.MatMul",
+    .has_alpha = true,
+    .has_activation = true,
+    .inputs =
+        {[HEFT_EPILOGUE_BIAS] = HEFT_MATMUL_BIAS, [HEFT_EPILOGUE_RESIDUAL] = HEFT_MATMUL_RESIDUAL},
+};
+
 #define PRODUCT(name, max_inputs, parser)                                                          \
     {                                                                                              \
         name, {2, max_inputs}, {1, 1},                                                             \
             .accepts = HEFT_FLOATS | HEFT_INTEGERS, .same_type = HEFT_ALL_BITS,                    \
             .params_size = sizeof(heft_matmul_params), .parse = (parser), .infer = infer,          \
             .reference = reference, .operations = operations,                                      \
-            .weight_inputs = HEFT_BIT(HEFT_MATMUL_B)                                               \
+            .weight_inputs = HEFT_BIT(HEFT_MATMUL_B), .product = &traits                           \
     }
 
 const heft_op heft_matmul_ops[] = {

@@ -1,12 +1,11 @@
 /* MatMul and heft.MatMul, as engines see them. Gemm is lowered to these.
  *
- * heft.MatMul(A, B, bias?, Z?) = activation(alpha * MatMul(A, B) + bias + Z), where the bias has
- * shape [N], one value for each column, and Z has exactly the result's shape. MatMul shares its
- * parameters, with an alpha of 1 and no activation, so one kernel serves both. */
+ * heft.MatMul is MatMul with an alpha, a bias, a residual and an activation in its epilogue
+ * (epilogue.h). The two have the same parameters, so one kernel serves both. */
 #ifndef HEFT_OPS_LINALG_MATMUL_H
 #define HEFT_OPS_LINALG_MATMUL_H
 
-#include "ops/elementwise/activation.h"
+#include "ops/linalg/epilogue.h"
 
 enum {
     HEFT_MATMUL_A,
@@ -16,8 +15,7 @@ enum {
 };
 
 typedef struct heft_matmul_params {
-    float alpha; /* the attribute `alpha` */
-    heft_activation activation;
+    heft_epilogue_params epilogue;
     bool matrices; /* the attribute `matrices`: A and B must have rank 2, as Gemm's must */
 } heft_matmul_params;
 

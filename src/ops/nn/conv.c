@@ -28,8 +28,7 @@ heft_status heft_conv_parse(const heft_node *node, void *memory, heft_error *err
                          heft_type_name(type));
     params->output_padding = heft_attr_ints(node, "output_padding");
     params->output_shape = heft_attr_ints(node, "output_shape");
-    if (heft_node_is(node, "heft.Conv"))
-        HEFT_TRY(heft_activation_parse(node, &params->activation, error));
+    HEFT_TRY(heft_epilogue_parse(node, &params->epilogue, error));
     return heft_conv_parse_window(node, params, error);
 }
 
@@ -43,7 +42,8 @@ void heft_conv_copy_window(heft_node *to, const heft_node *from)
 
 static bool is_transposed(const heft_call *call)
 {
-    return strcmp(call->node->op_type, "ConvTranspose") == 0;
+    const heft_product_traits *traits = call->node->op->product;
+    return traits && traits->kind == HEFT_TRANSPOSED_CONVOLUTION;
 }
 
 static heft_status fit(const heft_call *call, heft_window *window)
@@ -100,11 +100,8 @@ heft_status heft_conv_infer_unbiased(const heft_call *call)
 
 heft_status heft_conv_infer(const heft_call *call)
 {
-    const heft_array *y = call->outputs[0];
     HEFT_TRY(heft_conv_infer_unbiased(call));
-    if (heft_optional_input(call, HEFT_CONV_BIAS))
-        HEFT_TRY(heft_expect_shape(call, HEFT_CONV_BIAS, 1, &y->dims[1]));
-    return heft_expect_shape(call, HEFT_CONV_RESIDUAL, y->rank, y->dims);
+    return heft_epilogue_check(call, call->outputs[0]->dims[1]);
 }
 
 double heft_conv_operations(const heft_call *call)
@@ -145,15 +142,8 @@ static void filter_exactly(const heft_call *call, const double *patch, int64_t l
 static void filter(const heft_call *call, const double *patch, int64_t length, int64_t channel,
                    int64_t at)
 {
-    const heft_conv_params *params = call->params;
-    const heft_array *bias = heft_optional_input(call, HEFT_CONV_BIAS);
-    const heft_array *residual = heft_input(call, HEFT_CONV_RESIDUAL);
     double sum = heft_row_dot(patch, call->inputs[HEFT_CONV_W], channel * length, length);
-    if (bias)
-        sum += heft_get(bias, channel);
-    if (residual)
-        sum += heft_get(residual, at);
-    heft_put(call->outputs[0], at, heft_activate(params->activation, sum));
+    heft_epilogue_put(call, sum, channel, at);
 }
 
 heft_status heft_conv_reference(const heft_call *call)
@@ -245,17 +235,33 @@ static heft_status convolve_transposed(const heft_call *call)
     return HEFT_OK;
 }
 
-#define CONVOLUTION(name, max_inputs, kernel)                                                      \
+static const heft_product_traits forward = {
+    .kind = HEFT_CONVOLUTION,
+    .fused = "heft.Conv",
+    .has_activation = true,
+    .inputs =
+        {[HEFT_EPILOGUE_BIAS] = HEFT_CONV_BIAS, [HEFT_EPILOGUE_RESIDUAL] = HEFT_CONV_RESIDUAL},
+};
+
+static const heft_product_traits transposed = {
+    .kind = HEFT_TRANSPOSED_CONVOLUTION,
+    .inputs = {[HEFT_EPILOGUE_BIAS] = HEFT_CONV_BIAS},
+};
+
+#define CONVOLUTION(name, max_inputs, traits, kernel)                                              \
     {                                                                                              \
         name, {2, max_inputs}, {1, 1},                                                             \
             .same_type = HEFT_ALL_BITS, .params_size = sizeof(heft_conv_params),                   \
             .parse = heft_conv_parse, .infer = heft_conv_infer, .reference = (kernel),             \
-            .operations = heft_conv_operations, .weight_inputs = HEFT_BIT(HEFT_CONV_W)             \
+            .operations = heft_conv_operations, .weight_inputs = HEFT_BIT(HEFT_CONV_W),            \
+            .product = &(traits)                                                                   \
     }
 
 const heft_op heft_conv_ops[] = {
-    CONVOLUTION("Conv", 3, heft_conv_reference),
-    CONVOLUTION("heft.Conv", 4, heft_conv_reference),
-    CONVOLUTION("ConvTranspose", 3, convolve_transposed),
+    CONVOLUTION("heft.Conv", 4, forward, heft_conv_reference),
+    CONVOLUTION("Conv", 3, forward, heft_conv_reference),
+    CONVOLUTION("ConvTranspose", 3, transposed, convolve_transposed),
     {NULL},
 };
+
+const heft_op *const heft_fused_conv_op = &heft_conv_ops[0];

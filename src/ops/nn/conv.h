@@ -1,11 +1,11 @@
 /* Conv, ConvTranspose and heft.Conv, as engines see them.
  *
- * heft.Conv(X, W, B?, Z?) = activation(Conv(X, W, B) + Z), where Z has exactly the result's shape.
- * Conv shares its parameters, with no activation, so one kernel serves both. */
+ * heft.Conv is Conv with a residual and an activation in its epilogue (linalg/epilogue.h). The two
+ * have the same parameters, so one kernel serves both. */
 #ifndef HEFT_OPS_NN_CONV_H
 #define HEFT_OPS_NN_CONV_H
 
-#include "ops/elementwise/activation.h"
+#include "ops/linalg/epilogue.h"
 #include "ops/nn/window.h"
 
 enum {
@@ -16,12 +16,14 @@ enum {
 };
 
 typedef struct heft_conv_params {
+    heft_epilogue_params epilogue;
     heft_window_attrs window;
     int64_t groups;
-    heft_activation activation;
     heft_ints output_padding; /* ConvTranspose only */
     heft_ints output_shape;
 } heft_conv_params;
+
+extern const heft_op *const heft_fused_conv_op; /* heft.Conv */
 
 /* The window of a call of any of the three that has passed its shape rule. */
 heft_window heft_conv_window(const heft_call *call);

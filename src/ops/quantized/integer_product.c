@@ -7,9 +7,6 @@
 #include "graph/walk.h"
 #include "ops/families.h"
 
-static const int column_lists[] = {HEFT_INTEGER_W_ZERO, HEFT_INTEGER_OFFSET, HEFT_INTEGER_W_SCALE,
-                                   HEFT_INTEGER_BIAS};
-
 static heft_type type_at(const heft_node *node, int input)
 {
     return heft_node_input(node, input) ? node->inputs[input]->type : HEFT_NO_TYPE;
@@ -45,10 +42,7 @@ static heft_status parse(const heft_node *node, void *memory, heft_error *error)
         if (node->inputs[i] && node->inputs[i]->type != expected_type(node, i))
             return heft_fail(error, HEFT_UNSUPPORTED, "input %d cannot be of type %s", i,
                              heft_type_name(node->inputs[i]->type));
-    for (int i = HEFT_INTEGER_RESIDUAL_SCALE; i < HEFT_INTEGER_INPUTS; i += 2)
-        if (!heft_node_input(node, i) != !heft_node_input(node, i + 1))
-            return heft_fail(error, HEFT_BAD_MODEL, "inputs %d and %d go together", i, i + 1);
-    HEFT_TRY(heft_activation_parse(node, &params->activation, error));
+    HEFT_TRY(heft_epilogue_parse(node, &params->epilogue, error));
     return heft_is_integer_conv(node) ? heft_conv_parse_window(node, params, error) : HEFT_OK;
 }
 
@@ -80,7 +74,7 @@ static heft_status types(const heft_node *node, heft_error *error)
 
 static int column_axis(const heft_call *call)
 {
-    return heft_is_integer_conv(call->node) ? 1 : call->outputs[0]->rank - 1;
+    return heft_column_axis(call->node->op->product, call->outputs[0]->rank);
 }
 
 static heft_status infer_matmul(const heft_call *call)
@@ -102,13 +96,11 @@ static heft_status infer(const heft_call *call)
     const heft_array *y = call->outputs[0];
     HEFT_TRY(heft_is_integer_conv(call->node) ? heft_conv_infer_unbiased(call)
                                               : infer_matmul(call));
-    for (int i = 0; i < HEFT_COUNT(column_lists); i++)
-        HEFT_TRY(heft_expect_shape(call, column_lists[i], 1, &y->dims[column_axis(call)]));
+    const int64_t columns = y->dims[column_axis(call)];
+    HEFT_TRY(heft_expect_shape(call, HEFT_INTEGER_W_ZERO, 1, &columns));
+    HEFT_TRY(heft_expect_shape(call, HEFT_INTEGER_OFFSET, 1, &columns));
     HEFT_TRY(heft_expect_count(call, HEFT_INTEGER_X_ZERO, 1));
-    HEFT_TRY(heft_expect_count(call, HEFT_INTEGER_X_SCALE, 1));
-    for (int i = HEFT_INTEGER_RESIDUAL_SCALE; i < HEFT_INTEGER_INPUTS; i++)
-        HEFT_TRY(heft_expect_count(call, i, 1));
-    return heft_expect_shape(call, HEFT_INTEGER_RESIDUAL, y->rank, y->dims);
+    return heft_epilogue_check(call, columns);
 }
 
 static double operations(const heft_call *call)
@@ -175,27 +167,6 @@ static heft_status find_sums(const heft_call *call, heft_array *sums)
     return heft_conv_reference(&exact);
 }
 
-/* The sum is scaled in float, and straight to the first levels, as QLinearConv's is. */
-static double finish(const heft_call *call, int64_t sum, int64_t column, int64_t at)
-{
-    const heft_conv_params *params = call->params;
-    const heft_array *bias = heft_input(call, HEFT_INTEGER_BIAS);
-    const heft_array *residual = heft_input(call, HEFT_INTEGER_RESIDUAL);
-    heft_levels middle = heft_levels_at(call, HEFT_INTEGER_MIDDLE_SCALE);
-    heft_levels y = heft_levels_at(call, HEFT_INTEGER_Y_SCALE);
-    float unit = middle.type ? middle.scale : y.scale;
-    float x_scale = (float)heft_scalar_input(call, HEFT_INTEGER_X_SCALE, 1);
-    float factor = x_scale * (float)heft_get(call->inputs[HEFT_INTEGER_W_SCALE], column) / unit;
-    float steps = fmaf((float)sum, factor, bias ? (float)heft_get(bias, column) / unit : 0);
-    double real = (double)(middle.type ? heft_nearest_step(middle, steps) : steps) * unit;
-    if (residual) {
-        heft_levels levels = heft_levels_at(call, HEFT_INTEGER_RESIDUAL_SCALE);
-        real += (heft_get(residual, at) - levels.zero) * levels.scale;
-    }
-    real = heft_activate(params->activation, real);
-    return y.type ? heft_nearest_step(y, (float)(real / y.scale)) + (float)y.zero : real;
-}
-
 static heft_status reference(const heft_call *call)
 {
     heft_array *y = call->outputs[0];
@@ -208,21 +179,39 @@ static heft_status reference(const heft_call *call)
     int64_t run = heft_dims_product(y, axis + 1, y->rank);
     int64_t count = heft_array_count(y);
     for (int64_t i = 0; i < count; i++)
-        heft_put(y, i, finish(call, heft_get_int(&sums, i), i / run % y->dims[axis], i));
+        heft_epilogue_put(call, heft_get(&sums, i), i / run % y->dims[axis], i);
     return HEFT_OK;
 }
 
-#define INTEGER_PRODUCT(name)                                                                      \
+#define TRAITS(name, product_kind)                                                                 \
+    {                                                                                              \
+        .kind = (product_kind), .operands = HEFT_PRODUCT_OF_LEVELS, .fused = (name),               \
+        .has_activation = true,                                                                    \
+        .inputs = {                                                                                \
+            [HEFT_EPILOGUE_FACTOR] = HEFT_INTEGER_X_SCALE,                                         \
+            [HEFT_EPILOGUE_COLUMN_FACTORS] = HEFT_INTEGER_W_SCALE,                                 \
+            [HEFT_EPILOGUE_BIAS] = HEFT_INTEGER_BIAS,                                              \
+            [HEFT_EPILOGUE_RESIDUAL] = HEFT_INTEGER_RESIDUAL,                                      \
+            [HEFT_EPILOGUE_RESIDUAL_LEVELS] = HEFT_INTEGER_RESIDUAL_SCALE,                         \
+            [HEFT_EPILOGUE_MIDDLE_LEVELS] = HEFT_INTEGER_MIDDLE_SCALE,                             \
+            [HEFT_EPILOGUE_OUTPUT_LEVELS] = HEFT_INTEGER_Y_SCALE,                                  \
+        },                                                                                         \
+    }
+
+static const heft_product_traits conv_traits = TRAITS("heft.IntegerConv", HEFT_CONVOLUTION);
+static const heft_product_traits matmul_traits = TRAITS("heft.IntegerMatMul", HEFT_MATRIX_PRODUCT);
+
+#define INTEGER_PRODUCT(name, traits)                                                              \
     {                                                                                              \
         name, {2, HEFT_INTEGER_INPUTS}, {1, 1},                                                    \
             .flags = HEFT_OP_ROUNDS, .params_size = sizeof(heft_conv_params), .parse = parse,      \
             .types = types, .infer = infer, .reference = reference, .operations = operations,      \
-            .weight_inputs = HEFT_BIT(HEFT_INTEGER_W)                                              \
+            .weight_inputs = HEFT_BIT(HEFT_INTEGER_W), .product = &(traits)                        \
     }
 
 const heft_op heft_integer_product_ops[] = {
-    INTEGER_PRODUCT("heft.IntegerConv"),
-    INTEGER_PRODUCT("heft.IntegerMatMul"),
+    INTEGER_PRODUCT("heft.IntegerConv", conv_traits),
+    INTEGER_PRODUCT("heft.IntegerMatMul", matmul_traits),
     {NULL},
 };
 

@@ -1,11 +1,10 @@
-/* heft.IntegerConv and heft.IntegerMatMul: products of 8-bit levels, with what follows them.
+/* heft.IntegerConv and heft.IntegerMatMul: products of 8-bit levels.
  *
- *     sum  = (X - X_ZERO) (W - W_ZERO) + OFFSET       exact, and the result if W_SCALE is absent
- *     real = sum X_SCALE W_SCALE + BIAS               rounded to the MIDDLE levels, if present
- *     Y    = activation(real + RESIDUAL)              float, or in the Y levels if present
+ *     sum = (X - X_ZERO) (W - W_ZERO) + OFFSET
  *
- * W_ZERO, OFFSET, W_SCALE and BIAS have a value for each output channel or column. Other scales
- * and zero points have one. IntegerMatMul's W is one matrix. Both have heft_conv_params. */
+ * The sum is exact, and is the result if W_SCALE is absent. Otherwise it goes through an epilogue
+ * (linalg/epilogue.h), whose factors are X_SCALE and W_SCALE. W_ZERO and OFFSET have a value for
+ * each column, and X_ZERO has one. IntegerMatMul's W is one matrix. Both have heft_conv_params. */
 #ifndef HEFT_OPS_QUANTIZED_INTEGER_PRODUCT_H
 #define HEFT_OPS_QUANTIZED_INTEGER_PRODUCT_H
 

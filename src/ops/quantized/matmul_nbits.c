@@ -127,6 +127,20 @@ static heft_status reference(const heft_call *call)
 
 /* ---- heft.BlockMatMul ---- */
 
+static const heft_product_traits traits = {
+    .kind = HEFT_MATRIX_PRODUCT,
+    .operands = HEFT_PRODUCT_OF_BLOCKS,
+    .fused = "heft.BlockMatMul",
+    .inputs = {[HEFT_EPILOGUE_BIAS] = HEFT_BLOCKS_BIAS},
+};
+
+static heft_status parse_product(const heft_node *node, void *memory, heft_error *error)
+{
+    heft_block_params *params = memory;
+    HEFT_TRY(heft_epilogue_parse(node, &params->epilogue, error));
+    return parse(node, params, error);
+}
+
 static heft_status product_types(const heft_node *node, heft_error *error)
 {
     const heft_value *zeros = heft_node_input(node, HEFT_BLOCKS_ZEROS);
@@ -159,13 +173,12 @@ static heft_status infer_product(const heft_call *call)
                            heft_shape_text(a).text, params->columns);
     heft_set_shape(call->outputs[0], a->rank, a->dims);
     call->outputs[0]->dims[a->rank - 1] = params->rows;
-    return heft_expect_shape(call, HEFT_BLOCKS_BIAS, 1, &params->rows);
+    return heft_epilogue_check(call, params->rows);
 }
 
 static heft_status multiply(const heft_call *call)
 {
     const heft_block_params *params = call->params;
-    const heft_array *bias = heft_input(call, HEFT_BLOCKS_BIAS);
     heft_array matrix =
         heft_array_make(HEFT_FLOAT32, 2, (int64_t[]){params->rows, params->columns}, NULL);
     heft_array *weights = &matrix;
@@ -177,10 +190,10 @@ static heft_status multiply(const heft_call *call)
         const float *a =
             heft_array_at(call->inputs[HEFT_BLOCKS_A], i / params->rows * params->columns);
         const float *b = heft_array_at(weights, i % params->rows * params->columns);
-        double sum = bias ? heft_get(bias, i % params->rows) : 0;
+        double sum = 0;
         for (int64_t k = 0; k < params->columns; k++)
             sum += (double)a[k] * b[k];
-        heft_put(call->outputs[0], i, sum);
+        heft_epilogue_put(call, sum, i % params->rows, i);
     }
     return HEFT_OK;
 }
@@ -240,7 +253,8 @@ const heft_op heft_matmul_nbits_ops[] = {
          HEFT_BIT(HEFT_BLOCKS_A) | HEFT_BIT(HEFT_BLOCKS_SCALES) | HEFT_BIT(HEFT_BLOCKS_BIAS),
      .weight_inputs = HEFT_BIT(HEFT_BLOCKS_PACKED) | HEFT_BIT(HEFT_BLOCKS_SCALES),
      .params_size = sizeof(heft_block_params),
-     .parse = parse,
+     .product = &traits,
+     .parse = parse_product,
      .types = product_types,
      .infer = infer_product,
      .reference = multiply,

@@ -5,7 +5,7 @@
 #ifndef HEFT_OPS_QUANTIZED_MATMUL_NBITS_H
 #define HEFT_OPS_QUANTIZED_MATMUL_NBITS_H
 
-#include "ops/op.h"
+#include "ops/linalg/epilogue.h"
 
 enum {
     HEFT_BLOCKS_A,
@@ -16,8 +16,9 @@ enum {
 };
 
 typedef struct heft_block_params {
-    int64_t rows;    /* N */
-    int64_t columns; /* K */
+    heft_epilogue_params epilogue; /* BlockMatMul only */
+    int64_t rows;                  /* N */
+    int64_t columns;               /* K */
     int64_t bits;
     int64_t block_size;
     int64_t blocks; /* in a row */

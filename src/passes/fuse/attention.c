@@ -50,17 +50,18 @@ static heft_node *inner_producer(const heft_value *value, const attention *found
 /* Whether the node multiplies matrices of float32, with no activation. */
 static bool is_product(const heft_node *node)
 {
-    if (!node || (!heft_node_is(node, "MatMul") && !heft_node_is(node, "heft.MatMul")))
+    if (!heft_is_matmul(node))
         return false;
     const heft_matmul_params *params = node->params;
-    return params->activation.kind == HEFT_ACT_NONE && node->outputs[0]->type == HEFT_FLOAT32 &&
+    return params->epilogue.activation.kind == HEFT_ACT_NONE &&
+           node->outputs[0]->type == HEFT_FLOAT32 &&
            node->inputs[HEFT_MATMUL_A]->shape->rank >= 2 &&
            node->inputs[HEFT_MATMUL_B]->shape->rank >= 2;
 }
 
 static float alpha_of(const heft_node *product)
 {
-    return ((const heft_matmul_params *)product->params)->alpha;
+    return ((const heft_matmul_params *)product->params)->epilogue.alpha;
 }
 
 static int addend_count(const heft_node *product)

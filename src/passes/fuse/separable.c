@@ -64,7 +64,7 @@ static void take_pointwise(heft_node *fused, const heft_node *node, int filter,
     heft_node_set_input(fused, filter, node->inputs[HEFT_CONV_W]);
     heft_node_set_input(fused, filter + 1, heft_node_input(node, HEFT_CONV_BIAS));
     heft_activation_attach_as(fused, activation,
-                              ((const heft_conv_params *)node->params)->activation);
+                              ((const heft_conv_params *)node->params)->epilogue.activation);
     heft_node_absorb(fused, node);
 }
 

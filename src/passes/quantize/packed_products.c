@@ -6,16 +6,11 @@
 #include "ops/quantized/matmul_nbits.h"
 #include "passes/quantize/quantized.h"
 
-enum {
-    BIAS = HEFT_MATMUL_BIAS
-};
-
 static bool is_bare_product(const heft_node *node)
 {
-    bool is_product =
-        heft_is_conv(node) || heft_node_is(node, "MatMul") || heft_node_is(node, "heft.MatMul");
-    return is_product && !heft_node_input(node, HEFT_MATMUL_RESIDUAL) &&
-           heft_attr_float(node, "alpha", 1) == 1 && !heft_attr_string(node, "activation", "")[0];
+    return (heft_is_conv(node) || heft_is_matmul(node)) &&
+           !heft_epilogue_value(node, HEFT_EPILOGUE_RESIDUAL) &&
+           heft_attr_float(node, "alpha", 1) == 1 && !heft_has_activation(node);
 }
 
 /* What the value is the transposed matrix of, or NULL. */
@@ -67,7 +62,7 @@ static bool use_levels(heft_node *node)
     heft_node *product = heft_emit_integer_product(node, &operands);
     heft_set_column_list(product, HEFT_INTEGER_W_SCALE, w->inputs[HEFT_LINEAR_SCALE]);
     heft_node_set_input(product, HEFT_INTEGER_X_SCALE, x->inputs[HEFT_LINEAR_SCALE]);
-    heft_node_set_input(product, HEFT_INTEGER_BIAS, heft_node_input(node, BIAS));
+    heft_node_set_input(product, HEFT_INTEGER_BIAS, heft_epilogue_value(node, HEFT_EPILOGUE_BIAS));
     heft_take_over(product, node);
     return true;
 }
@@ -88,7 +83,8 @@ static void use_blocks(heft_node *node)
     if (heft_is_conv(node) || !unpack || !has_constant_blocks(unpack) || b->type != HEFT_FLOAT32)
         return;
     heft_value *inputs[] = {node->inputs[0], unpack->inputs[0], unpack->inputs[1],
-                            heft_node_input(unpack, 2), heft_node_input(node, BIAS)};
+                            heft_node_input(unpack, 2),
+                            heft_epilogue_value(node, HEFT_EPILOGUE_BIAS)};
     heft_node *product = heft_emit_node(node, "heft.BlockMatMul", HEFT_COUNT(inputs), inputs);
     heft_copy_block_attrs(product, unpack);
     heft_replace_value(node->outputs[0], heft_node_output(product, 0));

@@ -107,7 +107,7 @@ static heft_value *unrounded(const widener *self, heft_node *reader, const heft_
 static heft_status widen(const widener *self, heft_node *node, origin from)
 {
     /* Products remember their type, for a GPU's tensor cores. */
-    if (heft_is_conv(node) || heft_node_is(node, "MatMul") || heft_node_is(node, "heft.MatMul"))
+    if (heft_is_conv(node) || heft_is_matmul(node))
         heft_set_own_precision(node, node->inputs[0]->type);
     for (int i = 0; i < node->input_count; i++) {
         heft_value *half = node->inputs[i];

@@ -16,7 +16,7 @@ typedef struct choosing {
 /* The bytes that a product's weights would take as floats; 0 unless they are quantised. */
 static double float_bytes_of(const heft_node *node)
 {
-    if (!heft_is_conv(node) && !heft_node_is(node, "MatMul") && !heft_node_is(node, "heft.MatMul"))
+    if (!heft_is_conv(node) && !heft_is_matmul(node))
         return 0;
     double weights_per_element = 0;
     const heft_value *value = node->inputs[1];

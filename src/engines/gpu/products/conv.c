@@ -20,7 +20,7 @@ static heft_gpu_product describe(const heft_site *site)
         .y_batch = filters,
         .bias_batch = filters,
         .batch_rank = attributes->groups > 1,
-        .epilogue = heft_gpu_epilogue_make(1, attributes->activation),
+        .epilogue = heft_gpu_epilogue_of(call),
         .window = heft_gpu_conv_window_over(call, call->inputs[HEFT_CONV_X]),
     };
     if (attributes->groups > 1)

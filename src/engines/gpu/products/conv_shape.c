@@ -115,7 +115,7 @@ heft_gpu_direct_params heft_gpu_describe_direct(const heft_call *call, const hef
     const heft_array *y = call->outputs[0];
     return (heft_gpu_direct_params){
         .window = heft_gpu_conv_window_over(call, x),
-        .epilogue = heft_gpu_epilogue_make(1, attributes->activation),
+        .epilogue = heft_gpu_epilogue_of(call),
         .items = (int32_t)heft_array_count(y),
         .pixel_items = heft_gpu_extent_of(y->dims[1]),
         .filters = heft_gpu_extent_of(y->dims[1] / attributes->groups),

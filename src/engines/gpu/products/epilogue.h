@@ -4,13 +4,7 @@
 
 #include "engines/gpu/gpu.h"
 #include "engines/gpu/products/epilogue_params.h"
-#include "ops/elementwise/activation.h"
-
-/* The inputs of MatMul, Conv and their fused forms that follow the two factors. */
-enum {
-    HEFT_GPU_BIAS = 2,
-    HEFT_GPU_RESIDUAL = 3
-};
+#include "ops/linalg/epilogue.h"
 
 extern const heft_source heft_gpu_finish_source;
 
@@ -19,11 +13,10 @@ static inline heft_gpu_epilogue heft_gpu_epilogue_make(float scale, heft_activat
     return (heft_gpu_epilogue){scale, (int32_t)activation.kind, activation.alpha, activation.beta};
 }
 
-/* The address of a bias or a residual; NULL if it is absent or empty. */
-static inline const void *heft_gpu_addend(const heft_site *site, int input)
+static inline heft_gpu_epilogue heft_gpu_epilogue_of(const heft_call *call)
 {
-    const heft_array *addend = heft_optional_input(&site->call, input);
-    return addend ? addend->data : NULL;
+    const heft_epilogue_params params = heft_epilogue_params_of(call);
+    return heft_gpu_epilogue_make(params.alpha, params.activation);
 }
 
 typedef struct heft_gpu_finish_operands {

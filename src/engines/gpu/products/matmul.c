@@ -37,7 +37,6 @@ static void add_batch_axis(heft_gpu_product_params *params, heft_gpu_batch_axis 
 heft_gpu_product_params heft_gpu_describe_matmul(const heft_call *call, const heft_array *a,
                                                  const heft_array *b)
 {
-    const heft_matmul_params *attributes = call->params;
     heft_gpu_product_params params = {
         .rows = a->rank > 1 ? (int32_t)a->dims[a->rank - 2] : 1,
         .columns = b->rank > 1 ? (int32_t)b->dims[b->rank - 1] : 1,
@@ -46,7 +45,7 @@ heft_gpu_product_params heft_gpu_describe_matmul(const heft_call *call, const he
         .a_depth = heft_gpu_stride(a, a->rank - 1),
         .b_depth = heft_gpu_stride(b, (int)heft_max(b->rank - 2, 0)),
         .b_column = b->rank > 1 ? heft_gpu_stride(b, b->rank - 1) : 0,
-        .epilogue = heft_gpu_epilogue_make(attributes->alpha, attributes->activation),
+        .epilogue = heft_gpu_epilogue_of(call),
     };
     int rank = (int)heft_max(a->rank, b->rank);
     for (int axis = rank - 3; axis >= 0; axis--)

@@ -59,8 +59,8 @@ heft_gpu_operands heft_gpu_operands_of(const heft_site *site)
     return (heft_gpu_operands){
         .a = heft_gpu_input(site, 0),
         .b = packed ? packed : heft_gpu_input(site, HEFT_GPU_WEIGHTS),
-        .bias = heft_gpu_addend(site, HEFT_GPU_BIAS),
-        .residual = heft_gpu_addend(site, HEFT_GPU_RESIDUAL),
+        .bias = heft_epilogue_data(&site->call, HEFT_EPILOGUE_BIAS),
+        .residual = heft_epilogue_data(&site->call, HEFT_EPILOGUE_RESIDUAL),
         .y = site->call.outputs[0]->data,
     };
 }

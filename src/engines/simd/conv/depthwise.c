@@ -61,7 +61,7 @@ static heft_status bind(heft_site *site)
     const heft_conv_params *params = site->call.params;
     depthwise_state *state = site->state;
     state->shape = HEFT_SIMD(conv_shape)(&site->call);
-    state->epilogue = heft_epilogue_make(1, params->activation);
+    state->epilogue = heft_epilogue_make(1, params->epilogue.activation);
     state->threads = HEFT_SIMD(threads_for)(site, HEFT_SIMD(depthwise_us)(&state->shape));
     return HEFT_OK;
 }

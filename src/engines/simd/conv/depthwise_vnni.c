@@ -176,7 +176,7 @@ static bool only_requantizes(const heft_call *call)
     const heft_conv_params *params = call->params;
     return heft_input(call, HEFT_INTEGER_Y_SCALE) && !heft_input(call, HEFT_INTEGER_RESIDUAL) &&
            !heft_input(call, HEFT_INTEGER_MIDDLE_SCALE) &&
-           heft_epilogue_make(1, params->activation).after_store.kind == HEFT_ACT_NONE;
+           heft_epilogue_make(1, params->epilogue.activation).after_store.kind == HEFT_ACT_NONE;
 }
 
 static const char *rejects(const heft_site *site)

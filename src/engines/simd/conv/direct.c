@@ -64,7 +64,7 @@ static int64_t describe_product(const heft_site *site, conv_state *state)
         .rows = shape->images * shape->y.output * shape->x.output,
         .columns = filters,
         .c_stride = shape->filters,
-        .epilogue = heft_epilogue_for(site, 1, params->activation),
+        .epilogue = heft_epilogue_for(site, 1, params->epilogue.activation),
         .map = HEFT_SIMD(map_windows)(shape, state->height, state->width, shape->channels),
         .tap_depth = channels,
         .taps = {shape->y.taps, shape->x.taps},

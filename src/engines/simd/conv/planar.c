@@ -200,7 +200,7 @@ static planar_state describe(const heft_site *site)
     int64_t overhang = (shape.x.taps - 1) * shape.x.dilation / shape.x.stride;
     planar_state state = {
         .shape = shape,
-        .epilogue = heft_epilogue_make(1, params->activation),
+        .epilogue = heft_epilogue_make(1, params->epilogue.activation),
         .depth = shape.channels / shape.groups * shape.y.taps * shape.x.taps,
         .height = heft_window_reach(&shape.y),
         .phase_length = heft_round_up(heft_round_up(shape.x.output, PIXELS) + overhang, VEC_WIDTH),

@@ -40,7 +40,7 @@ typedef struct separable_state {
 static heft_epilogue epilogue_of(const heft_site *site, const heft_call *conv)
 {
     const heft_conv_params *params = conv->params;
-    return heft_epilogue_for(site, 1, params->activation);
+    return heft_epilogue_for(site, 1, params->epilogue.activation);
 }
 
 static mixing describe_mixing(const heft_site *site, const heft_separable *parts, int part,

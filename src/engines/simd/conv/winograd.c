@@ -159,7 +159,7 @@ static void transform_outputs(const heft_site *site, const heft_patch_block *at,
 {
     const heft_winograd *state = site->state;
     const heft_conv_params *params = site->call.params;
-    const heft_epilogue epilogue = heft_epilogue_for(site, 1, params->activation);
+    const heft_epilogue epilogue = heft_epilogue_for(site, 1, params->epilogue.activation);
     heft_patch_output output = {
         .data = (float *)site->call.outputs[0]->data + column,
         .bias = heft_addend_at(heft_addend(&site->call, HEFT_CONV_BIAS), column),

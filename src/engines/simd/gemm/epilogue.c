@@ -6,7 +6,7 @@ heft_epilogue_args HEFT_SIMD(integer_epilogue)(const heft_call *call, int64_t st
 {
     const heft_array *residual = heft_input(call, HEFT_INTEGER_RESIDUAL);
     const heft_conv_params *params = call->params;
-    heft_epilogue epilogue = heft_epilogue_make(1, params->activation);
+    heft_epilogue epilogue = heft_epilogue_make(1, params->epilogue.activation);
     epilogue.keeps_denormals = true;
     return (heft_epilogue_args){
         .factor = (float)heft_scalar_input(call, HEFT_INTEGER_X_SCALE, 1),

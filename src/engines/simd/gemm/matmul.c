@@ -67,7 +67,7 @@ static int64_t describe(const heft_site *site, heft_product *product)
         .rows = a->rank > 1 ? a->dims[a->rank - 2] : 1,
         .columns = b.columns,
         .c_stride = b.columns,
-        .epilogue = heft_epilogue_for(site, params->alpha, params->activation),
+        .epilogue = heft_epilogue_for(site, params->epilogue.alpha, params->epilogue.activation),
         .map = heft_evenly_spaced_rows(a->rank > 1 ? a->strides[a->rank - 2] : 0),
         .tap_depth = heft_places(site->narrows, b.depth),
         .taps = {1, 1},

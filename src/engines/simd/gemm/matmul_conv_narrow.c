@@ -173,13 +173,14 @@ static heft_epilogue_args describe_finish(const heft_site *site, const rounding 
     const heft_matmul_params *matmul = call->params;
     bool is_conv = HEFT_SIMD(dots_convolve)(site);
     return (heft_epilogue_args){
-        .factor = input->levels.scale * (is_conv ? 1 : matmul->alpha),
+        .factor = input->levels.scale * (is_conv ? 1 : matmul->epilogue.alpha),
         .column_factors = HEFT_SIMD(find_dot_weights)(&dots->filter, &site->prepared).scales,
         .row_factors = input->row_scales,
         .bias = heft_addend(call, HEFT_CONV_BIAS),
         .residual = heft_addend(call, HEFT_CONV_RESIDUAL),
         .residual_levels = {HEFT_NO_TYPE, 1},
-        .epilogue = heft_epilogue_for(site, 1, is_conv ? conv->activation : matmul->activation),
+        .epilogue = heft_epilogue_for(
+            site, 1, is_conv ? conv->epilogue.activation : matmul->epilogue.activation),
         .output = call->outputs[0]->data,
         .stride = dots->shape.filters,
     };
