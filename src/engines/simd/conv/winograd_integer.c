@@ -17,9 +17,6 @@ enum {
     RUN_PATCHES = 16 /* whose sums are finished together */
 };
 
-typedef int16_t shorts __attribute__((vector_size(sizeof(vec))));
-typedef uint8_t short_lane_bytes __attribute__((vector_size(SHORT_LANES)));
-
 static heft_winograd describe(const heft_site *site)
 {
     heft_conv_shape shape = HEFT_SIMD(conv_shape)(&site->call);
@@ -93,71 +90,19 @@ static heft_status prepare(heft_site *site, heft_weights *weights)
 
 typedef struct job {
     const heft_site *site;
-    uint8_t flip;
-    int16_t zero; /* once flipped */
+    heft_patch_source input;
     const int32_t *word_offsets;
     heft_bound_epilogue finisher;
 } job;
-
-/* level - zero. Lanes past the last channel meet weights of 0. */
-VEC_INLINE shorts load_steps(const uint8_t *from, int lanes, uint8_t flip, int16_t zero)
-{
-    short_lane_bytes levels = {0};
-    memcpy(&levels, from, (size_t)lanes);
-    return __builtin_convertvector(levels ^ flip, shorts) - zero;
-}
-
-VEC_INLINE void transform_side(shorts a, shorts b, shorts c, shorts d, shorts out[SIDE])
-{
-    out[0] = a - c;
-    out[1] = b + c;
-    out[2] = c - b;
-    out[3] = d - b;
-}
-
-VEC_INLINE void transform_lanes(const job *work, const uint8_t *input, heft_patch_view view,
-                                int lanes, int32_t *to, int64_t stride)
-{
-    const uint8_t flip = work->flip;
-    const int16_t zero = work->zero;
-    shorts half[SIDE][SIDE];
-    VEC_UNROLL
-    for (int x = 0; x < SIDE; x++) {
-        int64_t rows = heft_unforeseen(view.columns >> x & 1U ? view.rows : 0);
-        int64_t offset = heft_unforeseen(view.offset + x * view.pixel_stride);
-        shorts column[SIDE];
-        VEC_UNROLL
-        for (int y = 0; y < SIDE; y++, offset += view.line_stride)
-            column[y] =
-                rows & (1 << y) ? load_steps(input + offset, lanes, flip, zero) : (shorts){0};
-        transform_side(column[0], column[1], column[2], column[3], half[x]);
-    }
-    VEC_UNROLL
-    for (int y = 0; y < SIDE; y++) {
-        shorts result[SIDE];
-        transform_side(half[0][y], half[1][y], half[2][y], half[3][y], result);
-        VEC_UNROLL
-        for (int x = 0; x < SIDE; x++, to += stride)
-            ivec_store(to, (ivec)result[x]);
-    }
-}
 
 static void transform_inputs(const void *argument, const heft_patch_block *at)
 {
     const job *work = argument;
     const heft_winograd *self = work->site->state;
-    const uint8_t *input = work->site->call.inputs[HEFT_INTEGER_X]->data;
-    const int64_t channels = self->shape.channels;
-    const int64_t stride = self->input_stride;
     heft_patch patch = at->first;
     for (int i = 0; i < at->count; i++, heft_next_patch(self, &patch)) {
-        heft_patch_view view = heft_view_patch_input(&self->shape, SIZE, patch);
         int32_t *to = (int32_t *)at->inputs + i * self->input_row;
-        int64_t channel = 0;
-        for (; channel + SHORT_LANES <= channels; channel += SHORT_LANES, to += VEC_WIDTH)
-            transform_lanes(work, input + channel, view, SHORT_LANES, to, stride);
-        if (channel < channels)
-            transform_lanes(work, input + channel, view, (int)(channels - channel), to, stride);
+        HEFT_SIMD(winograd_level_input)(&self->shape, work->input, patch, to, self->input_stride);
     }
 }
 
@@ -197,23 +142,15 @@ typedef int32_t run_sums[SIZE][SIZE * RUN_PATCHES][TILE_MAX_COLUMNS];
 VEC_INLINE void gather_lanes(const int32_t *from, int64_t stride, uvec offsets, run_sums to,
                              int64_t pixel, int64_t lane)
 {
-    uvec half[SIZE][SIDE];
-    VEC_UNROLL
-    for (int y = 0; y < SIDE; y++) {
-        uvec m[SIDE];
-        VEC_UNROLL
-        for (int x = 0; x < SIDE; x++, from += stride)
-            m[x] = (uvec)ivec_load(from);
-        half[0][y] = m[0] + m[1] + m[2];
-        half[1][y] = m[3] + m[1] - m[2];
-    }
+    vec sums[SIZE][SIZE];
+    heft_winograd_exact_sums(from, stride, sums);
     VEC_UNROLL
     for (int x = 0; x < SIZE; x++) {
-        const uvec *m = half[x];
-        uvec upper = (uvec)((ivec)(m[0] + m[1] + m[2]) >> SCALE_BITS);
-        uvec lower = (uvec)((ivec)(m[3] + m[1] - m[2]) >> SCALE_BITS);
-        ivec_store(&to[0][pixel + x][lane], (ivec)(upper + offsets));
-        ivec_store(&to[1][pixel + x][lane], (ivec)(lower + offsets));
+        VEC_UNROLL
+        for (int y = 0; y < SIZE; y++) {
+            uvec sum = (uvec)((ivec)sums[x][y] >> SCALE_BITS);
+            ivec_store(&to[y][pixel + x][lane], (ivec)(sum + offsets));
+        }
     }
 }
 
@@ -275,7 +212,8 @@ static heft_status run(const heft_site *site)
 
     int32_t flip = heft_sign_flip(call->inputs[HEFT_INTEGER_X]->type);
     int32_t zero = (int32_t)heft_scalar_input(call, HEFT_INTEGER_X_ZERO, 0) + flip;
-    job work = {site, (uint8_t)flip, (int16_t)zero, word_offsets};
+    heft_patch_source input = {call->inputs[HEFT_INTEGER_X]->data, (uint8_t)flip, (uint16_t)zero};
+    job work = {site, input, word_offsets};
     heft_epilogue_args finish = HEFT_SIMD(integer_epilogue)(call, self->shape.filters);
     HEFT_SIMD(bind_epilogue)(&finish, (float *)(word_offsets + self->input_row), &work.finisher);
     HEFT_SIMD(run_winograd)(site, (heft_winograd_stages){transform_inputs, convolve_panel, &work});

@@ -4,12 +4,8 @@
 #define HEFT_ENGINES_SIMD_CONV_WINOGRAD_TRANSFORM_H
 
 #include "engines/simd/conv/shape.h"
+#include "engines/simd/conv/winograd_matrices.h"
 #include "engines/simd/gemm/epilogue.h"
-
-enum {
-    WINOGRAD_MAX_SIZE = 4,
-    WINOGRAD_MAX_SIDE = WINOGRAD_MAX_SIZE + 2
-};
 
 /* A patch, by its first output. */
 typedef struct heft_patch {
@@ -83,7 +79,35 @@ VEC_INLINE void heft_activate_patch(const heft_patch_output *output, heft_patch_
             __builtin_popcount(view.columns), output->channels, view.pixel_stride);
 }
 
-/* `size` is 2 or 4. Transformed data is in whole vectors, with positions `stride` apart. */
+/* The output's transform, for one vector of filters, goes along the rows of positions and then down
+ * one column at a time, so that each column's sums can be stored while they are in registers. */
+typedef vec heft_half_transformed[WINOGRAD_MAX_SIDE][WINOGRAD_MAX_SIZE];
+
+VEC_INLINE void heft_transform_product_rows(int size, heft_lanes kind, const void *products,
+                                            int64_t stride, heft_half_transformed half)
+{
+    const float *from = products;
+    VEC_UNROLL
+    for (int y = 0; y < size + 2; y++) {
+        vec row[WINOGRAD_MAX_SIDE];
+        VEC_UNROLL
+        for (int x = 0; x < size + 2; x++, from += stride)
+            memcpy(&row[x], from, sizeof(vec));
+        winograd_transform_products(size, kind, row, half[y]);
+    }
+}
+
+VEC_INLINE void heft_transform_product_column(int size, heft_lanes kind, heft_half_transformed half,
+                                              int x, vec *sums)
+{
+    vec column[WINOGRAD_MAX_SIDE];
+    VEC_UNROLL
+    for (int y = 0; y < size + 2; y++)
+        column[y] = half[y][x];
+    winograd_transform_products(size, kind, column, sums);
+}
+
+/* `size` is 2 or 4. Transformed data is in whole vectors, with positions `stride` words apart. */
 
 /* From one vector for each of the nine taps, which are `tap_stride` apart. */
 void HEFT_SIMD(winograd_filter)(int size, const float *taps, int64_t tap_stride, float *to,
@@ -95,7 +119,28 @@ void HEFT_SIMD(winograd_taps)(int size, const float *from, int64_t stride, vec t
 void HEFT_SIMD(winograd_input)(int size, const heft_conv_shape *shape, const float *input,
                                heft_patch patch, float *to, int64_t stride);
 
+/* An image. If it holds bytes, each stands for (byte ^ flip) - zero. */
+typedef struct heft_patch_source {
+    const void *data;
+    uint8_t flip;
+    uint16_t zero;
+} heft_patch_source;
+
+/* F(2,3) of bytes, to int16. */
+void HEFT_SIMD(winograd_level_input)(const heft_conv_shape *shape, heft_patch_source input,
+                                     heft_patch patch, void *to, int64_t stride);
+
 void HEFT_SIMD(winograd_output)(int size, const heft_conv_shape *shape, const float *from,
                                 int64_t stride, heft_patch patch, const heft_patch_output *output);
+
+/* The sums of F(2,3) from int32 products, for one vector of filters, by column and row. */
+VEC_INLINE void heft_winograd_exact_sums(const void *from, int64_t stride, vec sums[2][2])
+{
+    heft_half_transformed half;
+    heft_transform_product_rows(2, LANES_INT32, from, stride, half);
+    VEC_UNROLL
+    for (int x = 0; x < 2; x++)
+        heft_transform_product_column(2, LANES_INT32, half, x, sums[x]);
+}
 
 #endif
