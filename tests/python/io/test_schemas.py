@@ -28,6 +28,8 @@ def known_operators():
     names = {("", "Scatter"), ("", "Upsample")}
     for section in (ROOT / "docs/operators.md").read_text().split("\n## ")[1:]:
         domain = section.split()[0]
+        if domain == "heft":  # no file has these
+            continue
         rows = re.findall(r"^\| (\w+) \| [a-z]", section, re.MULTILINE)
         names |= {("" if domain == "ai.onnx" else domain, name) for name in rows}
     return names

@@ -34,4 +34,8 @@ def test_the_extension_exports_only_its_entry_point():
 @pytest.mark.parametrize("page", ["operators", "options"])
 def test_the_generated_pages_are_current(program, page):
     written = (ROOT / f"docs/{page}.md").read_text()
+    command = [BUILD / "scripts/print_reference", page]
+    problem = subprocess.run(command, capture_output=True, text=True).stderr
+    if problem.startswith("this build lacks"):
+        pytest.skip(problem)
     assert written == program("scripts/print_reference", page).stdout, "run `make docs`"
