@@ -98,7 +98,7 @@ static heft_status record_run(const measurer *self, heft_context *context,
                               const heft_sample *sample, recording *run)
 {
     HEFT_TRY(heft_inputs_set(self->cli, &sample->inputs, context));
-    heft_context_observe(context, &(heft_observer){.user = run, .step_time = record_span});
+    heft_context_observe(context, &(heft_observer){.user = run, .span = record_span});
     *run = (recording){self, heft_now_us(), .spans = json_array()};
     heft_status status = heft_context_run(context, self->cli->error);
     run->us = heft_now_us() - run->start_us;

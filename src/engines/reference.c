@@ -35,7 +35,6 @@ const heft_kernel heft_reference_kernel = {
     .engine = "reference",
     .name = "reference",
     .version = 1,
-    .works_in_place = true,
     .input_layout = input_layout,
     .output_layout = output_layout,
     .estimate = estimate,

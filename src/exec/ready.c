@@ -1,5 +1,4 @@
 /* Chains are numbered from the highest rank, so the most critical one is the first in a set. */
-#include <assert.h>
 #include <string.h>
 
 #include "base/bits.h"
@@ -12,38 +11,37 @@ enum {
 /* A chain with this share of the best's rank is as critical, for all that estimates can tell. */
 static const double nearly = 0.98;
 
-static heft_ready_queue *ready_queue_of(const heft_dispatch *self, int chain)
+static heft_station *station_of(const heft_dispatch *self, int chain)
 {
-    return &self->ready_queues[self->plan->chains[chain].region];
+    return &self->stations[self->plan->chains[chain].region];
 }
 
 static void make_ready(heft_dispatch *self, int chain)
 {
-    heft_ready_queue *ready_queue = ready_queue_of(self, chain);
-    assert(self->chains[chain].pending_parents == 0);
-    heft_bits_add(ready_queue->chains, chain);
-    ready_queue->count++;
-    ready_queue->first = (int)heft_min(ready_queue->first, chain);
+    heft_station *station = station_of(self, chain);
+    heft_bits_add(station->ready, chain);
+    station->ready_count++;
+    station->first_ready = (int)heft_min(station->first_ready, chain);
 }
 
 static heft_status allocate(heft_dispatch *self)
 {
     const heft_plan *plan = self->plan;
     heft_workspace *workspace = self->run->workspace;
-    size_t regions = (size_t)plan->region_count;
+    size_t stations = (size_t)plan->region_count;
     size_t chains = (size_t)plan->chain_count;
     size_t words = heft_bits_words(plan->chain_count);
-    size_t bytes = regions * (sizeof(heft_ready_queue) + words * sizeof(uint64_t)) +
+    size_t bytes = stations * (sizeof(heft_station) + words * sizeof(uint64_t)) +
                    chains * sizeof(heft_chain_state) + (size_t)plan->host_lanes * sizeof(bool);
-    if (!heft_buffer_reserve(&workspace->dispatch_state, bytes))
+    if (!heft_buffer_reserve(&workspace->bookkeeping, bytes))
         return heft_out_of_memory(&workspace->error);
 
-    self->ready_queues = memset(workspace->dispatch_state.data, 0, bytes);
-    self->chains = (heft_chain_state *)(self->ready_queues + regions);
+    self->stations = memset(workspace->bookkeeping.data, 0, bytes);
+    self->chains = (heft_chain_state *)(self->stations + stations);
     uint64_t *sets = (uint64_t *)(self->chains + chains);
-    for (size_t i = 0; i < regions; i++)
-        self->ready_queues[i].chains = sets + i * words;
-    self->busy_lanes = (bool *)(sets + regions * words);
+    for (size_t i = 0; i < stations; i++)
+        self->stations[i].ready = sets + i * words;
+    self->busy_lanes = (bool *)(sets + stations * words);
     return heft_workspace_provide_lanes(workspace, plan->host_lanes);
 }
 
@@ -51,12 +49,12 @@ heft_status heft_ready_open(heft_dispatch *self)
 {
     const heft_plan *plan = self->plan;
     HEFT_TRY(allocate(self));
-    self->ready_queues[0].room = plan->host_lanes;
+    self->stations[0].vacancies = plan->host_lanes;
     for (int i = 1; i < plan->region_count; i++) {
         int streams = self->execution.streams;
-        self->ready_queues[i].room = 1;
+        self->stations[i].vacancies = 1;
         for (int stream = 0; stream < streams; stream++)
-            self->ready_queues[i].last_chains[stream] = HEFT_NO_CHAIN;
+            self->stations[i].last_chains[stream] = HEFT_NO_CHAIN;
         HEFT_TRY(heft_device_state_provide(self->run->binding->regions[i].device_state, streams,
                                            streams > 1 ? plan->chain_count : 0,
                                            &self->run->workspace->error));
@@ -64,7 +62,7 @@ heft_status heft_ready_open(heft_dispatch *self)
     self->unstarted = plan->chain_count;
     for (int i = 0; i < plan->chain_count; i++) {
         self->chains[i] = (heft_chain_state){self, plan->chains[i].parents.count};
-        if (self->chains[i].pending_parents == 0)
+        if (self->chains[i].blockers == 0)
             make_ready(self, i);
     }
     return HEFT_OK;
@@ -72,21 +70,21 @@ heft_status heft_ready_open(heft_dispatch *self)
 
 bool heft_ready_can_start(const heft_dispatch *self, int chain)
 {
-    return !self->stopped && self->running < self->execution.tasks_at_once &&
-           ready_queue_of(self, chain)->room > 0;
+    return !self->stopped && self->in_hand < self->execution.tasks_at_once &&
+           station_of(self, chain)->vacancies > 0;
 }
 
-int heft_ready_find(heft_dispatch *self, int region)
+int heft_ready_find(heft_dispatch *self, int station)
 {
     int best = HEFT_NO_CHAIN;
     for (int i = 0; i < self->plan->region_count; i++) {
-        heft_ready_queue *each = &self->ready_queues[i];
-        if (each->count == 0 || (region != HEFT_ANY_REGION && region != i))
+        heft_station *each = &self->stations[i];
+        if (each->ready_count == 0 || (station != HEFT_ANY_STATION && station != i))
             continue;
-        each->first = heft_bits_next(each->chains, each->first, self->plan->chain_count);
-        if (heft_ready_can_start(self, each->first) &&
-            (best == HEFT_NO_CHAIN || each->first < best))
-            best = each->first;
+        each->first_ready = heft_bits_next(each->ready, each->first_ready, self->plan->chain_count);
+        if (heft_ready_can_start(self, each->first_ready) &&
+            (best == HEFT_NO_CHAIN || each->first_ready < best))
+            best = each->first_ready;
     }
     return best;
 }
@@ -103,48 +101,46 @@ static int *last_lane_of(const heft_dispatch *self, int chain)
     return &self->run->binding->steps[self->plan->chains[chain].steps.items[0]].last_lane;
 }
 
-int heft_ready_prefer_same_lane(const heft_dispatch *self, int best, int preferred_lane)
+int heft_ready_prefer_familiar(const heft_dispatch *self, int best, int wished_lane)
 {
     const heft_plan *plan = self->plan;
     if (plan->host_lanes == 1 || plan->chains[best].region != 0)
         return best;
-    int lane = free_lane(self, preferred_lane);
+    int lane = free_lane(self, wished_lane);
     int chain = best;
     for (int probes = 0; probes < MOST_PROBES && chain < plan->chain_count; probes++) {
         if (plan->chains[chain].rank_us < nearly * plan->chains[best].rank_us)
             break;
         if (*last_lane_of(self, chain) == lane)
             return chain;
-        chain = heft_bits_next(self->ready_queues->chains, chain + 1, plan->chain_count);
+        chain = heft_bits_next(self->stations->ready, chain + 1, plan->chain_count);
     }
     return best;
 }
 
-void heft_ready_take(heft_dispatch *self, int chain, int preferred_lane)
+void heft_ready_take(heft_dispatch *self, int chain, int wished_lane)
 {
-    heft_ready_queue *ready_queue = ready_queue_of(self, chain);
-    assert(heft_bits_has(ready_queue->chains, chain) && ready_queue->room > 0);
-    heft_bits_remove(ready_queue->chains, chain);
-    ready_queue->count--;
-    ready_queue->room--;
+    heft_station *station = station_of(self, chain);
+    heft_bits_remove(station->ready, chain);
+    station->ready_count--;
+    station->vacancies--;
     self->unstarted--;
-    self->running++;
-    if (ready_queue != self->ready_queues)
+    self->in_hand++;
+    if (station != self->stations)
         return;
-    int lane = free_lane(self, preferred_lane);
+    int lane = free_lane(self, wished_lane);
     self->busy_lanes[lane] = true;
     self->chains[chain].lane = lane;
-    if (*last_lane_of(self, chain) != lane) /* a write would evict it from other cores' caches */
+    if (*last_lane_of(self, chain) != lane) /* writing would take the step from others' caches */
         *last_lane_of(self, chain) = lane;
 }
 
-void heft_ready_release(heft_dispatch *self, int chain)
+void heft_ready_put_down(heft_dispatch *self, int chain)
 {
-    heft_ready_queue *ready_queue = ready_queue_of(self, chain);
-    assert(self->running > 0);
-    ready_queue->room++;
-    self->running--;
-    if (ready_queue == self->ready_queues)
+    heft_station *station = station_of(self, chain);
+    station->vacancies++;
+    self->in_hand--;
+    if (station == self->stations)
         self->busy_lanes[self->chains[chain].lane] = false;
 }
 
@@ -157,7 +153,7 @@ static int release_children(heft_dispatch *self, int chain, bool finished)
         int child = parent->children.items[i];
         bool far = self->plan->chains[child].region != parent->region;
         bool needs_finish = far && !self->execution.queue_unchecked;
-        if (needs_finish == finished && --self->chains[child].pending_parents == 0) {
+        if (needs_finish == finished && --self->chains[child].blockers == 0) {
             make_ready(self, child);
             best = child;
         }

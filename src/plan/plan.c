@@ -4,7 +4,6 @@
 #include "passes/passes.h"
 #include "passes/shapes.h"
 #include "plan/file/recipe.h"
-#include "plan/memory/memory.h"
 #include "plan/place/placing.h"
 #include "schedule/cost_file.h"
 #include "select/winner.h"

@@ -39,9 +39,7 @@ static heft_status get_ready(heft_rehearsal *rehearsal)
 {
     heft_workspace *workspace = &rehearsal->tuner->workspace;
     heft_arena_reset(&workspace->storage);
-    HEFT_TRY(heft_binding_reserve(&rehearsal->binding, workspace));
-    heft_binding_address(&rehearsal->binding);
-    return HEFT_OK;
+    return heft_binding_address(&rehearsal->binding, workspace);
 }
 
 typedef struct stopwatch {

@@ -5,6 +5,12 @@ target_link_libraries(test_support PUBLIC heft_static PkgConfig::CMOCKA)
 # Its exhaustive searches are no part of heft, and take most of their test's time.
 set_source_files_properties(support/schedule_check.c PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=all")
 
+# The table of kernel cases. Its tests for heft's own engines are run a family at a time.
+file(GLOB case_sources CONFIGURE_DEPENDS engines/cases/*.c)
+target_sources(test_support PRIVATE ${case_sources})
+list(TRANSFORM case_sources REPLACE ".*/(.*)\\.c" "\\1" OUTPUT_VARIABLE case_families)
+list(REMOVE_ITEM case_families cases)
+
 set(HEFT_POCL_CACHE ${PROJECT_BINARY_DIR}/pocl CACHE PATH "Where tests share what PoCL compiles")
 set(environment HEFT_CACHE=none POCL_CACHE_DIR=${HEFT_POCL_CACHE}
     "LSAN_OPTIONS=print_suppressions=0:suppressions='${CMAKE_CURRENT_SOURCE_DIR}/foreign_leaks.txt'")
@@ -19,8 +25,15 @@ foreach(source IN LISTS tests)
     get_filename_component(name ${source} NAME_WE)
     add_executable(${name} ${source})
     target_link_libraries(${name} PRIVATE test_support)
-    add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-    set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}")
+    if(name MATCHES "_cases$")
+        foreach(family IN LISTS case_families)
+            add_test(NAME ${name}_${family} COMMAND ${name} ${family})
+            set_tests_properties(${name}_${family} PROPERTIES ENVIRONMENT "${environment}")
+        endforeach()
+    else()
+        add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+        set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}")
+    endif()
 endforeach()
 
 # PoCL takes minutes to optimise CLBlast's programs, and the test's matrices are small.
@@ -35,12 +48,11 @@ endforeach()
 # These find the newest module beside themselves, so the older one needs runs of its own.
 if(TARGET heft-dnnl2 AND TARGET heft-dnnl3)
     add_test(NAME test_dnnl2 COMMAND test_dnnl)
-    add_test(NAME test_dnnl2_integers COMMAND test_dnnl_integers)
-    set_tests_properties(test_dnnl2 test_dnnl2_integers PROPERTIES
+    set_tests_properties(test_dnnl2 PROPERTIES
         ENVIRONMENT HEFT_MODULE_PATH=${PROJECT_BINARY_DIR}/modules/dnnl2)
 endif()
 if(HEFT_DNNL3_ROOT) # its libstdc++ must come before the system's, which the sanitizers load
-    set_property(TEST test_dnnl test_dnnl_integers APPEND
+    set_property(TEST test_dnnl APPEND
                  PROPERTY ENVIRONMENT LD_LIBRARY_PATH=${HEFT_DNNL3_ROOT}/lib)
 endif()
 # Without a module the tests are skipped; with one, it must load.

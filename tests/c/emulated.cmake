@@ -13,7 +13,7 @@ set_property(SOURCE ${busy_sources} DIRECTORY ${PROJECT_SOURCE_DIR}
              APPEND PROPERTY COMPILE_OPTIONS -O2)
 
 add_library(emulated_support STATIC EXCLUDE_FROM_ALL
-    support/check.c support/fused_case.c support/kernel_check.c)
+    support/check.c support/fused_case.c support/kernel_check.c ${case_sources})
 foreach(part base options graph ops devices weights engines simd simd_neon tune)
     target_sources(emulated_support PRIVATE $<TARGET_OBJECTS:heft_${part}>)
 endforeach()
@@ -24,10 +24,11 @@ target_link_options(emulated_support INTERFACE
     LINKER:--defsym=heft_simd_kernels_generic=heft_simd_kernels_neon
     LINKER:--defsym=heft_simd_activate_sums_generic=heft_simd_activate_sums_neon)
 
+# A family of cases may follow the processor.
 function(heft_add_emulated_test program processor)
-    add_test(NAME ${program}_on_${processor} COMMAND ${program}
-             WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-    set_tests_properties(${program}_on_${processor} PROPERTIES
+    string(JOIN _ name ${program} ${ARGN} on ${processor})
+    add_test(NAME ${name} COMMAND ${program} ${ARGN} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    set_tests_properties(${name} PROPERTIES
         LABELS emulated ENVIRONMENT "QEMU_CPU=${processor};HEFT_TEST_BRIEF=1")
 endfunction()
 
@@ -39,7 +40,12 @@ foreach(source IN LISTS kernel_tests)
     add_executable(${program} ${source})
     target_link_libraries(${program} PRIVATE emulated_support)
     add_dependencies(emulated_tests ${program})
-    heft_add_emulated_test(${program} neoverse-n1)
+    if(NOT program STREQUAL neon_cases)
+        heft_add_emulated_test(${program} neoverse-n1)
+    endif()
+endforeach()
+foreach(family IN LISTS case_families)
+    heft_add_emulated_test(neon_cases neoverse-n1 ${family})
 endforeach()
 # This one lacks the dot product instructions.
-heft_add_emulated_test(neon_quantized cortex-a72)
+heft_add_emulated_test(neon_cases cortex-a72 quantized)

@@ -95,8 +95,7 @@ static void add_to_mean(const heft_call *call, mean *self, int64_t to, int64_t f
         add_integer_to_mean(self, y, to, heft_get_int(call->inputs[2], from));
 }
 
-/* Copies the data to the output, unless it is there already. `means` has one for each element, or
- * is NULL if none is taken. */
+/* Copies the data to the output. `means` has one for each element, or is NULL if none is taken. */
 static heft_status start_output(const heft_call *call, mean **means)
 {
     heft_array_copy(call->outputs[0], call->inputs[0]);
@@ -262,15 +261,14 @@ const heft_op heft_scatter_ops[] = {
     {"ScatterElements", {3, 3}, {1, 1}, .accepts = HEFT_TENSORS,
      .same_type = HEFT_BIT(0) | HEFT_BIT(2), .params_size = sizeof(scatter_params),
      .parse = parse_scatter, .types = heft_types_indexed, .infer = infer_scatter_elements,
-     .reference = run_scatter_elements, .aliases = {{HEFT_UPDATES, 0, HEFT_BIT(0)}}},
+     .reference = run_scatter_elements},
     {"ScatterND", {3, 3}, {1, 1}, .accepts = HEFT_TENSORS,
      .same_type = HEFT_BIT(0) | HEFT_BIT(2), .params_size = sizeof(scatter_params),
      .parse = parse_scatter, .types = heft_types_indexed, .infer = infer_scatter_nd,
-     .reference = run_scatter_nd, .aliases = {{HEFT_UPDATES, 0, HEFT_BIT(0)}}},
+     .reference = run_scatter_nd},
     {"TensorScatter", {2, 3}, {1, 1}, .accepts = HEFT_TENSORS,
      .same_type = HEFT_BIT(0) | HEFT_BIT(1), .params_size = sizeof(cache_params),
-     .parse = parse_cache, .infer = infer_cache, .reference = run_cache,
-     .aliases = {{HEFT_UPDATES, 0, HEFT_BIT(0)}}},
+     .parse = parse_cache, .infer = infer_cache, .reference = run_cache},
     {NULL},
 };
 /* clang-format on */

@@ -1,6 +1,5 @@
 #include "plan/bind/binding.h"
 
-#include <assert.h>
 #include <string.h>
 
 #include "ops/evaluate.h"
@@ -17,10 +16,8 @@ static heft_array **arrays_of(heft_binding *binding, heft_value *const *values, 
 static heft_bound_region *region_of(const heft_binding *binding, const heft_device *device)
 {
     int index = 0;
-    while (binding->plan->regions[index].device != device) {
+    while (binding->plan->regions[index].device != device)
         index++;
-        assert(index < binding->plan->region_count);
-    }
     return &binding->regions[index];
 }
 
@@ -102,8 +99,6 @@ heft_status heft_binding_attach(heft_binding *binding, heft_plan *plan, heft_wor
     binding->offsets = heft_arena_alloc(arena, operands, sizeof(int64_t));
     binding->steps = heft_arena_alloc(arena, (size_t)plan->step_count, sizeof(heft_bound_step));
     binding->runs = heft_arena_alloc(arena, (size_t)plan->step_count, sizeof(heft_bound_step *));
-    binding->blocks = heft_arena_alloc(arena, (size_t)plan->block_count, sizeof(heft_bound_block));
-    binding->updated = heft_arena_alloc(arena, (size_t)graph->output_count, sizeof(int));
     binding->extents = heft_arena_alloc(arena, (size_t)plan->block_count, sizeof(heft_extent));
     binding->regions =
         heft_arena_alloc(arena, (size_t)plan->region_count, sizeof(heft_bound_region));
@@ -113,8 +108,8 @@ heft_status heft_binding_attach(heft_binding *binding, heft_plan *plan, heft_wor
         return heft_out_of_memory(&workspace->error);
 
     for (int i = 1; i < plan->region_count; i++)
-        HEFT_TRY(heft_workspace_device_state(workspace, plan->regions[i].device,
-                                             &binding->regions[i].device_state));
+        HEFT_TRY(heft_workspace_reach(workspace, plan->regions[i].device,
+                                      &binding->regions[i].device_state));
     for (size_t i = 0; i < operands; i++)
         if (plan->operands[i].value)
             attach_operand(&binding->arrays[i], plan->operands[i].value);
@@ -304,7 +299,6 @@ static void find_replay(heft_binding *binding)
 heft_status heft_bind(heft_binding *binding, const heft_job *job, heft_error *error)
 {
     const heft_plan *plan = binding->plan;
-    assert(plan && binding->step_count == plan->step_count);
     binding->valid = false;
     binding->addressed = false;
     binding->run_count = 0;

@@ -17,7 +17,9 @@ const heft_device *test_gpu(void)
 
 void gpu_case_start(kernel_case *test, const char *operator_name, uint64_t *random)
 {
+    static kernel_target gpu = {&heft_gpu_engine};
+    gpu.device = test_gpu();
     case_start(test, operator_name, random);
-    test->engine = &heft_gpu_engine;
-    test->device = test_gpu();
+    test->target = &gpu;
+    test->device = gpu.device;
 }

@@ -22,22 +22,23 @@ typedef enum arrangement {
 } arrangement;
 
 enum {
-    MOST_KERNELS = 128
+    LIBRARY_SAMPLE = 10
 };
 
-static const heft_kernel *checked[HEFT_ISA_COUNT * MOST_KERNELS];
+static const kernel_target simd_target = {&heft_simd_engine};
+static const kernel_target *current_target = &simd_target;
 
-/* The kernel's place in `checked`, or the first free one. */
-static const heft_kernel **place_in_checked(const heft_kernel *kernel)
+void case_set_target(const kernel_target *target)
 {
-    int place = 0;
-    while (checked[place] && checked[place] != kernel)
-        place++;
-    assert_true(place + 1 < HEFT_COUNT(checked));
-    return &checked[place];
+    current_target = target ? target : &simd_target;
 }
 
-static bool is_brief(void)
+const kernel_target *case_target(void)
+{
+    return current_target;
+}
+
+static bool is_emulated(void)
 {
     const char *setting = getenv("HEFT_TEST_BRIEF");
     return setting && strcmp(setting, "1") == 0;
@@ -49,9 +50,14 @@ bool has_own_kernels(heft_isa isa)
     return isa == HEFT_ISA_GENERIC || simd->kernels(isa) != simd->kernels((heft_isa)(isa - 1));
 }
 
-static bool is_tested(const heft_engine *engine, heft_isa isa)
+static bool is_brief(const kernel_case *test)
 {
-    bool has_every_isa = engine == &heft_simd_engine && !is_brief();
+    return test->target->may_refuse || is_emulated();
+}
+
+bool is_tested(const heft_engine *engine, heft_isa isa)
+{
+    bool has_every_isa = engine == &heft_simd_engine && !is_emulated();
     return has_every_isa ? has_own_kernels(isa) : isa == heft_isa_best();
 }
 
@@ -73,7 +79,8 @@ typedef struct attempt {
 
 void case_start(kernel_case *test, const char *operator_name, uint64_t *random)
 {
-    *test = (kernel_case){.engine = &heft_simd_engine, .random = random};
+    *test =
+        (kernel_case){.target = current_target, .device = current_target->device, .random = random};
     test->node = heft_node_new(heft_graph_new(&test->arena), NULL, operator_name);
     assert_non_null(test->node);
     case_add_output(test);
@@ -85,6 +92,21 @@ void case_add_output(kernel_case *test)
     heft_graph_add_output(node->graph, heft_emit_output(node, node->output_count));
 }
 
+/* heft_fill_sample is for real numbers. */
+static void fill(const heft_array *array, uint64_t *random)
+{
+    static const char letters[] = "abcdefghijklmnopqrstuvwxyz";
+    if (heft_type_is(array->type, HEFT_REALS)) {
+        heft_fill_sample(array, random);
+    } else if (array->type == HEFT_STRING) {
+        for (int64_t i = 0; i < heft_array_count(array); i++)
+            ((const char **)array->data)[i] = letters + pick(random, 0, sizeof letters - 1);
+    } else {
+        for (size_t i = 0; i < heft_array_bytes(array); i++)
+            ((uint8_t *)array->data)[i] = (uint8_t)pick(random, 1, 63);
+    }
+}
+
 heft_array *case_input(kernel_case *test, heft_type type, int rank, const int64_t *dims)
 {
     heft_node *node = test->node;
@@ -93,7 +115,7 @@ heft_array *case_input(kernel_case *test, heft_type type, int rank, const int64_
     *array = heft_array_make(type, rank, dims, NULL);
     heft_error error;
     assert_ok(heft_array_allocate(array, &test->arena, &error), &error);
-    heft_fill_sample(array, test->random);
+    fill(array, test->random);
 
     heft_value *value = heft_value_new(node->graph, "");
     assert_non_null(value);
@@ -279,7 +301,7 @@ static void check_tuning(attempt *now, heft_isa isa, const heft_kernel *kernel, 
         snprintf(problem, sizeof problem, "the error is %g, above %g", distance, tolerance);
         fail_kernel(now, isa, problem);
     }
-    if (is_brief() && now->how == ALL_PLAIN)
+    if (is_brief(now->test) && now->how == ALL_PLAIN)
         return;
     run_dirty(now, &now->shared, kernel, tuning);
     for (int i = 0; i < now->test->node->output_count; i++) {
@@ -294,40 +316,42 @@ static void check_tuning(attempt *now, heft_isa isa, const heft_kernel *kernel, 
  * gives plain inputs the default one, and the others the one more. */
 static bool is_wanted(const attempt *now, int tuning, int64_t chosen)
 {
-    if (is_brief())
+    if (is_brief(now->test))
         return tuning == (now->how == ALL_PLAIN ? 0 : chosen);
     return now->how == ALL_PLAIN || tuning == 0 || tuning == chosen;
 }
 
 static bool check_kernel(attempt *now, heft_isa isa, const heft_kernel *kernel)
 {
+    const kernel_target *target = now->test->target;
+    if (heft_trial_rejects(&now->alone, kernel, (heft_tuning){0}))
+        return false;
+    if (target->survey)
+        target->survey(kernel, &now->alone.site.call);
+    if (target->survey || (target->lacks && target->lacks(kernel, isa)))
+        return true;
+
     heft_tuning tunings[HEFT_MAX_TUNINGS + 1];
     int count = heft_trial_tunings(&now->alone, kernel, tunings);
-    int64_t chosen = count ? heft_random_between(now->test->random, 0, count - 1) : 0;
+    int64_t chosen = pick(now->test->random, 0, count - 1);
     if (chosen && heft_trial_rejects(&now->alone, kernel, tunings[chosen]))
         chosen = 0;
-    bool accepted = false;
     for (int i = 0; i < count; i++) {
         if (is_wanted(now, i, chosen) && !heft_trial_rejects(&now->alone, kernel, tunings[i])) {
             assert_true(kernel->estimate(&now->alone.site) > 0);
             check_tuning(now, isa, kernel, tunings[i]);
-            accepted = true;
         }
     }
-    return accepted;
+    return true;
 }
 
 static void check_isa(attempt *now, heft_isa isa)
 {
-    const heft_kernel *const *kernels = now->test->engine->kernels(isa);
+    const heft_kernel *const *kernels = now->test->target->engine->kernels(isa);
     bool accepted = false;
-    for (int i = 0; kernels[i]; i++) {
-        if (check_kernel(now, isa, kernels[i])) {
-            *place_in_checked(kernels[i]) = kernels[i];
-            accepted = true;
-        }
-    }
-    if (!accepted)
+    for (int i = 0; kernels[i]; i++)
+        accepted |= check_kernel(now, isa, kernels[i]);
+    if (!accepted && !now->test->target->may_refuse)
         fail_msg("no kernel accepts %s of %s at %s", now->test->node->op_type,
                  heft_shape_text(now->inputs[0]).text, heft_isa_name(isa));
 }
@@ -355,7 +379,7 @@ static void check_arrangement(attempt *now, heft_array *const *expected)
     now->alone.site.precision = now->shared.site.precision = now->test->precision;
     now->alone.expected = expected;
     for (int isa = 0; isa < HEFT_ISA_COUNT; isa++)
-        if (is_tested(now->test->engine, (heft_isa)isa))
+        if (is_tested(now->test->target->engine, (heft_isa)isa))
             check_isa(now, (heft_isa)isa);
 }
 
@@ -404,6 +428,53 @@ void case_resolve(kernel_case *test)
         fail_msg("%s is lowered to other operators", node->op_type);
 }
 
+/* Default tunings depend on the device's limits. So that a large GPU's are checked without one, a
+ * CPU passes for such a GPU in half of the cases. */
+static void vary_device(kernel_case *test)
+{
+    static heft_device large;
+    if (!test->device || !test->device->limits.is_host_processor || pick(test->random, 0, 1))
+        return;
+    large = *test->device;
+    large.limits.is_host_processor = false;
+    large.limits.compute_units = 128;
+    test->device = &large;
+}
+
+static bool is_served(const kernel_case *test)
+{
+    const heft_kernel *const *kernel = test->target->engine->kernels(heft_isa_best());
+    while (*kernel && !heft_kernel_serves(*kernel, test->node))
+        kernel++;
+    return *kernel != NULL;
+}
+
+/* A library takes long to prepare for each new shape, so it meets a sample of others' cases. */
+static bool is_passed_over(kernel_case *test)
+{
+    const kernel_target *target = test->target;
+    if (!target->may_refuse)
+        return false;
+    bool is_library = target->engine->version != NULL;
+    return !is_served(test) || (is_library && pick(test->random, 1, LIBRARY_SAMPLE) > 1);
+}
+
+static void check_arrangements(kernel_case *test, double tolerance)
+{
+    attempt first = {.test = test, .how = ALL_PLAIN, .tolerance = tolerance};
+    check_arrangement(&first, NULL);
+    int least = ALL_PLAIN + 1;
+    int most = ARRANGEMENT_COUNT - 1;
+    if (is_brief(test))
+        least = most = (int)heft_random_between(test->random, least, most);
+    for (int how = least; how <= most && !test->target->survey; how++) {
+        attempt next = {.test = test, .how = (arrangement)how, .tolerance = tolerance};
+        check_arrangement(&next, first.alone.expected);
+        release_attempt(&next);
+    }
+    release_attempt(&first);
+}
+
 void check_kernels(kernel_case *test, double tolerance)
 {
     /* How much is drawn below depends on the machine, and must not change the next case. */
@@ -412,52 +483,9 @@ void check_kernels(kernel_case *test, double tolerance)
     test->random = &own;
 
     case_resolve(test);
-    attempt first = {.test = test, .how = ALL_PLAIN, .tolerance = tolerance};
-    check_arrangement(&first, NULL);
-    int least = ALL_PLAIN + 1;
-    int most = ARRANGEMENT_COUNT - 1;
-    if (is_brief())
-        least = most = (int)heft_random_between(test->random, least, most);
-    for (int how = least; how <= most; how++) {
-        attempt next = {.test = test, .how = (arrangement)how, .tolerance = tolerance};
-        check_arrangement(&next, first.alone.expected);
-        release_attempt(&next);
-    }
-    release_attempt(&first);
+    vary_device(test);
+    if (!is_passed_over(test))
+        check_arrangements(test, tolerance);
     heft_arena_release(&test->arena);
     test->random = callers;
-}
-
-static bool was_checked(const heft_engine *engine, heft_isa isa, const char *kernel_name)
-{
-    for (const heft_kernel *const *kernel = engine->kernels(isa); *kernel; kernel++)
-        if (strcmp((*kernel)->name, kernel_name) == 0)
-            return *place_in_checked(*kernel) != NULL;
-    return false;
-}
-
-/* These kernels use an extension of AVX-512, which the other instruction sets imitate. */
-static bool lacks_extension(heft_isa isa, const char *kernel_name)
-{
-    if (isa != HEFT_ISA_AVX512)
-        return false;
-    if (strstr(kernel_name, "_bf16"))
-        return !heft_cpu_has_bfloat_dots();
-    return strstr(kernel_name, "_vnni") && !heft_cpu_has_integer_dots();
-}
-
-void assert_checked(const char *kernel_name)
-{
-    for (heft_isa isa = 0; isa < HEFT_ISA_COUNT; isa++) {
-        if (!is_tested(&heft_simd_engine, isa) || lacks_extension(isa, kernel_name))
-            continue;
-        if (!was_checked(&heft_simd_engine, isa, kernel_name))
-            fail_msg("%s was not checked at %s", kernel_name, heft_isa_name(isa));
-    }
-}
-
-void assert_engine_checked(const heft_engine *engine, const char *kernel_name)
-{
-    if (!was_checked(engine, heft_isa_best(), kernel_name))
-        fail_msg("%s %s was not checked", engine->name, kernel_name);
 }

@@ -20,10 +20,33 @@ enum {
     CASE_MAX_INPUTS = 16
 };
 
+/* Whose kernels are checked, and how. */
+typedef struct kernel_target {
+    const heft_engine *engine;
+    const heft_device *device; /* NULL for the host */
+
+    /* For the sums in a matrix product or convolution, if its library needs more than heft's own.
+     */
+    double sum_tolerance;
+
+    /* Optional: whether this machine, or this version of a library, cannot run the kernel. */
+    bool (*lacks)(const heft_kernel *kernel, heft_isa isa);
+
+    /* The cases were made for other engines. It may refuse them, and checks the rest briefly. */
+    bool may_refuse;
+
+    /* If set, it is told of each kernel that accepts a case, and no kernel is run. */
+    void (*survey)(const heft_kernel *kernel, const heft_call *call);
+} kernel_target;
+
+/* For the cases that start from now on. It is borrowed. NULL, as at first, means simd. */
+void case_set_target(const kernel_target *target);
+const kernel_target *case_target(void);
+
 typedef struct kernel_case {
-    heft_node *node;           /* has one output to begin with */
-    const heft_engine *engine; /* simd to begin with */
-    const heft_device *device; /* NULL to begin with */
+    heft_node *node; /* has one output to begin with */
+    const kernel_target *target;
+    const heft_device *device; /* the target's */
     heft_precision precision;  /* that kernels which narrow may use */
     bool operands_fit_bf16;
     uint64_t *random;
@@ -31,6 +54,11 @@ typedef struct kernel_case {
     heft_array inputs[CASE_MAX_INPUTS];
     bool constant[CASE_MAX_INPUTS];
 } kernel_case;
+
+static inline int64_t pick(uint64_t *random, int64_t low, int64_t high)
+{
+    return heft_random_between(random, low, high);
+}
 
 void case_start(kernel_case *test, const char *operator_name, uint64_t *random);
 
@@ -66,16 +94,14 @@ heft_array random_shape(uint64_t *random, int least_rank, int most_rank);
  * than simd, the best), in every tuning, with
  * one thread and three (which must give the same bits), on inputs laid out in several ways, with
  * dirty outputs and scratch. Fails if an output's heft_array_error exceeds `tolerance`, or if no
- * kernel accepts the node. Releases the case.
+ * kernel accepts the node and the target may not refuse it. Releases the case.
  *
  * With HEFT_TEST_BRIEF=1, as for an emulator, each kernel runs at the best instruction set only:
  * once on plain inputs, and then in one tuning and one other layout, drawn for the case. */
 void check_kernels(kernel_case *test, double tolerance);
 
-/* Fails unless this program has checked the kernel at each instruction set tested. Every kernel
- * must be named, as a literal, in a call of this; test_simd_coverage.c sees to that. */
-void assert_checked(const char *kernel_name);
-void assert_engine_checked(const heft_engine *engine, const char *kernel_name);
+/* Whether the engine's kernels are checked at the instruction set. */
+bool is_tested(const heft_engine *engine, heft_isa isa);
 
 /* Whether this build has `simd` kernels for the instruction set, and this machine can run them. */
 bool has_own_kernels(heft_isa isa);

@@ -17,71 +17,6 @@
 
 /* ---- The kernel ---- */
 
-/* Adds matrices whose leading axes are some of the batch's, with any of those at length 1. */
-static void add_stack(kernel_case *test, heft_array batch, bool whole, int64_t rows,
-                      int64_t columns)
-{
-    batch.dims[batch.rank] = rows;
-    batch.dims[batch.rank + 1] = columns;
-    for (int axis = 0; !whole && axis < batch.rank; axis++)
-        if (heft_random_between(test->random, 0, 2) == 0)
-            batch.dims[axis] = 1;
-    int dropped = whole ? 0 : (int)heft_random_between(test->random, 0, batch.rank > 0);
-    case_input(test, HEFT_FLOAT32, batch.rank + 2 - dropped, batch.dims + dropped);
-}
-
-static void attention_matches_reference(void **state)
-{
-    (void)state;
-    static const int64_t heads[] = {32, 64, 128};
-    uint64_t random = 1;
-    for (int i = 0; i < 36; i++) {
-        heft_array batch = {.rank = i % 4};
-        for (int axis = 0; axis < batch.rank; axis++)
-            batch.dims[axis] = heft_random_between(&random, 1, batch.rank < 3 ? 3 : 2);
-        int64_t head = heads[i % 3];
-        int64_t depth = i < 6 ? head : heft_random_between(&random, 1, head);
-        int64_t width = i < 12 ? depth : heft_random_between(&random, 1, head);
-        int64_t queries = i % 7 ? heft_random_between(&random, 1, 70) : 1;
-        int64_t keys = i % 11 ? heft_random_between(&random, 1, 150) : 64;
-        kernel_case test;
-        gpu_case_start(&test, "heft.FusedAttention", &random);
-        add_stack(&test, batch, i % 2, queries, depth);
-        add_stack(&test, batch, false, depth, keys);
-        add_stack(&test, batch, i % 2 == 0, keys, width);
-        if (i % 5)
-            add_stack(&test, batch, false, i % 5 == 1 ? 1 : queries, i % 5 == 2 ? 1 : keys);
-        heft_set_float(test.node, "scale", (i % 9 ? 1.0F : -1.0F) / sqrtf((float)depth));
-        check_kernels(&test, 1e-5);
-    }
-    assert_engine_checked(&heft_gpu_engine, "attention");
-}
-
-/* Whole tiles are masked before the first key that counts, and the last query has none at all. */
-static void attention_follows_the_reference_on_masked_rows(void **state)
-{
-    (void)state;
-    enum {
-        QUERIES = 21,
-        KEYS = 200
-    };
-    static const double barred[] = {-INFINITY, -FLT_MAX, -1e9};
-    uint64_t random = 2;
-    for (int i = 0; i < HEFT_COUNT(barred); i++) {
-        kernel_case test;
-        gpu_case_start(&test, "heft.FusedAttention", &random);
-        case_input(&test, HEFT_FLOAT32, SHAPE(2, QUERIES, 8));
-        case_input(&test, HEFT_FLOAT32, SHAPE(2, 8, KEYS));
-        case_input(&test, HEFT_FLOAT32, SHAPE(2, KEYS, 8));
-        heft_array *mask = case_input(&test, HEFT_FLOAT32, SHAPE(QUERIES, KEYS));
-        for (int64_t query = 0; query < QUERIES; query++)
-            for (int64_t key = 0; key < KEYS; key++)
-                heft_put(mask, query * KEYS + key, key < 10 * query ? barred[i] : 0);
-        heft_set_float(test.node, "scale", 0.25F);
-        check_kernels(&test, 1e-5);
-    }
-}
-
 static void heads_that_a_view_split_are_joined_by_a_view(void **state)
 {
     (void)state;
@@ -347,8 +282,6 @@ static void other_arithmetic_is_left_alone(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(attention_matches_reference),
-        cmocka_unit_test(attention_follows_the_reference_on_masked_rows),
         cmocka_unit_test(heads_that_a_view_split_are_joined_by_a_view),
         cmocka_unit_test(each_spelling_becomes_one_node_with_the_same_result),
         cmocka_unit_test(only_what_one_gpu_can_take_is_fused),

@@ -261,7 +261,6 @@ static void fusing_changes_no_result(void **state)
         heft_arena_release(&self.arena);
     }
     assert_int_equal(longest, HEFT_CHAIN_STEPS);
-    assert_engine_checked(&heft_gpu_engine, "chain");
 }
 
 /* Two results wait while all four inputs are still wanted. */

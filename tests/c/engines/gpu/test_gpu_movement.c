@@ -6,13 +6,6 @@
 #include "support/gpu.h"
 #include "tune/trial.h"
 
-static const heft_type types[] = {HEFT_FLOAT32, HEFT_UINT8, HEFT_INT32, HEFT_FLOAT16, HEFT_INT64};
-
-static heft_type any_type(uint64_t *random)
-{
-    return types[heft_random_between(random, 0, HEFT_COUNT(types) - 1)];
-}
-
 static void divisors_divide_exactly(void **state)
 {
     (void)state;
@@ -30,37 +23,6 @@ static void divisors_divide_exactly(void **state)
             assert_int_equal((high + numbers[k]) >> divisor.shift, numbers[k] / value);
         }
     }
-}
-
-/* ---- Copies ---- */
-
-static void check_reorder(heft_type type, heft_layout layout, int rank, const int64_t *dims,
-                          uint64_t *random)
-{
-    kernel_case test;
-    gpu_case_start(&test, "heft.Reorder", random);
-    case_input(&test, type, rank, dims);
-    heft_set_int(test.node, "layout", layout);
-    check_kernels(&test, 0);
-}
-
-static void reorder_matches_reference(void **state)
-{
-    (void)state;
-    uint64_t random = 2;
-    for (int i = 0; i < 40; i++) {
-        heft_array shape = random_shape(&random, 0, 5);
-        check_reorder(any_type(&random), i % 2 ? HEFT_PLAIN : HEFT_CHANNELS_LAST, shape.rank,
-                      shape.dims, &random);
-    }
-    for (heft_layout layout = HEFT_PLAIN; layout <= HEFT_CHANNELS_LAST; layout++) {
-        for (int i = 0; i < HEFT_COUNT(types); i++)
-            check_reorder(types[i], layout, SHAPE(2, 67, 13, 5), &random);
-        check_reorder(HEFT_FLOAT32, layout, SHAPE(3, 32, 17), &random);
-        check_reorder(HEFT_FLOAT32, layout, SHAPE(1, 3, 37, 29), &random);
-        check_reorder(HEFT_INT16, layout, SHAPE(2, 3, 2, 2, 3, 2, 2, 2, 2, 3), &random);
-    }
-    assert_engine_checked(&heft_gpu_engine, "reorder");
 }
 
 static void reorder_repeats_elements_of_any_size(void **state)
@@ -96,52 +58,6 @@ static void reorder_repeats_elements_of_any_size(void **state)
     }
 }
 
-static void rearrangements_match_reference(void **state)
-{
-    (void)state;
-    uint64_t random = 4;
-    kernel_case test;
-    for (int i = 0; i < 12; i++) {
-        heft_array shape = random_shape(&random, 0, 4);
-        int64_t repeats[4];
-        for (int axis = 0; axis < shape.rank; axis++)
-            repeats[axis] = heft_random_between(&random, 1, 3);
-        gpu_case_start(&test, "Tile", &random);
-        case_input(&test, any_type(&random), shape.rank, shape.dims);
-        case_ints(&test, shape.rank, repeats);
-        check_kernels(&test, 0);
-    }
-    for (int i = 0; i < 12; i++) {
-        int64_t side = 1 + i % 3;
-        gpu_case_start(&test, i % 2 ? "DepthToSpace" : "SpaceToDepth", &random);
-        case_input(&test, any_type(&random), SHAPE(2, 3 * side * side, 2 * side, 7 * side));
-        heft_set_int(test.node, "blocksize", side);
-        heft_set_string(test.node, "mode", i < 6 ? "DCR" : "CRD");
-        check_kernels(&test, 0);
-    }
-    assert_engine_checked(&heft_gpu_engine, "rearrange");
-}
-
-static void concat_matches_reference(void **state)
-{
-    (void)state;
-    uint64_t random = 5;
-    for (int i = 0; i < 40; i++) {
-        heft_array shape = random_shape(&random, 1, 4);
-        heft_type type = any_type(&random);
-        int64_t axis = heft_random_between(&random, 0, shape.rank - 1);
-        kernel_case test;
-        gpu_case_start(&test, "Concat", &random);
-        for (int part = 0; part <= i % CASE_MAX_INPUTS; part++) {
-            case_input(&test, type, shape.rank, shape.dims);
-            shape.dims[axis] = heft_random_between(&random, i % 3 != 0, 9);
-        }
-        heft_set_int(test.node, "axis", i % 5 ? axis : axis - shape.rank);
-        check_kernels(&test, 0);
-    }
-    assert_engine_checked(&heft_gpu_engine, "concat");
-}
-
 static void concat_takes_more_inputs_than_a_launch(void **state)
 {
     (void)state;
@@ -168,97 +84,6 @@ static void concat_takes_more_inputs_than_a_launch(void **state)
     assert_true(distance == 0);
     heft_trial_close(&trial);
     heft_arena_release(&test.arena);
-}
-
-static void pad_matches_reference(void **state)
-{
-    (void)state;
-    static const char *const modes[] = {"constant", "reflect", "edge", "wrap"};
-    uint64_t random = 7;
-    kernel_case test;
-    for (int i = 0; i < 60; i++) {
-        heft_array shape = random_shape(&random, 1, 4);
-        heft_type type = any_type(&random);
-        bool lists_axis = i % 3 == 0;
-        int count = lists_axis ? 1 : shape.rank;
-        int64_t amounts[8] = {0};
-        for (int k = 0; k < 2 * count; k++) {
-            int64_t length = shape.dims[lists_axis ? shape.rank - 1 : k % count];
-            if (heft_random_between(&random, 0, 1))
-                amounts[k] = heft_random_between(&random, -(length - 1) / 2, 6);
-        }
-        gpu_case_start(&test, "Pad", &random);
-        case_input(&test, type, shape.rank, shape.dims);
-        case_ints(&test, 2 * count, amounts);
-        if (i % 8 < 4)
-            case_input(&test, type, 0, NULL);
-        else
-            case_absent(&test);
-        if (lists_axis)
-            case_ints(&test, SHAPE(-1));
-        heft_set_string(test.node, "mode", modes[i % 4]);
-        check_kernels(&test, 0);
-    }
-
-    /* Nothing is kept of an empty input, or of one that is cropped away. */
-    for (int64_t length = 0; length <= 2; length += 2) {
-        gpu_case_start(&test, "Pad", &random);
-        case_input(&test, HEFT_FLOAT32, SHAPE(length, 5));
-        case_ints(&test, SHAPE(-3, 0, 4, 0));
-        case_scalar(&test, HEFT_FLOAT32, 1.5);
-        check_kernels(&test, 0);
-    }
-    assert_engine_checked(&heft_gpu_engine, "pad");
-}
-
-/* ---- Indices ---- */
-
-/* Element i indexes an axis of length lengths[i % depth]. */
-static void add_indices(kernel_case *test, const heft_array *shape, const int64_t *lengths,
-                        int64_t depth)
-{
-    heft_type type = heft_random_between(test->random, 0, 1) ? HEFT_INT64 : HEFT_INT32;
-    const heft_array *indices = case_input(test, type, shape->rank, shape->dims);
-    for (int64_t i = 0; i < heft_array_count(indices); i++) {
-        int64_t length = lengths[i % depth];
-        heft_put_int(indices, i, heft_random_between(test->random, -length, length - 1));
-    }
-}
-
-static void gather_matches_reference(void **state)
-{
-    (void)state;
-    uint64_t random = 8;
-    for (int i = 0; i < 48; i++) {
-        heft_array x = random_shape(&random, 1, 4);
-        int axis = (int)heft_random_between(&random, 0, x.rank - 1);
-        bool by_element = i % 3 == 0;
-        heft_array indices = {.rank = i % 4 % 3, .dims = {5, 2}};
-        if (by_element) {
-            indices = x;
-            indices.dims[0] -= indices.dims[0] / 3;
-            indices.dims[axis] = 6;
-        }
-        kernel_case test;
-        gpu_case_start(&test, by_element ? "GatherElements" : "Gather", &random);
-        case_input(&test, any_type(&random), x.rank, x.dims);
-        add_indices(&test, &indices, &x.dims[axis], 1);
-        heft_set_int(test.node, "axis", i % 2 ? axis : axis - x.rank);
-        check_kernels(&test, 0);
-    }
-    for (int i = 0; i < 16; i++) {
-        heft_array x = random_shape(&random, 2, 4);
-        int batch_rank = i % 2;
-        int64_t depth = heft_random_between(&random, 1, x.rank - batch_rank);
-        heft_array indices = {.rank = 3, .dims = {batch_rank ? x.dims[0] : 2, 3, depth}};
-        kernel_case test;
-        gpu_case_start(&test, "GatherND", &random);
-        case_input(&test, any_type(&random), x.rank, x.dims);
-        add_indices(&test, &indices, &x.dims[batch_rank], depth);
-        heft_set_int(test.node, "batch_dims", batch_rank);
-        check_kernels(&test, 0);
-    }
-    assert_engine_checked(&heft_gpu_engine, "gather");
 }
 
 static void open_trial(heft_trial *trial, kernel_case *test, const heft_array **inputs,
@@ -299,31 +124,6 @@ static void an_index_out_of_range_is_a_fault(void **state)
     }
 }
 
-static void scatter_matches_reference(void **state)
-{
-    (void)state;
-    uint64_t random = 10;
-    for (int i = 0; i < 16; i++) {
-        heft_array x = random_shape(&random, 1, 4);
-        heft_type type = any_type(&random);
-        int depth = (int)heft_random_between(&random, 1, x.rank);
-        int64_t count = i == 0 ? 0 : (heft_dims_product(&x, 0, depth) + 1) / 2;
-        kernel_case test;
-        gpu_case_start(&test, "ScatterND", &random);
-        case_input(&test, type, x.rank, x.dims);
-        const heft_array *indices = case_constant(&test, HEFT_INT64, SHAPE(count, depth));
-        for (int64_t k = 0; k < count * depth; k++) {
-            int axis = (int)(k % depth);
-            int64_t place = 2 * (k / depth);
-            heft_put_int(indices, k, place / heft_dims_product(&x, axis + 1, depth) % x.dims[axis]);
-        }
-        x.dims[depth - 1] = count;
-        case_input(&test, type, x.rank - depth + 1, x.dims + depth - 1);
-        check_kernels(&test, 0);
-    }
-    assert_engine_checked(&heft_gpu_engine, "scatter");
-}
-
 static void scatter_rejects_indices_that_may_repeat(void **state)
 {
     (void)state;
@@ -350,15 +150,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(divisors_divide_exactly),
-        cmocka_unit_test(reorder_matches_reference),
         cmocka_unit_test(reorder_repeats_elements_of_any_size),
-        cmocka_unit_test(rearrangements_match_reference),
-        cmocka_unit_test(concat_matches_reference),
         cmocka_unit_test(concat_takes_more_inputs_than_a_launch),
-        cmocka_unit_test(pad_matches_reference),
-        cmocka_unit_test(gather_matches_reference),
         cmocka_unit_test(an_index_out_of_range_is_a_fault),
-        cmocka_unit_test(scatter_matches_reference),
         cmocka_unit_test(scatter_rejects_indices_that_may_repeat),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

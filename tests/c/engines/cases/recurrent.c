@@ -1,4 +1,5 @@
-#include "support/kernel_check.h"
+/* LSTM and GRU. */
+#include "engines/cases/cases.h"
 
 /* Small enough that the gates do not saturate. */
 static void add_weights(kernel_case *test, int rank, const int64_t *dims)
@@ -27,9 +28,8 @@ static void add_lengths(kernel_case *test, int64_t batch, int64_t steps)
         heft_put_int(lengths, i, heft_random_between(test->random, 0, steps));
 }
 
-static void recurrent_matches_reference(void **state)
+static void random_cells(void)
 {
-    (void)state;
     static const char *const ways[] = {"forward", "reverse", "bidirectional"};
     uint64_t random = 1;
     for (int i = 0; i < 48; i++) {
@@ -60,14 +60,9 @@ static void recurrent_matches_reference(void **state)
         heft_set_int(test.node, "linear_before_reset", i % 4 == 0);
         check_kernels(&test, 1e-5);
     }
-    assert_checked("recurrent");
-    assert_checked("recurrent_products");
 }
 
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(recurrent_matches_reference),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}
+const case_generator recurrent_cases[] = {
+    {GENERATOR(random_cells), "simd"},
+    {0},
+};

@@ -1,8 +1,8 @@
-/* The simd engine's kernel for heft.FusedAttention. test_attention_pass.py has the pass. */
+/* heft.FusedAttention. */
 #include <float.h>
 #include <math.h>
 
-#include "support/kernel_check.h"
+#include "engines/cases/cases.h"
 
 /* Adds matrices whose leading axes are some of the batch's, with any of those at length 1. */
 static void add_stack(kernel_case *test, heft_array batch, bool whole, int64_t rows,
@@ -17,9 +17,8 @@ static void add_stack(kernel_case *test, heft_array batch, bool whole, int64_t r
     case_input(test, HEFT_FLOAT32, batch.rank + 2 - dropped, batch.dims + dropped);
 }
 
-static void attention_matches_reference(void **state)
+static void random_heads(void)
 {
-    (void)state;
     uint64_t random = 1;
     for (int i = 0; i < 90; i++) {
         heft_array batch = {.rank = i % 4};
@@ -44,8 +43,31 @@ static void attention_matches_reference(void **state)
         case_allow_bf16(&test);
         check_kernels(&test, 1e-5);
     }
-    assert_checked("attention");
-    assert_checked("attention_bf16");
+}
+
+static void heads_of_each_size(void)
+{
+    static const int64_t heads[] = {32, 64, 128};
+    uint64_t random = 1;
+    for (int i = 0; i < 36; i++) {
+        heft_array batch = {.rank = i % 4};
+        for (int axis = 0; axis < batch.rank; axis++)
+            batch.dims[axis] = heft_random_between(&random, 1, batch.rank < 3 ? 3 : 2);
+        int64_t head = heads[i % 3];
+        int64_t depth = i < 6 ? head : heft_random_between(&random, 1, head);
+        int64_t width = i < 12 ? depth : heft_random_between(&random, 1, head);
+        int64_t queries = i % 7 ? heft_random_between(&random, 1, 70) : 1;
+        int64_t keys = i % 11 ? heft_random_between(&random, 1, 150) : 64;
+        kernel_case test;
+        case_start(&test, "heft.FusedAttention", &random);
+        add_stack(&test, batch, i % 2, queries, depth);
+        add_stack(&test, batch, false, depth, keys);
+        add_stack(&test, batch, i % 2 == 0, keys, width);
+        if (i % 5)
+            add_stack(&test, batch, false, i % 5 == 1 ? 1 : queries, i % 5 == 2 ? 1 : keys);
+        heft_set_float(test.node, "scale", (i % 9 ? 1.0F : -1.0F) / sqrtf((float)depth));
+        check_kernels(&test, 1e-5);
+    }
 }
 
 enum {
@@ -95,9 +117,8 @@ static void check_mask(hider *hides, int64_t queries, double level, bool zeroes_
     check_kernels(&test, 1e-5);
 }
 
-static void attention_follows_the_reference_on_hidden_keys(void **state)
+static void hidden_keys(void)
 {
-    (void)state;
     static hider *const hiders[] = {causal, window, gap, starving};
     static const double levels[] = {-INFINITY, -FLT_MAX, -1e9};
     static const int64_t queries[] = {1, 2, 75};
@@ -109,11 +130,34 @@ static void attention_follows_the_reference_on_hidden_keys(void **state)
         }
 }
 
-int main(void)
+/* Whole tiles are masked before the first key that counts, and the last query has none at all. */
+static void masked_rows(void)
 {
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(attention_matches_reference),
-        cmocka_unit_test(attention_follows_the_reference_on_hidden_keys),
+    enum {
+        QUERIES = 21,
+        LENGTH = 200
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    static const double barred[] = {-INFINITY, -FLT_MAX, -1e9};
+    uint64_t random = 2;
+    for (int i = 0; i < HEFT_COUNT(barred); i++) {
+        kernel_case test;
+        case_start(&test, "heft.FusedAttention", &random);
+        case_input(&test, HEFT_FLOAT32, SHAPE(2, QUERIES, 8));
+        case_input(&test, HEFT_FLOAT32, SHAPE(2, 8, LENGTH));
+        case_input(&test, HEFT_FLOAT32, SHAPE(2, LENGTH, 8));
+        heft_array *mask = case_input(&test, HEFT_FLOAT32, SHAPE(QUERIES, LENGTH));
+        for (int64_t query = 0; query < QUERIES; query++)
+            for (int64_t key = 0; key < LENGTH; key++)
+                heft_put(mask, query * LENGTH + key, key < 10 * query ? barred[i] : 0);
+        heft_set_float(test.node, "scale", 0.25F);
+        check_kernels(&test, 1e-5);
+    }
 }
+
+const case_generator attention_cases[] = {
+    {GENERATOR(random_heads), "simd"},
+    {GENERATOR(heads_of_each_size), "simd gpu"},
+    {GENERATOR(hidden_keys), "simd"},
+    {GENERATOR(masked_rows), "simd gpu"},
+    {0},
+};

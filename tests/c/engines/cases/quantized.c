@@ -1,9 +1,10 @@
-/* The kernels for quantised tensors, and those of lower precision. */
+/* Quantised tensors, and products in a lower precision. */
+#include <math.h>
 #include <string.h>
 
+#include "engines/cases/cases.h"
 #include "ops/quantized/integer_product.h"
 #include "ops/quantized/matmul_nbits.h"
-#include "support/kernel_check.h"
 
 static bool one_in(kernel_case *test, int count)
 {
@@ -139,9 +140,8 @@ static void draw_matmul(kernel_case *test, heft_array shapes[3])
     shapes[2] = (heft_array){.rank = 3, .dims = {batch, rows, columns}};
 }
 
-static void integer_products_match_reference(void **state)
+static void integer_products(void)
 {
-    (void)state;
     uint64_t random = 1;
     for (int i = 0; i < 96; i++) {
         bool is_conv = i % 3 != 0;
@@ -156,14 +156,10 @@ static void integer_products_match_reference(void **state)
         add_levels(&test, byte_type(&test), true, shapes[1].rank, shapes[1].dims);
         check_integer_product(&test, i % 4, &shapes[2], shapes[1].dims[is_conv ? 0 : 1]);
     }
-    assert_checked("matmul_integer");
-    assert_checked("conv_integer");
-    assert_checked("depthwise_integer");
 }
 
-static void small_filters_match_reference(void **state)
+static void small_filters(void)
 {
-    (void)state;
     uint64_t random = 7;
     for (int i = 0; i < 20; i++) {
         kernel_case test;
@@ -184,13 +180,11 @@ static void small_filters_match_reference(void **state)
         add_levels(&test, HEFT_INT8, true, SHAPE(filters, channels, 3, 3));
         check_integer_product(&test, i % 4, &y, filters);
     }
-    assert_checked("winograd_integer");
 }
 
 /* Winograd's sums are four times as large. Those of the first depth just fit in 32 bits. */
-static void the_largest_sums_are_exact(void **state)
+static void the_largest_sums_are_exact(void)
 {
-    (void)state;
     uint64_t random = 8;
     for (int64_t channels = 1827; channels <= 1828; channels++) {
         kernel_case test;
@@ -205,9 +199,8 @@ static void the_largest_sums_are_exact(void **state)
 
 /* Tiles that widen by shifts hold part of a sum in 16 bits. The first weights fill its lower byte
  * as fast as can be, and the others its upper byte, each way. */
-static void deep_sums_are_exact(void **state)
+static void deep_sums_are_exact(void)
 {
-    (void)state;
     static const int8_t pairs[][2] = {{1, 0}, {64, 64}, {-64, -64}};
     static const int64_t depths[] = {512, 516, 1301};
     uint64_t random = 9;
@@ -226,9 +219,8 @@ static void deep_sums_are_exact(void **state)
     }
 }
 
-static void small_depthwise_filters_match_reference(void **state)
+static void small_depthwise_filters(void)
 {
-    (void)state;
     uint64_t random = 6;
     for (int i = 0; i < 16; i++) {
         kernel_case test;
@@ -257,12 +249,10 @@ static void small_depthwise_filters_match_reference(void **state)
         heft_activation_attach(test.node, (heft_activation){i % 3 ? HEFT_ACT_NONE : HEFT_ACT_RELU});
         check_kernels(&test, 0);
     }
-    assert_checked("depthwise_vnni");
 }
 
-static void conversions_are_exact(void **state)
+static void conversions_are_exact(void)
 {
-    (void)state;
     static const char *const names[] = {"QuantizeLinear", "DequantizeLinear",
                                         "DynamicQuantizeLinear"};
     uint64_t random = 2;
@@ -285,12 +275,10 @@ static void conversions_are_exact(void **state)
         }
         check_kernels(&test, 0);
     }
-    assert_checked("quantize");
 }
 
-static void bytes_are_pooled(void **state)
+static void bytes_are_pooled(void)
 {
-    (void)state;
     uint64_t random = 3;
     for (int i = 0; i < 10; i++) {
         kernel_case test;
@@ -303,12 +291,10 @@ static void bytes_are_pooled(void **state)
         heft_set_int(test.node, "ceil_mode", i % 4 == 0);
         check_kernels(&test, 0);
     }
-    assert_checked("pool_bytes");
 }
 
-static void blocks_match_reference(void **state)
+static void blocks(void)
 {
-    (void)state;
     uint64_t random = 4;
     for (int i = 0; i < 24; i++) {
         int64_t bits = i % 2 ? 4 : 8;
@@ -336,12 +322,10 @@ static void blocks_match_reference(void **state)
         heft_set_int(test.node, "block_size", size);
         check_kernels(&test, 1e-5);
     }
-    assert_checked("matmul_blocks");
 }
 
-static void narrow_products_stay_near_reference(void **state)
+static void narrow_products_stay_near_reference(void)
 {
-    (void)state;
     static const heft_precision precisions[] = {HEFT_PRECISION_INT16, HEFT_PRECISION_INT8};
     static const double tolerances[] = {5e-3, 1e-1};
     uint64_t random = 5;
@@ -366,14 +350,11 @@ static void narrow_products_stay_near_reference(void **state)
         test.precision = precisions[i / 2 % 2];
         check_kernels(&test, tolerances[i / 2 % 2]);
     }
-    assert_checked("matmul_narrow");
-    assert_checked("conv_narrow");
 }
 
 /* Every input gets the highest level, and every weight is the largest. */
-static void rounded_weights_never_saturate(void **state)
+static void rounded_weights_never_saturate(void)
 {
-    (void)state;
     uint64_t random = 12;
     kernel_case test;
     case_start(&test, "heft.Conv", &random);
@@ -409,27 +390,38 @@ static void check_uneven_rows(double offset, double spike, double tolerance)
     check_kernels(&test, tolerance);
 }
 
-static void large_numbers_leave_levels_for_the_rest(void **state)
+static void large_numbers_leave_levels_for_the_rest(void)
 {
-    (void)state;
     check_uneven_rows(0, 40, 0.15); /* 0.38 without spreading */
     check_uneven_rows(4, 0, 0.12);  /* 0.17 without its signs */
 }
 
-int main(void)
+/* The operators as a file has them, with no epilogue. */
+static void unfused_products_are_narrowed(void)
 {
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(integer_products_match_reference),
-        cmocka_unit_test(small_filters_match_reference),
-        cmocka_unit_test(the_largest_sums_are_exact),
-        cmocka_unit_test(deep_sums_are_exact),
-        cmocka_unit_test(small_depthwise_filters_match_reference),
-        cmocka_unit_test(conversions_are_exact),
-        cmocka_unit_test(bytes_are_pooled),
-        cmocka_unit_test(blocks_match_reference),
-        cmocka_unit_test(narrow_products_stay_near_reference),
-        cmocka_unit_test(rounded_weights_never_saturate),
-        cmocka_unit_test(large_numbers_leave_levels_for_the_rest),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    uint64_t random = 13;
+    for (int is_conv = 0; is_conv < 2; is_conv++) {
+        kernel_case test;
+        case_start(&test, is_conv ? "Conv" : "MatMul", &random);
+        case_input(&test, HEFT_FLOAT32, is_conv ? 3 : 2, (const int64_t[]){2, 24, 9});
+        case_constant(&test, HEFT_FLOAT32, is_conv ? 3 : 2, (const int64_t[]){24, 24, 3});
+        test.precision = HEFT_PRECISION_INT16;
+        check_kernels(&test, 5e-3);
+    }
 }
+
+const case_generator quantized_cases[] = {
+    {GENERATOR(integer_products), "simd"},
+    {GENERATOR(small_filters), "simd"},
+    {GENERATOR(the_largest_sums_are_exact), "simd"},
+    {GENERATOR(deep_sums_are_exact), "simd"},
+    {GENERATOR(small_depthwise_filters), "simd"},
+    {GENERATOR(conversions_are_exact), "simd"},
+    {GENERATOR(bytes_are_pooled), "simd"},
+    {GENERATOR(blocks), "simd"},
+    {GENERATOR(narrow_products_stay_near_reference), "simd"},
+    {GENERATOR(rounded_weights_never_saturate), "simd"},
+    {GENERATOR(large_numbers_leave_levels_for_the_rest), "simd"},
+    {GENERATOR(unfused_products_are_narrowed), "simd"},
+    {0},
+};

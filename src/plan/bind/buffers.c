@@ -1,5 +1,4 @@
-/* Says where each operand lies: in an input, an output, or a block of some region's arena. */
-#include "plan/memory/memory.h"
+#include "plan/lower/lower.h"
 
 static void note_reads(heft_plan *plan, int step)
 {
@@ -32,8 +31,7 @@ static void place_outputs(heft_plan *plan, int step)
         } else {
             operand->buffer = HEFT_ARENA_BUFFER;
             operand->block = plan->block_count++;
-            plan->blocks[operand->block] =
-                (heft_block){output->id, step, step, .overwritten = HEFT_NO_BLOCK};
+            plan->blocks[operand->block] = (heft_block){output->id, step, step};
         }
         operand->value = output;
     }

@@ -1,22 +1,7 @@
-/* The gpu engine's kernels that work along axes or over windows. */
+/* Operators that work along axes or over windows. */
 #include <math.h>
 
-#include "engines/gpu/engine.h"
-#include "support/gpu.h"
-
-/* The default tuning depends on the device's limits. So that a large GPU's choices are checked
- * without one, a CPU passes for such a GPU in half of the cases. */
-static void start(kernel_case *test, const char *operator_name, uint64_t *random)
-{
-    static heft_device large;
-    gpu_case_start(test, operator_name, random);
-    if (!test->device->limits.is_host_processor || heft_random_between(random, 0, 1))
-        return;
-    large = *test->device;
-    large.limits.is_host_processor = false;
-    large.limits.compute_units = 128;
-    test->device = &large;
-}
+#include "engines/cases/cases.h"
 
 static void put_somewhere(const heft_array *array, double value, uint64_t *random)
 {
@@ -35,15 +20,14 @@ static void fill_range(const heft_array *array, int64_t first, int64_t end, doub
         heft_put(array, i, value);
 }
 
-static void softmax_matches_reference(void **state)
+static void softmax(void)
 {
-    (void)state;
     static const double specials[] = {-INFINITY, -3e38, INFINITY, NAN};
     uint64_t random = 1;
-    for (int i = 0; i < 56; i++) {
+    for (int i = 0; i < 120; i++) {
         heft_array shape = random_shape(&random, 1, i % 8 ? 4 : 7);
         kernel_case test;
-        start(&test, i % 3 ? "Softmax" : "LogSoftmax", &random);
+        case_start(&test, i % 3 ? "Softmax" : "LogSoftmax", &random);
         heft_array *x = case_input(&test, HEFT_FLOAT32, shape.rank, shape.dims);
         scale_and_shift(x, 2, i % 2 ? 0 : 200);
         if (i % 7 < HEFT_COUNT(specials))
@@ -52,27 +36,45 @@ static void softmax_matches_reference(void **state)
         heft_set_int(test.node, "flatten", i % 5 == 0);
         check_kernels(&test, 2e-6);
     }
-    assert_engine_checked(&heft_gpu_engine, "softmax");
 }
 
 /* The first row is all masked, and the second for whole parts of its length. */
-static void softmax_keeps_masked_rows_apart(void **state)
+static void softmax_keeps_masked_rows_apart(void)
 {
-    (void)state;
     static const int64_t lengths[] = {5, 40001};
     uint64_t random = 2;
     for (int i = 0; i < 4; i++) {
         int64_t length = lengths[i / 2];
         kernel_case test;
-        start(&test, i % 2 ? "Softmax" : "LogSoftmax", &random);
+        case_start(&test, i % 2 ? "Softmax" : "LogSoftmax", &random);
         fill_range(case_input(&test, HEFT_FLOAT32, SHAPE(3, length)), 0, length * 7 / 4, -INFINITY);
         check_kernels(&test, 2e-6);
     }
 }
 
-static void layer_norm_matches_reference(void **state)
+static void layer_norm(void)
 {
-    (void)state;
+    uint64_t random = 2;
+    for (int i = 0; i < 60; i++) {
+        bool rms = i % 3 == 0;
+        heft_array shape = random_shape(&random, 1, 4);
+        shape.dims[shape.rank - 1] += 3; /* a few numbers may lie too close for any tolerance */
+        int axis = (int)heft_random_between(&random, 0, shape.rank - 1);
+        kernel_case test;
+        case_start(&test, rms ? "RMSNormalization" : "LayerNormalization", &random);
+        scale_and_shift(case_input(&test, HEFT_FLOAT32, shape.rank, shape.dims), 1, 1);
+        for (int weights = rms || i % 2 ? 1 : 2; weights > 0; weights--)
+            case_constant(&test, HEFT_FLOAT32, shape.rank - axis, shape.dims + axis);
+        for (int statistics = !rms && i % 4 == 0 ? 2 : 0; statistics > 0; statistics--)
+            case_add_output(&test);
+        heft_set_int(test.node, "axis", i % 2 ? axis : axis - shape.rank);
+        heft_set_float(test.node, "epsilon", 1e-3F);
+        check_kernels(&test, 1e-5);
+    }
+}
+
+static void layer_norm_with_weights_that_broadcast(void)
+{
     uint64_t random = 3;
     for (int i = 0; i < 36; i++) {
         bool rms = i % 3 == 0;
@@ -81,7 +83,7 @@ static void layer_norm_matches_reference(void **state)
         int axis = (int)heft_random_between(&random, 0, shape.rank - 1);
         int weighted = i % 5 ? axis : (int)heft_random_between(&random, 0, shape.rank);
         kernel_case test;
-        start(&test, rms ? "RMSNormalization" : "LayerNormalization", &random);
+        case_start(&test, rms ? "RMSNormalization" : "LayerNormalization", &random);
         scale_and_shift(case_input(&test, HEFT_FLOAT32, shape.rank, shape.dims), 1, 1);
         for (int weights = rms || i % 2 ? 1 : 2; weights > 0; weights--)
             case_constant(&test, HEFT_FLOAT32, shape.rank - weighted, shape.dims + weighted);
@@ -91,20 +93,18 @@ static void layer_norm_matches_reference(void **state)
         heft_set_float(test.node, "epsilon", 1e-3F);
         check_kernels(&test, 1e-5);
     }
-    assert_engine_checked(&heft_gpu_engine, "layer_norm");
 }
 
-static void group_norm_matches_reference(void **state)
+static void group_norm(void)
 {
-    (void)state;
     uint64_t random = 4;
-    for (int i = 0; i < 28; i++) {
+    for (int i = 0; i < 48; i++) {
         heft_array shape = random_shape(&random, 3, 6);
         int64_t groups = shape.dims[1];
         shape.dims[1] *= i % 2 ? 1 : 3;
         shape.dims[2] += 5;
         kernel_case test;
-        start(&test, i % 2 ? "InstanceNormalization" : "GroupNormalization", &random);
+        case_start(&test, i % 2 ? "InstanceNormalization" : "GroupNormalization", &random);
         scale_and_shift(case_input(&test, HEFT_FLOAT32, shape.rank, shape.dims), 1, 1);
         for (int k = 0; k < 2; k++)
             case_constant(&test, HEFT_FLOAT32, SHAPE(i % 4 ? shape.dims[1] : groups));
@@ -112,17 +112,28 @@ static void group_norm_matches_reference(void **state)
             heft_set_int(test.node, "num_groups", groups);
         check_kernels(&test, 1e-5);
     }
-    assert_engine_checked(&heft_gpu_engine, "group_norm");
 }
 
 /* The mean of the squares less the square of the mean would be wrong by more than the answer. */
-static void norms_survive_a_large_mean(void **state)
+static void norms_survive_a_large_mean(void)
 {
-    (void)state;
+    uint64_t random = 3;
+    for (int instance = 0; instance < 2; instance++) {
+        kernel_case test;
+        case_start(&test, instance ? "InstanceNormalization" : "LayerNormalization", &random);
+        scale_and_shift(case_input(&test, HEFT_FLOAT32, SHAPE(2, 50, 50)), 1, 3000);
+        case_constant(&test, HEFT_FLOAT32, SHAPE(50));
+        case_constant(&test, HEFT_FLOAT32, SHAPE(50));
+        check_kernels(&test, 1e-2);
+    }
+}
+
+static void long_norms_survive_a_large_mean(void)
+{
     uint64_t random = 5;
     for (int i = 0; i < 2; i++) {
         kernel_case test;
-        start(&test, "InstanceNormalization", &random);
+        case_start(&test, "InstanceNormalization", &random);
         scale_and_shift(case_input(&test, HEFT_FLOAT32, SHAPE(1, 3, i ? 30011 : 50)), 1, 3000);
         case_constant(&test, HEFT_FLOAT32, SHAPE(3));
         case_constant(&test, HEFT_FLOAT32, SHAPE(3));
@@ -131,15 +142,14 @@ static void norms_survive_a_large_mean(void **state)
 }
 
 /* Each part of the row has its own mean, and the distances between those are most of the answer. */
-static void norms_join_unlike_parts(void **state)
+static void norms_join_unlike_parts(void)
 {
-    (void)state;
     enum {
         LENGTH = 30011
     };
     uint64_t random = 6;
     kernel_case test;
-    start(&test, "LayerNormalization", &random);
+    case_start(&test, "LayerNormalization", &random);
     fill_range(case_input(&test, HEFT_FLOAT32, SHAPE(2, LENGTH)), 0, LENGTH / 3, 20);
     case_constant(&test, HEFT_FLOAT32, SHAPE(LENGTH));
     case_add_output(&test);
@@ -147,9 +157,74 @@ static void norms_join_unlike_parts(void **state)
     check_kernels(&test, 1e-5);
 }
 
-static void reduce_matches_reference(void **state)
+static void batch_norm(void)
 {
-    (void)state;
+    uint64_t random = 4;
+    for (int i = 0; i < 40; i++) {
+        heft_array shape = random_shape(&random, 2, 5);
+        kernel_case test;
+        case_start(&test, "BatchNormalization", &random);
+        case_input(&test, HEFT_FLOAT32, shape.rank, shape.dims);
+        for (int k = 0; k < 3; k++)
+            case_constant(&test, HEFT_FLOAT32, SHAPE(shape.dims[1]));
+        scale_and_shift(case_constant(&test, HEFT_FLOAT32, SHAPE(shape.dims[1])), 0.3, 1);
+        check_kernels(&test, 2e-6);
+    }
+}
+
+static void batch_norm_with_variable_statistics(void)
+{
+    uint64_t random = 5;
+    for (int i = 0; i < 16; i++) {
+        heft_array shape = random_shape(&random, 1, 5);
+        int64_t channels = shape.rank > 1 ? shape.dims[1] : 1;
+        kernel_case test;
+        case_start(&test, "BatchNormalization", &random);
+        case_input(&test, HEFT_FLOAT32, shape.rank, shape.dims);
+        for (int list = 0; list < 3; list++)
+            case_constant(&test, HEFT_FLOAT32, SHAPE(channels));
+        const heft_array *variances = case_input(&test, HEFT_FLOAT32, SHAPE(channels));
+        for (int64_t k = 0; k < channels; k++)
+            heft_put(variances, k, fabs(heft_get(variances, k)));
+        heft_set_float(test.node, "epsilon", 0.1F);
+        check_kernels(&test, 1e-6);
+    }
+}
+
+static void common_reductions(void)
+{
+    static const char *const names[] = {"ReduceSum", "ReduceMean",      "ReduceMax",
+                                        "ReduceMin", "ReduceSumSquare", "ReduceL2"};
+    uint64_t random = 6;
+    for (int i = 0; i < 180; i++) {
+        heft_array shape = random_shape(&random, 0, 4);
+        int64_t axes[4];
+        int count = 0;
+        for (int axis = 0; axis < shape.rank; axis++)
+            if (heft_random_between(&random, 0, 1))
+                axes[count++] = i % 5 ? axis : axis - shape.rank;
+        kernel_case test;
+        case_start(&test, names[i % 6], &random);
+        heft_array *x = case_input(&test, HEFT_FLOAT32, shape.rank, shape.dims);
+        scale_and_shift(x, 1, i % 11 < 5 ? 4 : -4); /* so that a stray zero shows */
+        if (i % 7 < 2)
+            put_somewhere(x, i % 7 ? NAN : INFINITY, &random);
+        case_ints(&test, count, axes);
+        heft_set_int(test.node, "keepdims", heft_random_between(&random, 0, 1));
+        heft_set_int(test.node, "noop_with_empty_axes", heft_random_between(&random, 0, 1));
+        check_kernels(&test, 1e-6);
+    }
+    for (int i = 0; i < 30; i++) {
+        heft_array shape = random_shape(&random, 3, 5);
+        kernel_case test;
+        case_start(&test, i % 2 ? "GlobalMaxPool" : "GlobalAveragePool", &random);
+        scale_and_shift(case_input(&test, HEFT_FLOAT32, shape.rank, shape.dims), 1, -4);
+        check_kernels(&test, 1e-6);
+    }
+}
+
+static void every_reduction(void)
+{
     static const struct {
         const char *name;
         double scale;
@@ -172,7 +247,7 @@ static void reduce_matches_reference(void **state)
             if (heft_random_between(&random, 0, 1))
                 axes[count++] = i % 3 ? axis : axis - shape.rank;
         kernel_case test;
-        start(&test, kinds[kind].name, &random);
+        case_start(&test, kinds[kind].name, &random);
         heft_array *x = case_input(&test, HEFT_FLOAT32, shape.rank, shape.dims);
         scale_and_shift(x, kinds[kind].scale, kinds[kind].shift);
         if (i % 7 < 2)
@@ -185,34 +260,31 @@ static void reduce_matches_reference(void **state)
     for (int i = 0; i < 12; i++) {
         heft_array shape = random_shape(&random, 3, 5);
         kernel_case test;
-        start(&test, i % 2 ? "GlobalMaxPool" : "GlobalAveragePool", &random);
+        case_start(&test, i % 2 ? "GlobalMaxPool" : "GlobalAveragePool", &random);
         scale_and_shift(case_input(&test, HEFT_FLOAT32, shape.rank, shape.dims), 1, -4);
         check_kernels(&test, 1e-6);
     }
-    assert_engine_checked(&heft_gpu_engine, "reduce");
 }
 
 /* One running total would be wrong in the third digit. */
-static void long_sums_stay_accurate(void **state)
+static void long_sums_stay_accurate(void)
 {
-    (void)state;
     uint64_t random = 8;
     kernel_case test;
-    start(&test, "GlobalAveragePool", &random);
+    case_start(&test, "GlobalAveragePool", &random);
     scale_and_shift(case_input(&test, HEFT_FLOAT32, SHAPE(1, 2, 300007)), 1e-3, 0.1);
     check_kernels(&test, 1e-6);
 }
 
-static void arg_best_matches_reference(void **state)
+static void arg_best(void)
 {
-    (void)state;
     uint64_t random = 9;
     for (int i = 0; i < 40; i++) {
         bool cut = i < 8;
         heft_array shape =
             cut ? (heft_array){.rank = 2, .dims = {2, 20011}} : random_shape(&random, 1, 4);
         kernel_case test;
-        start(&test, i % 2 ? "ArgMax" : "ArgMin", &random);
+        case_start(&test, i % 2 ? "ArgMax" : "ArgMin", &random);
         heft_array *x = case_input(&test, HEFT_FLOAT32, shape.rank, shape.dims);
         for (int64_t k = 0; k < heft_array_count(x); k++)
             heft_put(x, k, round(heft_get(x, k))); /* so that there are ties */
@@ -225,16 +297,15 @@ static void arg_best_matches_reference(void **state)
         heft_set_int(test.node, "select_last_index", i / 2 % 2);
         check_kernels(&test, 0);
     }
-    assert_engine_checked(&heft_gpu_engine, "arg_best");
 }
 
-static void pool_matches_reference(void **state)
+static void pooling(void)
 {
-    (void)state;
-    uint64_t random = 10;
-    for (int i = 0; i < 60; i++) {
+    uint64_t random = 7;
+    for (int i = 0; i < 90; i++) {
         int rank = 1 + i % 3;
-        int64_t dims[5] = {heft_random_between(&random, 1, 2), heft_random_between(&random, 1, 20)};
+        int64_t dims[5] = {heft_random_between(&random, 1, 2),
+                           heft_random_between(&random, 1, rank < 3 ? 90 : 20)};
         int64_t taps[3];
         int64_t strides[3];
         int64_t dilations[3];
@@ -249,7 +320,7 @@ static void pool_matches_reference(void **state)
                              heft_random_between(&random, 1, rank < 3 ? 12 : 4);
         }
         kernel_case test;
-        start(&test, i % 2 ? "MaxPool" : "AveragePool", &random);
+        case_start(&test, i % 2 ? "MaxPool" : "AveragePool", &random);
         heft_array *x = case_input(&test, HEFT_FLOAT32, 2 + rank, dims);
         if (i % 5 == 0)
             put_somewhere(x, NAN, &random);
@@ -261,7 +332,29 @@ static void pool_matches_reference(void **state)
         heft_set_int(test.node, "count_include_pad", heft_random_between(&random, 0, 1));
         check_kernels(&test, i % 2 ? 0 : 2e-6);
     }
-    assert_engine_checked(&heft_gpu_engine, "pool");
+}
+
+static void resized_images(void)
+{
+    static const char *const modes[] = {"nearest", "linear", "cubic"};
+    static const char *const coordinates[] = {"half_pixel", "asymmetric", "align_corners",
+                                              "pytorch_half_pixel"};
+    uint64_t random = 8;
+    for (int i = 0; i < 60; i++) {
+        heft_array shape = random_shape(&random, 3, 4);
+        kernel_case test;
+        case_start(&test, "Resize", &random);
+        case_input(&test, HEFT_FLOAT32, shape.rank, shape.dims);
+        case_absent(&test);
+        case_absent(&test);
+        for (int axis = 2; axis < shape.rank; axis++)
+            shape.dims[axis] = heft_random_between(&random, 1, 2 * shape.dims[axis] + 1);
+        case_ints(&test, shape.rank, shape.dims);
+        heft_set_string(test.node, "mode", modes[i % 3]);
+        heft_set_string(test.node, "coordinate_transformation_mode", coordinates[i % 4]);
+        heft_set_int(test.node, "antialias", i % 3 && i % 5 == 0);
+        check_kernels(&test, i % 3 ? 3e-6 : 0);
+    }
 }
 
 static const char *const roundings[] = {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"};
@@ -279,9 +372,8 @@ static void add_roi(kernel_case *test, int rank, int first, int end)
     }
 }
 
-static void resize_matches_reference(void **state)
+static void any_axes_resized(void)
 {
-    (void)state;
     static const char *const modes[] = {"nearest", "linear", "cubic"};
     static const char *const coordinates[] = {
         "tf_crop_and_resize", "half_pixel",    "half_pixel_symmetric",
@@ -297,7 +389,7 @@ static void resize_matches_reference(void **state)
             end--;
         }
         kernel_case test;
-        start(&test, "Resize", &random);
+        case_start(&test, "Resize", &random);
         case_input(&test, HEFT_FLOAT32, shape.rank, shape.dims);
         if (i % 7 == 0)
             add_roi(&test, shape.rank, first, end);
@@ -315,18 +407,16 @@ static void resize_matches_reference(void **state)
         heft_set_float(test.node, "extrapolation_value", 2);
         check_kernels(&test, i % 3 ? 3e-6 : 0);
     }
-    assert_engine_checked(&heft_gpu_engine, "resize");
 }
 
 /* Many coordinates here are ties, or miss one only by the rounding of the scale. */
-static void nearest_picks_the_same_elements_for_inexact_scales(void **state)
+static void nearest_picks_the_same_elements_for_inexact_scales(void)
 {
-    (void)state;
     static const float scales[] = {2, 0.5F, 1.5F, 0.7F, 1.1F, 1.0F / 3};
     uint64_t random = 12;
     for (int i = 0; i < 8 * HEFT_COUNT(scales); i++) {
         kernel_case test;
-        start(&test, "Resize", &random);
+        case_start(&test, "Resize", &random);
         case_input(&test, HEFT_FLOAT32, SHAPE(1500));
         case_absent(&test);
         heft_put(case_constant(&test, HEFT_FLOAT32, SHAPE(1)), 0, scales[i / 8]);
@@ -337,21 +427,24 @@ static void nearest_picks_the_same_elements_for_inexact_scales(void **state)
     }
 }
 
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(softmax_matches_reference),
-        cmocka_unit_test(softmax_keeps_masked_rows_apart),
-        cmocka_unit_test(layer_norm_matches_reference),
-        cmocka_unit_test(group_norm_matches_reference),
-        cmocka_unit_test(norms_survive_a_large_mean),
-        cmocka_unit_test(norms_join_unlike_parts),
-        cmocka_unit_test(reduce_matches_reference),
-        cmocka_unit_test(long_sums_stay_accurate),
-        cmocka_unit_test(arg_best_matches_reference),
-        cmocka_unit_test(pool_matches_reference),
-        cmocka_unit_test(resize_matches_reference),
-        cmocka_unit_test(nearest_picks_the_same_elements_for_inexact_scales),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}
+const case_generator axes_cases[] = {
+    {GENERATOR(softmax), "simd gpu"},
+    {GENERATOR(softmax_keeps_masked_rows_apart), "simd gpu"},
+    {GENERATOR(layer_norm), "simd gpu"},
+    {GENERATOR(layer_norm_with_weights_that_broadcast), "gpu"},
+    {GENERATOR(group_norm), "simd gpu"},
+    {GENERATOR(norms_survive_a_large_mean), "simd gpu"},
+    {GENERATOR(long_norms_survive_a_large_mean), "simd gpu"},
+    {GENERATOR(norms_join_unlike_parts), "simd gpu"},
+    {GENERATOR(batch_norm), "simd gpu"},
+    {GENERATOR(batch_norm_with_variable_statistics), "gpu"},
+    {GENERATOR(common_reductions), "simd gpu"},
+    {GENERATOR(every_reduction), "gpu"},
+    {GENERATOR(long_sums_stay_accurate), "simd gpu"},
+    {GENERATOR(arg_best), "gpu"},
+    {GENERATOR(pooling), "simd gpu"},
+    {GENERATOR(resized_images), "simd gpu"},
+    {GENERATOR(any_axes_resized), "gpu"},
+    {GENERATOR(nearest_picks_the_same_elements_for_inexact_scales), "gpu"},
+    {0},
+};

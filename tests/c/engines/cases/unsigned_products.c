@@ -1,10 +1,6 @@
-#include <string.h>
-
-#include "engines/vendor/dnnl/engine.h"
-#include "engines/vendor/dnnl/kernels.h"
+/* Integer products of unsigned input and symmetric weights, which is how most files have them. */
+#include "engines/cases/cases.h"
 #include "ops/quantized/integer_product.h"
-#include "support/kernel_check.h"
-#include "tune/trial.h"
 
 typedef enum form {
     BARE_FLOATS, /* these two have no bias and no activation, and must be exact */
@@ -15,30 +11,18 @@ typedef enum form {
     FORM_COUNT
 } form;
 
-static int64_t pick(kernel_case *test, int64_t low, int64_t high)
-{
-    return heft_random_between(test->random, low, high);
-}
-
 /* Often at the ends of the range, where 16-bit sums are nearest to saturating. */
 static void fill(kernel_case *test, const heft_array *array, int64_t low, int64_t high)
 {
     int64_t margin = (high - low) / 4;
     for (int64_t i = 0; i < heft_array_count(array); i++)
-        heft_put_int(array, i, heft_clamp(pick(test, low - margin, high + margin), low, high));
+        heft_put_int(array, i,
+                     heft_clamp(pick(test->random, low - margin, high + margin), low, high));
 }
 
 static int64_t widest_weight(void)
 {
     return heft_isa_best() == HEFT_ISA_AVX512 && heft_cpu_has_integer_dots() ? 127 : 64;
-}
-
-static void start(kernel_case *test, const char *operator_name, uint64_t *random)
-{
-    if (!heft_dnnl_engine.version())
-        skip();
-    case_start(test, operator_name, random);
-    test->engine = &heft_dnnl_engine;
 }
 
 static void add_factors(kernel_case *test, int x_rank, const int64_t *x, int w_rank,
@@ -55,7 +39,7 @@ static void add_levels(kernel_case *test, bool present, double scale)
         case_absent(test);
         return;
     }
-    heft_type type = pick(test, 0, 1) ? HEFT_INT8 : HEFT_UINT8;
+    heft_type type = pick(test->random, 0, 1) ? HEFT_INT8 : HEFT_UINT8;
     case_scalar(test, HEFT_FLOAT32, scale);
     fill(test, case_constant(test, type, 0, NULL), heft_integer_lowest(type),
          heft_integer_highest(type));
@@ -73,7 +57,7 @@ static void add_the_rest(kernel_case *test, form shape, int64_t columns, bool ha
     else
         case_scalar(test, HEFT_UINT8, 0);
     case_absent(test);
-    if (pick(test, 0, 1))
+    if (pick(test->random, 0, 1))
         fill(test, case_constant(test, HEFT_INT32, SHAPE(columns)), -5000, 5000);
     else
         case_absent(test);
@@ -83,7 +67,8 @@ static void add_the_rest(kernel_case *test, form shape, int64_t columns, bool ha
         heft_put(scales, i, 0.004 + heft_get(scales, i) / 1000);
     if (shape >= FUSED_FLOATS) {
         case_constant(test, HEFT_FLOAT32, SHAPE(columns));
-        heft_activation_attach(test->node, activations[pick(test, 0, HEFT_COUNT(activations) - 1)]);
+        heft_activation_attach(test->node,
+                               activations[pick(test->random, 0, HEFT_COUNT(activations) - 1)]);
     } else {
         case_absent(test);
     }
@@ -99,75 +84,42 @@ static void check_form(kernel_case *test, form shape, int64_t columns, bool has_
     check_kernels(test, shape >= FUSED_FLOATS ? 2e-4 : 0);
 }
 
-static void convolutions(void **state)
+static void convolutions(void)
 {
-    (void)state;
-    if (strstr(heft_dnnl_engine.describe(), "oneDNN 2."))
-        skip();
     uint64_t random = 1;
     for (int i = 0; i < 3 * FORM_COUNT; i++) {
         kernel_case test;
-        start(&test, "heft.IntegerConv", &random);
+        case_start(&test, "heft.IntegerConv", &random);
         bool depthwise = i % 3 == 2;
-        int64_t groups = depthwise ? pick(&test, 2, 40) : 1 + i % 3;
-        int64_t inputs = depthwise ? 1 : pick(&test, 1, 20);
-        int64_t outputs = groups * (depthwise ? 1 : pick(&test, 1, 100 / groups));
-        int64_t taps = pick(&test, 1, 3);
+        int64_t groups = depthwise ? pick(&random, 2, 40) : 1 + i % 3;
+        int64_t inputs = depthwise ? 1 : pick(&random, 1, 20);
+        int64_t outputs = groups * (depthwise ? 1 : pick(&random, 1, 100 / groups));
+        int64_t taps = pick(&random, 1, 3);
         int64_t pad = i % 2 ? taps / 2 : 0;
         heft_set_int(test.node, "group", groups);
-        heft_set_ints(test.node, "strides", (int64_t[]){pick(&test, 1, 2), 1}, 2);
+        heft_set_ints(test.node, "strides", (int64_t[]){pick(&random, 1, 2), 1}, 2);
         heft_set_ints(test.node, "pads", (int64_t[]){pad, pad, pad, pad}, 4);
         add_factors(&test, SHAPE(2, groups * inputs, 7, 5), SHAPE(outputs, inputs, taps, taps));
         check_form(&test, (form)(i % FORM_COUNT), outputs, pad == 0);
     }
-    assert_engine_checked(&heft_dnnl_engine, "integer_conv");
 }
 
-static void matrix_products(void **state)
+static void matrix_products(void)
 {
-    (void)state;
     uint64_t random = 2;
     for (int i = 0; i < 2 * FORM_COUNT; i++) {
         kernel_case test;
-        start(&test, "heft.IntegerMatMul", &random);
-        int64_t rows = i % 4 ? pick(&test, 2, 70) : 1;
-        int64_t depth = pick(&test, 1, 70);
-        int64_t columns = pick(&test, 1, 140);
+        case_start(&test, "heft.IntegerMatMul", &random);
+        int64_t rows = i % 4 ? pick(&random, 2, 70) : 1;
+        int64_t depth = pick(&random, 1, 70);
+        int64_t columns = pick(&random, 1, 140);
         add_factors(&test, SHAPE(1, rows, depth), SHAPE(depth, columns));
         check_form(&test, (form)(i % FORM_COUNT), columns, i % 2);
     }
-    assert_engine_checked(&heft_dnnl_engine, "integer_matmul");
 }
 
-static void weights_that_could_saturate_need_vnni(void **state)
-{
-    (void)state;
-    uint64_t random = 3;
-    kernel_case test;
-    start(&test, "heft.IntegerMatMul", &random);
-    add_factors(&test, SHAPE(4, 32), SHAPE(32, 16));
-    heft_put_int(&test.inputs[HEFT_INTEGER_W], 32 * 16 - 1, -65);
-    add_the_rest(&test, BARE_FLOATS, 16, false);
-    case_resolve(&test);
-    const heft_array *inputs[CASE_MAX_INPUTS];
-    for (int i = 0; i < test.node->input_count; i++)
-        inputs[i] = test.node->inputs[i] ? &test.inputs[i] : NULL;
-    heft_trial trial;
-    heft_error error;
-    assert_ok(heft_trial_open(&trial, test.node, inputs, (heft_share){1}, &error), &error);
-    bool rejected = heft_trial_rejects(&trial, &heft_dnnl_integer_matmul, (heft_tuning){0});
-    assert_true(rejected == (widest_weight() < 65));
-    heft_trial_close(&trial);
-    heft_arena_release(&test.arena);
-}
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(convolutions),
-        cmocka_unit_test(matrix_products),
-        cmocka_unit_test(weights_that_could_saturate_need_vnni),
-    };
-    print_message("%s\n", heft_dnnl_engine.describe());
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}
+const case_generator unsigned_products_cases[] = {
+    {GENERATOR(convolutions), "simd dnnl"},
+    {GENERATOR(matrix_products), "simd dnnl"},
+    {0},
+};

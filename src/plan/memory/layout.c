@@ -1,8 +1,6 @@
 /* First fit, lowest address first, which also hands out the memory most likely to be in cache.
  * The busy blocks form a list in order of address. */
-#include "plan/memory/first_fit.h"
-
-#include <assert.h>
+#include "plan/memory/layout.h"
 
 #include "base/memory/alloc.h"
 #include "base/numbers/arith.h"
@@ -50,7 +48,6 @@ size_t heft_plan_memory(heft_extent *extents, int count)
     size_t floor = 0;
     size_t total = 0;
     for (int i = 0; i < count; i++) {
-        assert(i == 0 || extents[i - 1].first <= extents[i].first);
         int passed = place(extents, i, &lowest, floor);
         if (end_of(&extents[i]) > total)
             total = end_of(&extents[i]);
