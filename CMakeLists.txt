@@ -89,7 +89,7 @@ function(heft_embed_programs target)
 endfunction()
 
 # Each of these is just its sources, at any depth.
-foreach(folder base options graph ops io/npy passes weights schedule plan exec session tune api)
+foreach(folder base options graph ops io/npy passes weights schedule plan exec session tune inspect api)
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${folder}/*.c)
     get_filename_component(name ${folder} NAME)
     heft_add_part(heft_${name} ${sources})

@@ -25,22 +25,24 @@ LAYERS = [
     "session",
     "tune",
     "pipeline",
+    "inspect",
     "api",
 ]
 
 # These link the static library, so nothing else keeps them from reaching all of it.
 CLIENTS = ["bindings/python", "cli"]
-MOST_INTERNAL_HEADERS = 3
+
+# What a client may include besides heft.h: three interfaces that were written for it, and utilities
+# that know nothing of models. An interface may itself include only those, so it hides the rest.
+INTERFACES = ("session/session.h", "inspect/inspect.h", "pipeline/control.h")
+UTILITIES = ("base/", "options/options.h", "graph/array.h", "io/npy/npy.h")
 
 SOURCE_FOLDERS = ["bench", "bindings", "cli", "examples", "include", "scripts", "src", "tests"]
 SOURCE_SUFFIXES = {".c", ".h", ".cl", ".py"}
 MOST_SOURCE_FILES = 40
 
 # Faults that are known and not yet mended, by how their messages begin.
-EXCEPTIONS: list[str] = [
-    "bindings/python includes",
-    "cli includes",
-]
+EXCEPTIONS: list[str] = []
 
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 
@@ -73,13 +75,15 @@ def check_layers(root: Path) -> Iterator[str]:
 
 
 def check_clients(root: Path) -> Iterator[str]:
+    visible = INTERFACES + UTILITIES
     for client in CLIENTS:
-        headers = sorted({str(header) for _, header in internal_includes(root, client)})
-        if len(headers) > MOST_INTERNAL_HEADERS:
-            yield (
-                f"{client} includes {len(headers)} headers of src, and may include "
-                f"{MOST_INTERNAL_HEADERS}: {', '.join(headers)}"
-            )
+        for file, header in internal_includes(root, client):
+            if not str(header).startswith(visible):
+                yield f"{file} includes {header}, which is private; use {', '.join(INTERFACES)}"
+    for file, header in internal_includes(root, "src"):
+        is_visible = file.suffix == ".h" and str(file.relative_to("src")).startswith(visible)
+        if is_visible and not str(header).startswith(visible):
+            yield f"{file} includes {header}, and so shows it to {' and '.join(CLIENTS)}"
 
 
 def check_sizes(root: Path) -> Iterator[str]:

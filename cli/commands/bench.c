@@ -5,6 +5,7 @@
 
 #include "base/phrase.h"
 #include "base/system/clock.h"
+#include "base/system/cpu.h"
 #include "support/profile.h"
 #include "support/report.h"
 #include "support/samples.h"
@@ -31,7 +32,8 @@ typedef struct timing {
     int runs;
     int64_t peak_bytes;
     heft_profile profile;
-    heft_device_list gpus;
+    heft_named_text *gpus; /* each with its hardware */
+    int gpu_count;
     const char *gpu_note;   /* why auto did or did not use a GPU; NULL if it has none to try */
     const char *precisions; /* those below the model's that the run used, or "model" */
 } timing;
@@ -98,17 +100,29 @@ static heft_status time_runs(heft_cli *cli, int runs, double seconds, timing *re
     return HEFT_OK;
 }
 
+static heft_status add_gpu(heft_cli *cli, const char *name, timing *result)
+{
+    for (int i = 0; i < result->gpu_count; i++)
+        if (strcmp(result->gpus[i].name, name) == 0)
+            return HEFT_OK;
+    result->gpus = heft_cli_grow(cli, result->gpus, result->gpu_count, sizeof *result->gpus);
+    heft_named_text *gpu = &result->gpus[result->gpu_count++];
+    gpu->name = heft_cli_format(cli, "%s", name);
+    return heft_gpu_hardware(name, &gpu->text, cli->error);
+}
+
 /* Those that the last run used. */
-static heft_status find_gpus(const heft_cli *cli, heft_device_list *gpus)
+static heft_status find_gpus(heft_cli *cli, timing *result)
 {
     heft_status status = HEFT_OK;
-    gpus->count = 0;
+    result->gpus = NULL;
+    result->gpu_count = 0;
     json_t *plan = heft_cli_need(heft_context_explain_json(cli->context));
     const json_t *steps = json_object_get(plan, "steps");
     for (size_t i = 0; status == HEFT_OK && i < json_array_size(steps); i++) {
         const char *name = heft_member_text(json_array_get(steps, i), "device");
-        if (strcmp(name, heft_cpu_device.name) != 0)
-            status = heft_devices_add_named(heft_device_families, name, gpus, cli->error);
+        if (strcmp(name, HEFT_CPU_NAME) != 0)
+            status = add_gpu(cli, name, result);
     }
     json_decref(plan);
     return status;
@@ -141,10 +155,8 @@ static const char *find_precisions(heft_cli *cli)
 static void print_text(const heft_cli *cli, const timing *result)
 {
     const heft_settings *settings = heft_model_settings(cli->model);
-    for (int i = 0; i < result->gpus.count; i++) {
-        const heft_device *gpu = result->gpus.items[i];
-        heft_print("device        %s: %s\n", gpu->name, gpu->hardware(gpu));
-    }
+    for (int i = 0; i < result->gpu_count; i++)
+        heft_print("device        %s: %s\n", result->gpus[i].name, result->gpus[i].text);
     heft_print("device        cpu: %s, %s, %d thread%s\n", heft_cpu_info()->model,
                heft_isa_name((heft_isa)settings->isa), settings->threads,
                heft_plural((size_t)settings->threads));
@@ -169,9 +181,9 @@ static void print_json(const heft_cli *cli, const heft_sample *sample, const tim
 {
     const heft_settings *settings = heft_model_settings(cli->model);
     json_t *devices = json_array();
-    for (int i = 0; i < result->gpus.count; i++)
-        json_array_append_new(devices, json_string(result->gpus.items[i]->name));
-    json_array_append_new(devices, json_string(heft_cpu_device.name));
+    for (int i = 0; i < result->gpu_count; i++)
+        json_array_append_new(devices, json_string(result->gpus[i].name));
+    json_array_append_new(devices, json_string(HEFT_CPU_NAME));
     json_t *report = json_pack("{so ss si ss}", "devices", devices, "isa",
                                heft_isa_name((heft_isa)settings->isa), "threads", settings->threads,
                                "precision", result->precisions);
@@ -207,7 +219,7 @@ static heft_status bench_sample(heft_cli *cli, const heft_sample *sample, void *
     self->model_has_run = true;
     HEFT_TRY(time_first_answer(cli, sample, result));
     HEFT_TRY(time_runs(cli, self->runs, self->seconds, result));
-    HEFT_TRY(find_gpus(cli, &result->gpus));
+    HEFT_TRY(find_gpus(cli, result));
     result->gpu_note = find_gpu_note(cli);
     result->precisions = find_precisions(cli);
     /* Watching slows a run, so it has runs of its own. */

@@ -1,7 +1,4 @@
 /* heft compile: runs each sample, and saves the choices and packed weights that those needed. */
-#include <sys/stat.h>
-
-#include "session/compile.h"
 #include "support/files.h"
 #include "support/report.h"
 #include "support/samples.h"
@@ -13,15 +10,10 @@ static const heft_flag flags[] = {
 
 static heft_status check_not_the_model(const heft_cli *cli, const char *path)
 {
-    struct stat existing;
-    if (stat(path, &existing) != 0)
+    if (!heft_model_has_file(cli->model, path))
         return HEFT_OK;
-    const heft_onnx *onnx = heft_model_onnx(cli->model);
-    for (int i = 0; i < onnx->file_count; i++)
-        if (onnx->files[i].device == existing.st_dev && onnx->files[i].inode == existing.st_ino)
-            return heft_fail(cli->error, HEFT_BAD_ARGUMENT,
-                             "'%s' is a file of the model, which a plan does not replace", path);
-    return HEFT_OK;
+    return heft_fail(cli->error, HEFT_BAD_ARGUMENT,
+                     "'%s' is a file of the model, which a plan does not replace", path);
 }
 
 static heft_status run_samples(heft_cli *cli, heft_compiler *compiler)

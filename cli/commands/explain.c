@@ -5,8 +5,7 @@
 
 #include "page/page.h"
 #include "pictures/pictures.h"
-#include "pipeline/saved.h"
-#include "pipeline/stream/stream.h"
+#include "pipeline/control.h"
 #include "support/files.h"
 #include "support/report.h"
 #include "support/samples.h"
@@ -44,7 +43,7 @@ static void print_heading(size_t number, const json_t *step)
     fputs(" ->", stdout);
     print_shapes(json_object_get(step, "shapes"));
     const char *device = heft_member_text(step, "device");
-    if (strcmp(device, heft_cpu_device.name) != 0)
+    if (strcmp(device, HEFT_CPU_NAME) != 0)
         heft_print(" on %s", device);
     const json_t *nodes = json_object_get(step, "nodes");
     for (size_t i = 0; i < json_array_size(nodes); i++)
@@ -158,23 +157,33 @@ static void write_json(FILE *stream, const void *json)
     heft_report_write(stream, json, JSON_INDENT(1) | JSON_REAL_PRECISION(9));
 }
 
-static heft_status write_costs(heft_cli *cli, const heft_context *context)
+/* Gives up the reference. */
+static heft_status write_document(heft_cli *cli, const char *path, json_t *document)
+{
+    heft_status status = heft_write_file(path, write_json, document, cli->error);
+    json_decref(document);
+    return status;
+}
+
+/* Of the stream's last run if there is a stream, and otherwise of the context's. */
+static heft_status write_costs(heft_cli *cli)
 {
     const char *path = heft_flag_value(cli, "costs");
     if (!path)
         return HEFT_OK;
     json_t *costs;
-    HEFT_TRY(heft_context_costs(context, &costs, cli->error));
-    heft_status status = heft_write_file(path, write_json, costs, cli->error);
-    json_decref(costs);
-    return status;
+    if (cli->stream)
+        HEFT_TRY(heft_stream_costs(cli->stream, &costs, cli->error));
+    else
+        HEFT_TRY(heft_context_costs(cli->context, &costs, cli->error));
+    return costs ? write_document(cli, path, costs) : HEFT_OK;
 }
 
 static heft_status explain_sample(heft_cli *cli, const heft_sample *sample, void *user)
 {
     json_t *page = user;
     HEFT_TRY(heft_inputs_run(cli, &sample->inputs, cli->context));
-    HEFT_TRY(write_costs(cli, cli->context));
+    HEFT_TRY(write_costs(cli));
     json_t *plan = heft_cli_need(heft_context_explain_json(cli->context));
     if (cli->json) {
         heft_sample_report(sample, plan);
@@ -231,10 +240,8 @@ static heft_status run_first_batch(heft_cli *cli, heft_words files)
 static heft_status save_pipeline(heft_cli *cli, const char *path)
 {
     json_t *saved;
-    HEFT_TRY(heft_pipeline_to_json(cli->pipeline, &cli->stream->offloading, &saved, cli->error));
-    heft_status status = heft_write_file(path, write_json, saved, cli->error);
-    json_decref(saved);
-    return status;
+    HEFT_TRY(heft_stream_to_json(cli->stream, &saved, cli->error));
+    return write_document(cli, path, saved);
 }
 
 static heft_status explain_pictures(heft_cli *cli)
@@ -249,10 +256,7 @@ static heft_status explain_pictures(heft_cli *cli)
     HEFT_TRY(heft_pictures_prepare(cli, &inputs, files));
     HEFT_TRY(heft_pictures_open(cli, &inputs, 0));
     HEFT_TRY(run_first_batch(cli, files));
-    heft_context *context = heft_feeder_hold(&cli->stream->feeder);
-    heft_status status = context ? write_costs(cli, context) : HEFT_OK;
-    heft_feeder_let_go(&cli->stream->feeder);
-    HEFT_TRY(status);
+    HEFT_TRY(write_costs(cli));
     if (heft_flag_value(cli, "save"))
         HEFT_TRY(save_pipeline(cli, heft_flag_value(cli, "save")));
 

@@ -2,13 +2,12 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "ops/resolve.h"
 #include "support/report.h"
 
 typedef struct survey {
-    const heft_onnx *onnx;
-    json_t *operators; /* how many nodes each has, before any is lowered */
-    heft_refusals refusals;
+    heft_model_info info;
+    heft_node_survey nodes;
+    json_t *operators;
 } survey;
 
 static const char *domain_name(const char *domain)
@@ -16,27 +15,18 @@ static const char *domain_name(const char *domain)
     return domain[0] ? domain : "ai.onnx";
 }
 
-static void count_operators(heft_cli *cli, const heft_graph *graph, json_t *counts)
+/* How many nodes each operator has, in order of first use. */
+static json_t *count_operators(heft_names operators)
 {
-    HEFT_FOR_EACH_NODE (node, graph) {
-        json_t *name = heft_report_text(heft_cli_format(cli, "%s%s%s", node->domain,
-                                                        node->domain[0] ? "." : "", node->op_type));
+    json_t *counts = json_object();
+    for (int i = 0; i < operators.count; i++) {
+        json_t *name = heft_report_text(operators.items[i]);
         const char *key = json_string_value(name);
         json_int_t count = json_integer_value(json_object_get(counts, key));
         json_object_set_new(counts, key, json_integer(count + 1));
         json_decref(name);
-        for (int i = 0; i < node->attr_count; i++)
-            if (node->attrs[i].graph)
-                count_operators(cli, node->attrs[i].graph, counts);
     }
-}
-
-static int inputs_without_defaults(const heft_onnx *onnx)
-{
-    int count = 0;
-    while (count < onnx->graph->input_count && !onnx->defaults[count])
-        count++;
-    return count;
+    return counts;
 }
 
 /* ---- Text ---- */
@@ -56,52 +46,50 @@ static void print_port(const heft_port *port)
     putchar('\n');
 }
 
-static void print_ports(const heft_onnx *onnx)
+static void print_ports(const heft_model_info *info)
 {
-    int plain = inputs_without_defaults(onnx);
+    int plain = info->plain_input_count;
     puts("\nInputs");
     for (int i = 0; i < plain; i++)
-        print_port(&onnx->inputs[i]);
-    if (plain < onnx->graph->input_count)
-        heft_print("  and %d with default values, which --json lists\n",
-                   onnx->graph->input_count - plain);
+        print_port(&info->inputs[i]);
+    if (plain < info->input_count)
+        heft_print("  and %d with default values, which --json lists\n", info->input_count - plain);
     puts("\nOutputs");
-    for (int i = 0; i < onnx->graph->output_count; i++)
-        print_port(&onnx->outputs[i]);
+    for (int i = 0; i < info->output_count; i++)
+        print_port(&info->outputs[i]);
 }
 
-static void print_header(const heft_onnx *onnx)
+static void print_header(const heft_model_info *info)
 {
-    heft_print("Producer: %s\n", onnx->producer[0] ? onnx->producer : "unknown");
-    heft_print("IR version: %" PRId64 "\n", onnx->ir_version);
+    heft_print("Producer: %s\n", info->producer[0] ? info->producer : "unknown");
+    heft_print("IR version: %" PRId64 "\n", info->ir_version);
     heft_print("Opsets:");
-    for (int i = 0; i < onnx->opset_count; i++)
-        heft_print("%s %s %d", i ? "," : "", domain_name(onnx->opsets[i].domain),
-                   onnx->opsets[i].version);
+    for (int i = 0; i < info->opset_count; i++)
+        heft_print("%s %s %d", i ? "," : "", domain_name(info->opsets[i].domain),
+                   info->opsets[i].version);
     putchar('\n');
-    if (onnx->metadata_count > 0)
+    if (info->metadata_count > 0)
         puts("\nMetadata");
-    for (int i = 0; i < onnx->metadata_count; i++)
-        heft_print("  %s: %s\n", onnx->metadata[i].key, onnx->metadata[i].value);
+    for (int i = 0; i < info->metadata_count; i++)
+        heft_print("  %s: %s\n", info->metadata[i].name, info->metadata[i].text);
 }
 
 static void print_text(const survey *self)
 {
-    print_header(self->onnx);
-    print_ports(self->onnx);
+    print_header(&self->info);
+    print_ports(&self->info);
     puts("\nOperators");
     const char *name;
     const json_t *count;
     json_object_foreach(self->operators, name, count)
         heft_print("  %6d  %s\n", (int)json_integer_value(count), name);
 
-    if (self->refusals.count > 0)
+    if (self->nodes.unsupported_count > 0)
         puts("\nUnsupported");
-    for (int i = 0; i < self->refusals.count; i++) {
-        const heft_node *node = self->refusals.items[i].node;
-        heft_print("  node '%s': %s(%s) of domain %s, opset %d: %s\n", node->name, node->op_type,
-                   heft_input_types_text(node).text, domain_name(node->domain), node->opset,
-                   self->refusals.items[i].reason);
+    for (int i = 0; i < self->nodes.unsupported_count; i++) {
+        const heft_unsupported_node *node = &self->nodes.unsupported[i];
+        heft_print("  node '%s': %s(%s) of domain %s, opset %d: %s\n", node->name, node->op,
+                   node->input_types_text, domain_name(node->domain), node->opset, node->reason);
     }
 }
 
@@ -136,51 +124,51 @@ static void set_member(json_t *object, const char *name, json_t *value)
     json_decref(key);
 }
 
-static json_t *refusal_json(const heft_refusal *refusal)
+static json_t *refusal_json(const heft_unsupported_node *node)
 {
-    const heft_node *node = refusal->node;
     json_t *types = json_array();
     for (int i = 0; i < node->input_count; i++) {
-        heft_type type = node->inputs[i] ? node->inputs[i]->type : HEFT_NO_TYPE;
+        heft_type type = node->input_types[i];
         json_array_append_new(types, heft_report_text(type ? heft_type_name(type) : NULL));
     }
     return json_pack("{so so so si so so}", "node", heft_report_text(node->name), "op",
-                     heft_report_text(node->op_type), "domain",
+                     heft_report_text(node->op), "domain",
                      heft_report_text(domain_name(node->domain)), "opset", node->opset, "types",
-                     types, "reason", heft_report_text(refusal->reason));
+                     types, "reason", heft_report_text(node->reason));
 }
 
 static void print_json(const survey *self)
 {
-    const heft_onnx *onnx = self->onnx;
+    const heft_model_info *info = &self->info;
     json_t *opsets = json_object();
-    for (int i = 0; i < onnx->opset_count; i++)
-        set_member(opsets, domain_name(onnx->opsets[i].domain),
-                   json_integer(onnx->opsets[i].version));
+    for (int i = 0; i < info->opset_count; i++)
+        set_member(opsets, domain_name(info->opsets[i].domain),
+                   json_integer(info->opsets[i].version));
     json_t *metadata = json_object();
-    for (int i = 0; i < onnx->metadata_count; i++)
-        set_member(metadata, onnx->metadata[i].key, heft_report_text(onnx->metadata[i].value));
+    for (int i = 0; i < info->metadata_count; i++)
+        set_member(metadata, info->metadata[i].name, heft_report_text(info->metadata[i].text));
     json_t *unsupported = json_array();
-    for (int i = 0; i < self->refusals.count; i++)
-        json_array_append_new(unsupported, refusal_json(&self->refusals.items[i]));
+    for (int i = 0; i < self->nodes.unsupported_count; i++)
+        json_array_append_new(unsupported, refusal_json(&self->nodes.unsupported[i]));
 
     json_t *report = json_object();
-    json_object_set_new(report, "producer", heft_report_text(onnx->producer));
-    json_object_set_new(report, "ir_version", json_integer(onnx->ir_version));
+    json_object_set_new(report, "producer", heft_report_text(info->producer));
+    json_object_set_new(report, "ir_version", json_integer(info->ir_version));
     json_object_set_new(report, "opsets", opsets);
     json_object_set_new(report, "metadata", metadata);
-    json_object_set_new(report, "inputs", ports_json(onnx->inputs, onnx->graph->input_count));
-    json_object_set_new(report, "outputs", ports_json(onnx->outputs, onnx->graph->output_count));
+    json_object_set_new(report, "inputs", ports_json(info->inputs, info->input_count));
+    json_object_set_new(report, "outputs", ports_json(info->outputs, info->output_count));
     json_object_set(report, "operators", self->operators);
     json_object_set_new(report, "unsupported", unsupported);
     heft_report_print(report);
 }
 
-static heft_status describe(heft_cli *cli, const heft_onnx *onnx)
+static heft_status describe(heft_cli *cli, heft_model_file *file)
 {
-    survey self = {onnx, json_object()};
-    count_operators(cli, onnx->graph, self.operators);
-    heft_status status = heft_resolve(onnx->graph, &self.refusals, cli->error);
+    survey self;
+    HEFT_TRY(heft_model_file_info(file, &cli->arena, &self.info, cli->error));
+    heft_status status = heft_model_file_survey(file, &cli->arena, &self.nodes, cli->error);
+    self.operators = count_operators(self.nodes.operators);
     if (cli->json)
         print_json(&self);
     else
@@ -188,7 +176,7 @@ static heft_status describe(heft_cli *cli, const heft_onnx *onnx)
     json_decref(self.operators);
     if (status == HEFT_UNSUPPORTED)
         return heft_fail(cli->error, status, "heft cannot run %d of this model's nodes",
-                         self.refusals.count);
+                         self.nodes.unsupported_count);
     return status;
 }
 
@@ -196,12 +184,10 @@ static heft_status inspect(heft_cli *cli)
 {
     heft_settings settings;
     HEFT_TRY(heft_settings_resolve(cli->options, &cli->arena, &settings, cli->error));
-    heft_onnx onnx;
-    heft_status status =
-        heft_onnx_open(cli->operands.items[0], heft_file_access_for(&settings), &onnx, cli->error);
-    if (status == HEFT_OK)
-        status = describe(cli, &onnx);
-    heft_onnx_close(&onnx);
+    heft_model_file *file;
+    HEFT_TRY(heft_model_file_open(cli->operands.items[0], &settings, &file, cli->error));
+    heft_status status = describe(cli, file);
+    heft_model_file_close(file);
     return status;
 }
 

@@ -20,7 +20,8 @@ typedef struct sighting {
     const char *name;
     const char *node;
     const char *op;
-    const heft_kernel *kernel;
+    const char *engine;
+    const char *kernel;
     struct sighting *next; /* of the same name, in a later turn of a loop */
 } sighting;
 
@@ -52,23 +53,23 @@ static bool is_within_limit(const verifier *self, heft_type type, double error)
 }
 
 /* NULL unless the output is a tensor with a name. */
-static const char *output_name(const heft_call *call, int index)
+static const char *output_name(const heft_step_info *step, int index)
 {
-    const heft_value *value = heft_node_output(call->node, index);
-    const heft_array *array = call->outputs[index];
-    bool comparable = value && value->name[0] && array && heft_type_is(array->type, HEFT_TENSORS);
-    return comparable && !heft_node_is(call->node, "heft.Copy") ? value->name : NULL;
+    const heft_array *array = step->outputs[index];
+    return array && heft_type_is(array->type, HEFT_TENSORS) ? heft_step_output_name(step, index)
+                                                            : NULL;
 }
 
-static heft_status keep_value(verifier *self, const heft_step_report *report, const char *name,
+static heft_status keep_value(verifier *self, const heft_step_info *step, const char *name,
                               const heft_array *array)
 {
     heft_cli *cli = self->cli;
     sighting *seen = heft_cli_alloc(cli, 1, sizeof *seen);
     seen->name = heft_cli_format(cli, "%s", name);
-    seen->node = heft_cli_format(cli, "%s", report->call->node->name);
-    seen->op = heft_cli_format(cli, "%s", report->call->node->op_type);
-    seen->kernel = report->kernel;
+    seen->node = heft_cli_format(cli, "%s", step->name);
+    seen->op = heft_cli_format(cli, "%s", step->op);
+    seen->engine = step->engine;
+    seen->kernel = step->kernel;
     HEFT_TRY(heft_array_clone_deep(array, &self->values, &seen->array, cli->error));
 
     sightings *queue = heft_table_get_name(&self->by_name, name);
@@ -103,42 +104,42 @@ static heft_status compare_value(verifier *self, const char *name, const heft_ar
     return HEFT_OK;
 }
 
-static void keep_step(void *user, const heft_step_report *report)
+static void keep_step(void *user, const heft_step_info *step)
 {
     verifier *self = user;
-    const heft_call *call = report->call;
-    for (int i = 0; self->watching == HEFT_OK && i < call->output_count; i++)
-        if (output_name(call, i))
-            self->watching = keep_value(self, report, output_name(call, i), call->outputs[i]);
+    for (int i = 0; self->watching == HEFT_OK && i < step->output_count; i++)
+        if (output_name(step, i))
+            self->watching = keep_value(self, step, output_name(step, i), step->outputs[i]);
 }
 
-static void compare_step(void *user, const heft_step_report *report)
+static void compare_step(void *user, const heft_step_info *step)
 {
     verifier *self = user;
-    const heft_call *call = report->call;
-    for (int i = 0; self->watching == HEFT_OK && i < call->output_count; i++)
-        if (output_name(call, i))
-            self->watching = compare_value(self, output_name(call, i), call->outputs[i]);
+    for (int i = 0; self->watching == HEFT_OK && i < step->output_count; i++)
+        if (output_name(step, i))
+            self->watching = compare_value(self, output_name(step, i), step->outputs[i]);
 }
 
 static heft_status run_watched(verifier *self, const heft_inputs *inputs, heft_context *context,
-                               heft_observer observer, heft_results *results)
+                               heft_step_watcher watcher, heft_results *results)
 {
-    heft_context_observe(context, &observer);
+    heft_context_watch_steps(context, &watcher);
     heft_context_seed(context, 0); /* so that both runs draw the same numbers */
-    HEFT_TRY(heft_inputs_run(self->cli, inputs, context));
+    heft_status status = heft_inputs_run(self->cli, inputs, context);
+    heft_context_watch_steps(context, NULL);
+    HEFT_TRY(status);
     HEFT_TRY(self->watching);
     return heft_results_collect(self->cli, context, results);
 }
 
 static heft_status open_reference(verifier *self)
 {
-    static const heft_property settings[] = {
+    static const heft_named_text settings[] = {
         {"optimize", "off"}, {"force", "reference"}, {"prefer", ""}, {"deny", ""},
         {"tune", "off"},     {"devices", "cpu"},     {"place", ""},  {"plan", "none"}};
     heft_cli *cli = self->cli;
     for (int i = 0; i < HEFT_COUNT(settings); i++)
-        HEFT_TRY(heft_options_set(cli->options, settings[i].key, settings[i].value, cli->error));
+        HEFT_TRY(heft_options_set(cli->options, settings[i].name, settings[i].text, cli->error));
     HEFT_TRY(
         heft_model_open(cli->operands.items[0], cli->options, &self->reference_model, cli->error));
     return heft_context_create(self->reference_model, &self->reference, cli->error);
@@ -152,8 +153,8 @@ static void print_culprit(const verifier *self)
     if (seen)
         heft_print(
             "The first to differ of %d values is '%s', by %.3g, from node '%s' (%s, %s/%s).\n",
-            self->compared, seen->name, self->culprit_error, seen->node, seen->op,
-            seen->kernel->engine, seen->kernel->name);
+            self->compared, seen->name, self->culprit_error, seen->node, seen->op, seen->engine,
+            seen->kernel);
     else
         heft_print("All %d values that both runs compute agree.\n", self->compared);
 }
@@ -165,7 +166,7 @@ static json_t *culprit_json(const verifier *self)
         return json_null();
     return json_pack("{so so so ss ss so}", "value", heft_report_text(seen->name), "node",
                      heft_report_text(seen->node), "op", heft_report_text(seen->op), "engine",
-                     seen->kernel->engine, "kernel", seen->kernel->name, "error",
+                     seen->engine, "kernel", seen->kernel, "error",
                      heft_report_number(self->culprit_error));
 }
 
@@ -213,9 +214,9 @@ static heft_status compare_runs(heft_cli *cli, const heft_sample *sample, void *
     const heft_inputs *inputs = &sample->inputs;
     heft_results actual, expected;
     HEFT_TRY(run_watched(self, inputs, cli->context,
-                         (heft_observer){keep_step, self, .reads_outputs = true}, &actual));
-    HEFT_TRY(
-        run_watched(self, inputs, self->reference, (heft_observer){compare_step, self}, &expected));
+                         (heft_step_watcher){keep_step, self, .reads_outputs = true}, &actual));
+    HEFT_TRY(run_watched(self, inputs, self->reference, (heft_step_watcher){compare_step, self},
+                         &expected));
     return judge(self, sample, &actual, &expected);
 }
 

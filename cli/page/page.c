@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/system/cpu.h"
 #include "support/files.h"
 #include "support/report.h"
 

@@ -65,7 +65,7 @@ static heft_status time_steps(measurer *self)
     return HEFT_OK;
 }
 
-static void annotate_step(void *user, const heft_node *node, json_t *step)
+static void annotate_step(void *user, const struct heft_node *node, json_t *step)
 {
     measurer *self = user;
     uintptr_t *key = heft_cli_alloc(self->cli, 1, sizeof *key);
@@ -82,7 +82,7 @@ static void annotate_step(void *user, const heft_node *node, json_t *step)
 }
 
 /* A loop whose shapes change may also run plans that the explanation does not have. */
-static void record_span(void *user, const heft_node *node, double start_us, double end_us)
+static void record_span(void *user, const struct heft_node *node, double start_us, double end_us)
 {
     recording *run = user;
     uintptr_t key = (uintptr_t)node;
@@ -98,10 +98,11 @@ static heft_status record_run(const measurer *self, heft_context *context,
                               const heft_sample *sample, recording *run)
 {
     HEFT_TRY(heft_inputs_set(self->cli, &sample->inputs, context));
-    heft_context_observe(context, &(heft_observer){.user = run, .span = record_span});
+    heft_context_watch_steps(context, &(heft_step_watcher){.user = run, .span = record_span});
     *run = (recording){self, heft_now_us(), .spans = json_array()};
     heft_status status = heft_context_run(context, self->cli->error);
     run->us = heft_now_us() - run->start_us;
+    heft_context_watch_steps(context, NULL);
     return status;
 }
 

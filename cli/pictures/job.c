@@ -9,10 +9,10 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "base/json.h"
 #include "base/system/clock.h"
 #include "pictures/pictures.h"
-#include "pipeline/saved.h"
-#include "pipeline/stream/stream.h"
+#include "pipeline/control.h"
 #include "support/files.h"
 #include "support/report.h"
 
@@ -41,15 +41,6 @@ static uint64_t digest_of_texts(const char *const *texts, int64_t count, uint64_
 {
     for (int64_t i = 0; i < count; i++)
         digest = add_text(digest, texts[i]);
-    return digest;
-}
-
-static uint64_t digest_of_model(const heft_model *model)
-{
-    const heft_onnx *onnx = heft_model_onnx(model);
-    uint64_t digest = 0;
-    for (int i = 0; i < onnx->file_count; i++)
-        digest = XXH3_64bits_withSeed(onnx->files[i].bytes, onnx->files[i].size, digest);
     return digest;
 }
 
@@ -104,12 +95,12 @@ static heft_status settle_flag(heft_picture_job *self, const char *key, const ch
 static heft_status settle_all(heft_picture_job *self, const heft_inputs *inputs, int top)
 {
     heft_cli *cli = self->cli;
-    const heft_phase *batch = heft_pipeline_batching(cli->pipeline);
-    HEFT_TRY(settle_digest(self, "model", digest_of_model(cli->model), "another model"));
+    int64_t batch = heft_max(heft_pipeline_batch_size(cli->pipeline), 1);
+    HEFT_TRY(settle_digest(self, "model", heft_model_digest(cli->model), "another model"));
     HEFT_TRY(settle_digest(self, "input", digest_of_inputs(inputs), "other values for --input"));
     HEFT_TRY(settle_flag(self, "preprocess", heft_pictures_steps_text(cli)));
-    HEFT_TRY(settle_digest(self, "seed", cli->pipeline->seed, "another seed"));
-    HEFT_TRY(settle_flag(self, "batch", heft_cli_format(cli, "%" PRId64, batch ? batch->size : 1)));
+    HEFT_TRY(settle_digest(self, "seed", heft_pipeline_seed(cli->pipeline), "another seed"));
+    HEFT_TRY(settle_flag(self, "batch", heft_cli_format(cli, "%" PRId64, batch)));
     return settle_flag(self, "top", heft_cli_format(cli, "%d", top));
 }
 
@@ -315,8 +306,7 @@ heft_status heft_job_record(heft_picture_job *self)
         return HEFT_OK;
     if (!json_object_get(self->record, "pipeline")) {
         json_t *saved;
-        HEFT_TRY(
-            heft_pipeline_to_json(cli->pipeline, &cli->stream->offloading, &saved, cli->error));
+        HEFT_TRY(heft_stream_to_json(cli->stream, &saved, cli->error));
         json_object_set_new(self->record, "pipeline", saved);
     }
     double start_us = heft_now_us();

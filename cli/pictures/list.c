@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "pictures/pictures.h"
-#include "pipeline/stream/listing.h"
+#include "pipeline/control.h"
 #include "support/files.h"
 
 const heft_flag heft_picture_flags[] = {

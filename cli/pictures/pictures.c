@@ -9,7 +9,7 @@
 #include "base/system/clock.h"
 #include "pictures/job.h"
 #include "pictures/progress.h"
-#include "pipeline/stream/stream.h"
+#include "pipeline/control.h"
 #include "support/classes.h"
 #include "support/report.h"
 
@@ -152,12 +152,12 @@ static heft_status take_row(picture_run *self, const heft_item *item, size_t row
 
 static heft_status report_row(picture_run *self, const heft_item *item, size_t row)
 {
-    const heft_phase *batch = heft_pipeline_batching(self->cli->pipeline);
+    bool is_batched = heft_pipeline_batch_size(self->cli->pipeline) > 1;
     heft_results results = {0};
     size_t first = item->column_count - heft_model_output_count(self->cli->model);
     for (size_t i = first; i < item->column_count; i++) {
         heft_tensor tensor = item->columns[i];
-        if (batch && batch->size > 1)
+        if (is_batched)
             HEFT_TRY(take_row(self, item, row, item->names[i], &tensor));
         heft_results_add(&results, &self->scratch, item->names[i], &tensor);
     }
@@ -191,8 +191,8 @@ static heft_status next_item(picture_run *self, const heft_item **item)
     heft_status status = heft_stream_next(cli->stream, item, cli->error);
     if (status == HEFT_OK)
         return HEFT_OK;
-    const heft_record *batch = cli->stream->record;
-    const char *where = batch && batch->sample_count == 1 ? "" : "the batch that starts at ";
+    const char *where =
+        heft_stream_sample_count(cli->stream) == 1 ? "" : "the batch that starts at ";
     return heft_within(cli->error, status, "%s%s", where, self->files.items[self->done]);
 }
 

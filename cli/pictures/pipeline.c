@@ -2,10 +2,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/phrase.h"
+#include "base/json.h"
 #include "pictures/pictures.h"
-#include "pipeline/saved.h"
-#include "pipeline/stream/stream.h"
+#include "pipeline/control.h"
 #include "support/report.h"
 
 /* A GPU needs a batch to fill it. On the CPU, one picture's values are likelier to stay cached. */
@@ -89,29 +88,24 @@ static bool is_made_for_batches(const heft_cli *cli, const heft_port *input)
     return true;
 }
 
-/* NULL if there is none. */
-static heft_phase *batch_stage(const heft_cli *cli)
-{
-    return (heft_phase *)heft_pipeline_batching(cli->pipeline);
-}
-
 static heft_status settle_batch(heft_cli *cli, const heft_picture_input *input)
 {
-    bool gains = heft_model_first_gpu(cli->model) && is_made_for_batches(cli, input->port);
+    bool gains = heft_model_has_gpu(cli->model) && is_made_for_batches(cli, input->port);
     /* A tolerance is checked on each sample, and should hold for each picture. */
     bool calibrates =
         cli->command == &heft_tune_command && heft_model_settings(cli->model)->tolerance > 0;
     int size = gains && !calibrates ? BATCH_FOR_A_GPU : 1;
-    if (batch_stage(cli))
-        size = (int)batch_stage(cli)->size;
+    int64_t saved_size = heft_pipeline_batch_size(cli->pipeline);
+    if (saved_size > 0)
+        size = (int)saved_size;
     HEFT_TRY(heft_flag_count(cli, "batch", 1, &size));
     int64_t taken = input->batch < 0 ? size : heft_max(input->batch, 1);
     if (taken != size && heft_flag_value(cli, "batch"))
         heft_cli_note("warning: ignoring --batch, since the model takes %" PRId64
                       " picture%s at a time",
                       taken, heft_plural((size_t)taken));
-    if (batch_stage(cli))
-        batch_stage(cli)->size = taken;
+    if (saved_size > 0)
+        heft_pipeline_set_batch_size(cli->pipeline, taken);
     else if (input->batch != 0)
         HEFT_TRY(heft_pipeline_batch(cli->pipeline, taken, false, NULL, cli->error));
     return HEFT_OK;
@@ -134,15 +128,13 @@ heft_status heft_pictures_restore(heft_cli *cli, heft_words files, json_t *saved
 {
     HEFT_TRY(begin(cli, files));
     HEFT_TRY(heft_pipeline_from_json(cli->pipeline, saved, cli->error));
-    for (int i = 0; i < cli->pipeline->phase_count; i++) {
-        const heft_phase *phase = &cli->pipeline->phases[i];
-        if (phase->kind == HEFT_SHUFFLING || phase->kind == HEFT_REPEATING ||
-            phase->drops_remainder)
-            return heft_fail(cli->error, HEFT_UNSUPPORTED,
-                             "the command runs each picture once and in order, which stage %d, a "
-                             "%s, does not",
-                             i + 1, heft_phase_names[phase->kind]);
-    }
+    int index;
+    const char *stage = heft_pipeline_reordering_stage(cli->pipeline, &index);
+    if (stage)
+        return heft_fail(cli->error, HEFT_UNSUPPORTED,
+                         "the command runs each picture once and in order, which stage %d, a "
+                         "%s, does not",
+                         index + 1, stage);
     return HEFT_OK;
 }
 
@@ -178,13 +170,7 @@ static heft_status add_stages(heft_cli *cli, const heft_picture_input *input, he
 
 const char *heft_pictures_steps_text(heft_cli *cli)
 {
-    heft_phrase text = {&cli->arena};
-    for (int i = 0; i < cli->pipeline->phase_count; i++) {
-        const heft_phase *phase = &cli->pipeline->phases[i];
-        for (int k = 0; k < phase->step_count; k++)
-            heft_phrase_add(&text, "%s%s", text.length ? ", " : "", phase->steps[k].text);
-    }
-    return heft_cli_need((void *)heft_phrase_text(&text));
+    return heft_cli_need((void *)heft_pipeline_steps_text(cli->pipeline, &cli->arena));
 }
 
 heft_status heft_pictures_prepare(heft_cli *cli, const heft_inputs *inputs, heft_words files)
@@ -201,10 +187,8 @@ heft_status heft_pictures_prepare(heft_cli *cli, const heft_inputs *inputs, heft
 
 heft_status heft_pictures_open(heft_cli *cli, const heft_inputs *inputs, int first)
 {
-    heft_phase *batch = batch_stage(cli);
-    if (batch)
-        batch->ends_at_new_shape = !batch->pads;
-    cli->pipeline->first_sample = first;
+    heft_pipeline_end_batches_at_new_shapes(cli->pipeline);
+    heft_pipeline_skip_to(cli->pipeline, first);
     return heft_stream_open_with(cli->pipeline, cli->model, inputs->values, NULL, &cli->stream,
                                  cli->error);
 }

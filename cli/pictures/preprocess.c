@@ -4,54 +4,15 @@
 #include <unistd.h>
 
 #include "base/json.h"
-#include "base/phrase.h"
 #include "pictures/pictures.h"
-#include "pipeline/transforms/published.h"
-#include "pipeline/transforms/transform.h"
+#include "pipeline/control.h"
 #include "support/files.h"
 
-/* A list of steps, and what they make of a picture. */
-typedef struct recipe {
-    heft_phrase text;
-    heft_cell result; /* without data, and of no particular size */
-} recipe;
-
-static heft_status add_step(heft_cli *cli, recipe *self, const heft_transform *step)
-{
-    heft_phrase_add(&self->text, ", %s", step->text);
-    if (!step->kind || !step->kind->describe)
-        return HEFT_OK;
-    heft_status status = step->kind->describe(step, &self->result, cli->error);
-    return status == HEFT_OK ? status : heft_within(cli->error, status, "%s", step->name);
-}
-
-/* Published steps put the channels first, which an exported model need not want. */
 static heft_status complete(heft_cli *cli, const heft_picture_input *input, const char *given,
-                            bool is_published, const char **text)
+                            bool is_published, const char **steps)
 {
-    heft_transform *steps;
-    int count;
-    HEFT_TRY(heft_parse_transforms(given, &cli->arena, &steps, &count, cli->error));
-    const int64_t dims[] = {1, 1, input->channels};
-    recipe self = {{&cli->arena}, {heft_array_make(HEFT_UINT8, 3, dims, NULL)}};
-
-    bool decodes = steps->kind == &heft_decode_transform;
-    const char *decode = input->channels == 1 ? "decode(mode=grey)" : "decode";
-    heft_phrase_add(&self.text, "%s", decodes && strchr(steps->text, '(') ? steps->text : decode);
-    for (int i = decodes; i < count; i++)
-        if (!is_published || input->channels_first || steps[i].kind != &heft_to_chw_transform)
-            HEFT_TRY(add_step(cli, &self, &steps[i]));
-
-    if (input->channels_first && !self.result.channels_first)
-        heft_phrase_add(&self.text, ", to_chw");
-    heft_type type = input->port->type;
-    if (type != self.result.array.type && type != HEFT_UINT8) {
-        const char *wide = type == HEFT_FLOAT32 ? "float32" : "float64";
-        heft_phrase_add(&self.text, ", cast(%s)",
-                        heft_type_bits(type) >= 32 ? wide : heft_type_name(type));
-    }
-    *text = heft_cli_need((void *)heft_phrase_text(&self.text));
-    return HEFT_OK;
+    heft_picture_format format = {input->port->type, input->channels, input->channels_first};
+    return heft_complete_picture_steps(given, is_published, format, &cli->arena, steps, cli->error);
 }
 
 /* NULL if both sides are free. If only one is, it follows the other in proportion. */

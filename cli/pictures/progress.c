@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/system/clock.h"
-#include "pipeline/stream/stream.h"
+#include "pipeline/control.h"
 #include "support/report.h"
 
 enum {
@@ -49,20 +49,11 @@ void heft_meter_show(heft_meter *self, int done)
     heft_cli_status(line);
 }
 
-/* The last stage is the model, and any thread takes whichever has work. */
-static double preprocessing_us(const heft_flow *flow)
-{
-    double busy_us = 0;
-    for (const heft_pump *pump = flow->last->upstream; pump; pump = pump->upstream)
-        busy_us += (double)pump->busy_ns / 1e3;
-    return busy_us;
-}
-
 void heft_meter_close(const heft_meter *self, const heft_stream *stream, int skipped)
 {
     static const char *const stages[] = {"preprocessing", "the model", "writing"};
-    const double busy_us[] = {preprocessing_us(&stream->flow),
-                              (double)stream->flow.last->busy_ns / 1e3, self->writing_us};
+    heft_stream_times times = heft_stream_busy_times(stream);
+    const double busy_us[] = {times.preprocessing_us, times.model_us, self->writing_us};
     int slowest = 0;
     for (int i = 1; i < HEFT_COUNT(stages); i++)
         if (busy_us[i] > busy_us[slowest])

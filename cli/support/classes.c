@@ -42,32 +42,14 @@ static bool sum_to_one(const heft_array *scores)
     return fabs(total - 1) < (heft_type_bits(scores->type) < 32 ? 1e-2 : 1e-4);
 }
 
-static bool only_converts(const heft_node *node)
-{
-    static const char *const operators[] = {"Cast",     "DequantizeLinear", "Flatten",
-                                            "Identity", "QuantizeLinear",   "Reshape",
-                                            "Squeeze",  "Transpose",        "Unsqueeze"};
-    for (int i = 0; i < HEFT_COUNT(operators); i++)
-        if (heft_node_is(node, operators[i]))
-            return true;
-    return false;
-}
-
-static bool ends_with(const heft_cli *cli, size_t output, const char *operator_name)
-{
-    const heft_node *node = heft_model_result(cli->model, output)->producer;
-    while (only_converts(node))
-        node = heft_node_input(node, 0)->producer;
-    return heft_node_is(node, operator_name);
-}
-
 static bool looks_like_scores(const heft_cli *cli, size_t output, const heft_result *vector)
 {
     static const char *const words[] = {"logit", "prob", "softmax"};
     for (int i = 0; i < HEFT_COUNT(words); i++)
         if (strcasestr(vector->name, words[i]))
             return true;
-    return ends_with(cli, output, "Softmax") || ends_with(cli, output, "LogSoftmax") ||
+    return heft_model_output_comes_from(cli->model, output, "Softmax") ||
+           heft_model_output_comes_from(cli->model, output, "LogSoftmax") ||
            sum_to_one(&vector->array);
 }
 
@@ -77,7 +59,8 @@ static heft_status take_output(heft_cli *cli, size_t output, const heft_result *
     *classes = (heft_classes){
         .output = heft_model_output(cli->model, output)->name,
         .count = (int)heft_array_count(&vector->array),
-        .are_probabilities = ends_with(cli, output, "Softmax") || ends_with(cli, output, "Sigmoid"),
+        .are_probabilities = heft_model_output_comes_from(cli->model, output, "Softmax") ||
+                             heft_model_output_comes_from(cli->model, output, "Sigmoid"),
     };
     return heft_labels_find(cli, classes->count, &classes->labels);
 }

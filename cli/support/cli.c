@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "select/store/store.h"
 #include "support/files.h"
 
 void *heft_cli_need(void *memory)
@@ -44,7 +43,7 @@ char *heft_cli_format(heft_cli *cli, const char *format, ...)
 heft_status heft_cli_settings(heft_cli *cli, heft_settings *settings, const char **store)
 {
     HEFT_TRY(heft_settings_resolve(cli->options, &cli->arena, settings, cli->error));
-    return heft_store_locate(settings->cache, &cli->arena, store, cli->error);
+    return heft_find_store(settings, &cli->arena, store, cli->error);
 }
 
 heft_status heft_cli_open_model(heft_cli *cli)

@@ -5,7 +5,10 @@
 #ifndef HEFT_CLI_SUPPORT_CLI_H
 #define HEFT_CLI_SUPPORT_CLI_H
 
-#include "session/inspect.h"
+#include "base/memory/alloc.h"
+#include "base/numbers/arith.h"
+#include "inspect/inspect.h"
+#include "session/session.h"
 
 typedef struct heft_cli heft_cli;
 

@@ -54,37 +54,6 @@ static void guess_shape(heft_inputs *inputs, const heft_port *port, heft_array *
 
 /* ---- Values ---- */
 
-static bool keeps_values(const heft_node *node)
-{
-    static const char *const operators[] = {"Cast",  "Flatten", "Identity",  "Pad",      "Reshape",
-                                            "Slice", "Squeeze", "Transpose", "Unsqueeze"};
-    for (int i = 0; i < HEFT_COUNT(operators); i++)
-        if (heft_node_is(node, operators[i]))
-            return true;
-    return false;
-}
-
-static bool comes_from(const heft_value *value, const heft_value *input)
-{
-    while (value && keeps_values(value->producer))
-        value = heft_node_input(value->producer, 0);
-    return value == input;
-}
-
-/* The rows of the smallest constant table that the input indexes; 0 if there is none. */
-static int64_t table_rows(const heft_graph *graph, const heft_value *input)
-{
-    int64_t rows = 0;
-    HEFT_FOR_EACH_NODE (node, graph) {
-        if (!heft_node_is(node, "Gather") || !comes_from(heft_node_input(node, 1), input))
-            continue;
-        const heft_array *table = node->inputs[0]->constant;
-        if (table && table->rank > 0 && heft_attr_int(node, "axis", 0) == 0)
-            rows = rows ? heft_min(rows, table->dims[0]) : table->dims[0];
-    }
-    return rows;
-}
-
 typedef struct range {
     int64_t low;
     int64_t high; /* included */
@@ -101,8 +70,7 @@ static range guess_range(const heft_cli *cli, int index, const char *name, heft_
     if (has_word(name, "len") || has_word(name, "size"))
         return (range){1, 1};
 
-    const heft_graph *graph = heft_model_onnx(cli->model)->graph;
-    int64_t rows = table_rows(graph, graph->inputs[index]);
+    int64_t rows = heft_model_rows_indexed_by(cli->model, (size_t)index);
     int magnitude_bits = heft_type_bits(type) - heft_type_is(type, HEFT_SIGNED);
     int64_t largest = (INT64_C(1) << heft_min(magnitude_bits, 62)) - 1;
     if (rows > 0)
@@ -123,24 +91,12 @@ static void fill_integers(const heft_cli *cli, int index, const char *name, cons
     }
 }
 
-static bool is_filtered(const heft_graph *graph, const heft_value *input)
-{
-    HEFT_FOR_EACH_NODE (node, graph) {
-        bool filters =
-            heft_node_is(node, "Conv") || heft_node_is(node, "DFT") || heft_node_is(node, "STFT");
-        if (filters && comes_from(heft_node_input(node, 0), input))
-            return true;
-    }
-    return false;
-}
-
 /* Other floats are positive, which suits roots and logarithms. A signal is centred on zero: its
  * filters would cancel an offset, and leave the rounding errors of that in their quiet bands. */
 static void fill_floats(const heft_cli *cli, int index, const char *name, const heft_array *array,
                         uint64_t *random)
 {
-    const heft_graph *graph = heft_model_onnx(cli->model)->graph;
-    bool is_signal = array->rank <= 3 && is_filtered(graph, graph->inputs[index]);
+    bool is_signal = array->rank <= 3 && heft_model_filters_input(cli->model, (size_t)index);
     double low = is_signal ? -1 : 0;
     bool is_mask = has_word(name, "mask");
     int64_t count = heft_array_count(array);

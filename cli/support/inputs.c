@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/system/file.h"
 #include "io/npy/npy.h"
 
 const heft_flag heft_input_flags[] = {
@@ -36,7 +37,7 @@ int heft_only_required_input(const heft_cli *cli)
     return required == 1 ? found : -1;
 }
 
-static heft_status refuse_name(const heft_cli *cli, const char *word)
+static heft_status refuse_name(heft_cli *cli, const char *word)
 {
     if (!strchr(word, '='))
         heft_error_set(cli->error, HEFT_BAD_INPUT, "'%s' does not start with NAME=", word);
@@ -44,16 +45,16 @@ static heft_status refuse_name(const heft_cli *cli, const char *word)
         heft_error_set(cli->error, HEFT_BAD_INPUT, "the model has no input named '%.*s'",
                        (int)strcspn(word, "="), word);
     heft_error_append(cli->error, "; its inputs are:");
-    const heft_onnx *onnx = heft_model_onnx(cli->model);
-    for (int i = 0; port_at(cli, i) && !onnx->defaults[i]; i++)
+    heft_model_info info;
+    HEFT_TRY(heft_model_get_info(cli->model, &cli->arena, &info, cli->error));
+    for (int i = 0; i < info.plain_input_count; i++)
         heft_error_append(cli->error, "%s '%s'", i ? "," : "", port_at(cli, i)->name);
     return HEFT_BAD_INPUT;
 }
 
 /* Splits NAME=VALUE. Either part may hold an equals sign, so the model's names decide where.
  * What starts with none of them is taken whole, if it has no such sign or is a file's path. */
-static heft_status split_input(const heft_cli *cli, const char *word, int *index,
-                               const char **value)
+static heft_status split_input(heft_cli *cli, const char *word, int *index, const char **value)
 {
     bool may_be_bare = !strchr(word, '=') || access(word, F_OK) == 0;
     *index = may_be_bare ? heft_only_required_input(cli) : -1;
@@ -183,7 +184,7 @@ static heft_status parse_tensor(heft_cli *cli, const char *path, const heft_file
         return heft_npy_read(file->bytes, file->size, &cli->arena, array, cli->error);
     const char *suffix = strrchr(path, '.');
     if (suffix && strcmp(suffix, ".pb") == 0)
-        return heft_onnx_read_tensor(file->bytes, file->size, &cli->arena, array, cli->error);
+        return heft_read_tensor_proto(file->bytes, file->size, &cli->arena, array, cli->error);
     return heft_fail(cli->error, HEFT_BAD_INPUT,
                      "%s; expected a NumPy .npy file, or an ONNX tensor in a .pb file",
                      file->size == 0 ? "the file is empty" : "unknown format");

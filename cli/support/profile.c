@@ -25,22 +25,21 @@ typedef struct watcher {
     watched_step **end;
 } watcher;
 
-static heft_cost describe_step(heft_cli *cli, const heft_step_report *report)
+static heft_cost describe_step(heft_cli *cli, const heft_step_info *report)
 {
-    const heft_call *call = report->call;
     heft_cost cost = {
-        .op = heft_cli_format(cli, "%s", call->node->op_type),
-        .key = (uintptr_t)call->node,
-        .node = heft_cli_format(cli, "%s", call->node->name),
-        .kernel = heft_cli_format(cli, "%s/%s", report->kernel->engine, report->kernel->name),
-        .shapes = heft_cli_alloc(cli, (size_t)call->input_count + 1, sizeof(heft_array)),
+        .op = heft_cli_format(cli, "%s", report->op),
+        .key = (uintptr_t)report->node,
+        .node = heft_cli_format(cli, "%s", report->name),
+        .kernel = heft_cli_format(cli, "%s/%s", report->engine, report->kernel),
+        .shapes = heft_cli_alloc(cli, (size_t)report->input_count + 1, sizeof(heft_array)),
     };
-    for (int i = 0; i < call->input_count; i++)
-        if (call->inputs[i])
-            cost.shapes[cost.shape_count++] = *call->inputs[i];
-    for (int i = 0; i < call->output_count; i++) {
-        if (call->outputs[i]) {
-            cost.shapes[cost.shape_count] = *call->outputs[i];
+    for (int i = 0; i < report->input_count; i++)
+        if (report->inputs[i])
+            cost.shapes[cost.shape_count++] = *report->inputs[i];
+    for (int i = 0; i < report->output_count; i++) {
+        if (report->outputs[i]) {
+            cost.shapes[cost.shape_count] = *report->outputs[i];
             break;
         }
     }
@@ -48,9 +47,9 @@ static heft_cost describe_step(heft_cli *cli, const heft_step_report *report)
     return cost;
 }
 
-static watched_step *find_step(watcher *self, const heft_step_report *report)
+static watched_step *find_step(watcher *self, const heft_step_info *report)
 {
-    uintptr_t key = (uintptr_t)report->call->node;
+    uintptr_t key = (uintptr_t)report->node;
     watched_step *step = heft_table_get(&self->by_node, &key, sizeof key);
     if (step)
         return step;
@@ -64,14 +63,14 @@ static watched_step *find_step(watcher *self, const heft_step_report *report)
     return step;
 }
 
-static void watch_step(void *user, const heft_step_report *report)
+static void watch_step(void *user, const heft_step_info *report)
 {
     watcher *self = user;
     watched_step *step = find_step(self, report);
     step->cost.samples[self->run] += report->microseconds;
     if (self->run == 0) {
         step->cost.calls++;
-        step->cost.operations += heft_call_operations(report->call);
+        step->cost.operations += heft_step_operations(report);
     }
 }
 
@@ -127,10 +126,10 @@ heft_status heft_profile_take(heft_cli *cli, int runs, heft_profile *profile)
     watcher self = {
         .cli = cli, .runs = runs, .by_node = {.arena = &cli->arena}, .end = &self.first};
     heft_status status = HEFT_OK;
-    heft_context_observe(cli->context, &(heft_observer){watch_step, &self});
+    heft_context_watch_steps(cli->context, &(heft_step_watcher){watch_step, &self});
     for (; status == HEFT_OK && self.run < runs; self.run++)
         status = heft_context_run(cli->context, cli->error);
-    heft_context_observe(cli->context, NULL);
+    heft_context_watch_steps(cli->context, NULL);
 
     *profile = (heft_profile){0};
     for (watched_step *step = self.first; step; step = step->next)

@@ -39,7 +39,7 @@ heft_status heft_results_collect(heft_cli *cli, const heft_context *context, hef
         const char *name = heft_model_output(cli->model, i)->name;
         heft_tensor tensor;
         HEFT_TRY(heft_context_output(context, name, &tensor, cli->error));
-        if (tensor.device.type == HEFT_CUDA || tensor.device.type == HEFT_OPENCL)
+        if (heft_is_on_a_gpu(&tensor))
             return heft_fail(cli->error, HEFT_BAD_ARGUMENT,
                              "%s reads the outputs, so they must be on the host; output_device is "
                              "for bench, tune and explain",

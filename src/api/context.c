@@ -2,7 +2,6 @@
 #include "session/context.h"
 
 #include "api/boundary.h"
-#include "session/inspect.h"
 
 /* Where the session layer leaves a context's errors. */
 static heft_error *cause_in(heft_context *context)

@@ -3,6 +3,7 @@
 #define HEFT_PIPELINE_SAVED_H
 
 #include "base/json.h"
+#include "pipeline/control.h"
 #include "pipeline/offload/offload.h"
 
 enum {
@@ -17,8 +18,5 @@ heft_status heft_pipeline_to_json(const heft_pipeline *pipeline, const heft_offl
 /* One stage. Of a map, the steps from `first` up to `end`. NULL if out of memory. */
 json_t *heft_phase_to_json(const heft_pipeline *pipeline, const heft_phase *phase, int first,
                            int end);
-
-/* Adds to the pipeline, as heft_pipeline_load does. */
-heft_status heft_pipeline_from_json(heft_pipeline *pipeline, json_t *root, heft_error *error);
 
 #endif

@@ -1,4 +1,5 @@
-#include "session/compile.h"
+/* Making a plan file from the plans that runs have needed. */
+#include "session/session.h"
 
 #include <string.h>
 

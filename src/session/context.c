@@ -3,7 +3,6 @@
 #include <assert.h>
 
 #include "base/system/clock.h"
-#include "session/inspect.h"
 #include "session/tensors.h"
 
 static heft_status populate(heft_context *context, const heft_model *model, heft_error *error)
@@ -74,15 +73,22 @@ void heft_context_free(heft_context *context)
     heft_free(context);
 }
 
+static void unset_input(heft_context *context, size_t index)
+{
+    heft_input_state *input = &context->inputs[index];
+    input->array = (heft_array){HEFT_NO_TYPE};
+    heft_disown(&input->adoption);
+    context->given[index] = !context->model->onnx.defaults[index];
+}
+
 heft_status heft_context_feed(heft_context *context, size_t index, const heft_tensor *tensor,
                               heft_error *error)
 {
     assert(index < heft_input_count(context->model) && !heft_context_is_running(context));
     const heft_onnx *onnx = &context->model->onnx;
     heft_input_state *input = &context->inputs[index];
-    input->array = (heft_array){HEFT_NO_TYPE};
-    heft_disown(&input->adoption);
-    context->given[index] = !onnx->defaults[index];
+    if (input->array.type != HEFT_NO_TYPE)
+        unset_input(context, index);
     if (!tensor || (tensor->type == HEFT_NO_TYPE && onnx->inputs[index].optional))
         return HEFT_OK;
 
@@ -133,6 +139,26 @@ heft_status heft_context_set_target(heft_context *context, size_t index, const h
     output->adoption = adoption;
     output->target = target;
     return HEFT_OK;
+}
+
+void heft_context_clear(heft_context *context)
+{
+    assert(!heft_context_is_running(context));
+    const heft_model *model = context->model;
+    for (size_t i = 0; i < heft_input_count(model); i++)
+        if (context->inputs[i].array.type != HEFT_NO_TYPE)
+            unset_input(context, i);
+    for (size_t i = 0; i < heft_output_count(model); i++) {
+        heft_output_state *output = &context->outputs[i];
+        if (output->target.type != HEFT_NO_TYPE) {
+            heft_disown(&output->adoption);
+            output->target = (heft_array){HEFT_NO_TYPE};
+        }
+    }
+    context->output_device = model->output_device;
+    context->runner.workspace.cancellation.timeout_us = model->settings.timeout * 1e6;
+    heft_context_watch_for_interrupts(context, NULL, NULL);
+    heft_context_use_random_streams(context, true);
 }
 
 heft_status heft_context_run_here(heft_context *context)

@@ -50,6 +50,9 @@ struct heft_context {
 
     uint64_t tuned_bucket; /* of the last inputs that are known to have been tuned for */
     char *json;            /* the last report or explanation */
+
+    void *attachment;        /* of a context from a pool; see session.h */
+    heft_context *next_idle; /* in that pool */
 };
 
 /* Whether a run that was started in the background has yet to end. */
@@ -61,11 +64,16 @@ static inline bool heft_context_is_running(const heft_context *context)
 heft_status heft_context_new(const heft_model *model, heft_context **context, heft_error *error);
 void heft_context_free(heft_context *context); /* accepts NULL */
 
-/* heft_context_set_input and heft_context_set_output, by the port's index. */
-heft_status heft_context_feed(heft_context *context, size_t index, const heft_tensor *tensor,
-                              heft_error *error);
-heft_status heft_context_set_target(heft_context *context, size_t index, const heft_tensor *tensor,
-                                    heft_error *error);
+/* Reports each step of later runs; NULL stops that. The observer is copied. */
+void heft_context_observe(heft_context *context, const heft_observer *observer);
+
+/* Keeps later runs out of the model's trace. */
+void heft_context_stop_tracing(heft_context *context);
+
+/* Hands over the memory of an output that the last run left on a device, with no target. What
+ * heft_context_output gave then lasts until the caller releases that. Empty the second time. */
+heft_status heft_context_take_output(heft_context *context, const char *name,
+                                     heft_device_buffer *memory, heft_error *error);
 
 /* Of the sizes of the inputs that are set; see heft_widen_bucket. */
 uint64_t heft_context_bucket(const heft_context *context);
@@ -81,6 +89,16 @@ heft_status heft_context_report_idle_rules(heft_context *context);
  * lock and allocate, and comes once the storage has been emptied. */
 void heft_context_trim_before_run(heft_context *context);
 void heft_context_trim_after_run(heft_context *context, bool succeeded);
+
+/* For a caller that has no use for the promise about threads=1: the context then holds no working
+ * memory between runs, whatever its number of threads. */
+void heft_context_waive_real_time(heft_context *context);
+
+/* Gives back the memory of large outputs on the host. No output may be read until the next run. */
+void heft_context_drop_outputs(heft_context *context);
+
+/* Frees the working memory of an idle context, and with it the last run's outputs. */
+void heft_context_shed_memory(heft_context *context);
 
 /* Takes over `json`, which is NULL if memory ran out, and gives it as text. */
 heft_status heft_context_keep_json(heft_context *context, json_t *json, const char **text);

@@ -1,6 +1,5 @@
 /* The cost graph of a context's last run. */
 #include "session/context.h"
-#include "session/inspect.h"
 
 typedef struct costliest {
     uint64_t run_number;

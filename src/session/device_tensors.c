@@ -2,6 +2,9 @@
 
 #include <stdio.h>
 
+#include "devices/registry.h"
+#include "session/session.h"
+
 static heft_status find_device(const heft_selector *selector, const heft_tensor *tensor,
                                const heft_device **device, heft_error *error)
 {
@@ -15,8 +18,7 @@ static heft_status find_device(const heft_selector *selector, const heft_tensor 
 heft_status heft_adopt(const heft_selector *selector, const heft_tensor *tensor, heft_array *array,
                        heft_adoption *adoption, heft_error *error)
 {
-    bool on_device = tensor->device.type == HEFT_CUDA || tensor->device.type == HEFT_OPENCL;
-    if (!on_device || heft_array_count(array) == 0)
+    if (!heft_is_on_a_gpu(tensor) || heft_array_count(array) == 0)
         return HEFT_OK;
     HEFT_TRY(find_device(selector, tensor, &array->device, error));
     const heft_driver *driver = array->device->driver;
@@ -51,4 +53,12 @@ void heft_locate(const heft_array *array, heft_tensor *tensor)
     tensor->byte_offset = offset;
     tensor->device.type = device ? (int32_t)device->kind : HEFT_CPU;
     tensor->device.id = device ? device->index : 0;
+}
+
+heft_status heft_find_gpu(const char *name, const heft_device **gpu, heft_error *error)
+{
+    heft_device_list list = {0};
+    HEFT_TRY(heft_devices_add_named(heft_device_families, name, &list, error));
+    *gpu = list.items[0];
+    return *gpu ? HEFT_OK : heft_fail(error, HEFT_BAD_ARGUMENT, "%s is not a GPU", name);
 }

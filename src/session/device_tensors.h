@@ -16,6 +16,9 @@ heft_status heft_adopt(const heft_selector *selector, const heft_tensor *tensor,
                        heft_adoption *adoption, heft_error *error);
 void heft_disown(heft_adoption *adoption);
 
+/* By a name such as "cuda:0", among all of the machine's. */
+heft_status heft_find_gpu(const char *name, const heft_device **gpu, heft_error *error);
+
 /* Gives the tensor the array's device and data, as DLPack has them. */
 void heft_locate(const heft_array *array, heft_tensor *tensor);
 

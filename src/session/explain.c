@@ -2,7 +2,6 @@
 #include "base/json.h"
 #include "plan/place/forecast.h"
 #include "session/context.h"
-#include "session/inspect.h"
 
 typedef struct explanation {
     uint64_t run_number;

@@ -9,7 +9,6 @@
 #include "passes/passes.h"
 #include "plan/partition/constant_uses.h"
 #include "plan/place/dequantized.h"
-#include "session/inspect.h"
 
 const heft_device *heft_model_first_gpu(const heft_model *model)
 {

@@ -8,6 +8,7 @@
 #include "ops/random/streams.h"
 #include "plan/cache.h"
 #include "session/auto_gpu.h"
+#include "session/session.h"
 
 /* The model as compiled for callers who replace a particular set of default inputs. The other
  * defaults are constants, and fold. */
@@ -81,6 +82,12 @@ static inline size_t heft_output_count(const heft_model *model)
  * arena, and then finishes it. */
 heft_status heft_model_derive(const heft_model *base, heft_model **model, heft_error *error);
 heft_status heft_model_finish(heft_model *model, heft_error *error);
+
+const heft_onnx *heft_model_onnx(const heft_model *model);
+const heft_selector *heft_model_selector(const heft_model *model);
+
+/* An output's value, whose type is known even where the file does not declare it. */
+const heft_value *heft_model_result(const heft_model *model, size_t index);
 
 /* NULL unless `devices` names one. */
 const heft_device *heft_model_first_gpu(const heft_model *model);

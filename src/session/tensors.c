@@ -10,6 +10,11 @@ enum {
     DEEPEST_CONTAINER = 2
 };
 
+bool heft_is_on_a_gpu(const heft_tensor *tensor)
+{
+    return tensor->device.type == HEFT_CUDA || tensor->device.type == HEFT_OPENCL;
+}
+
 static heft_status describe(const heft_tensor *tensor, heft_array *array, heft_error *error)
 {
     /* An empty tensor needs no memory, but offsets are added to its address. */

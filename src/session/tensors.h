@@ -4,11 +4,7 @@
 
 #include "devices/device.h"
 #include "graph/array.h"
-
-static inline bool heft_is_on_a_gpu(const heft_tensor *tensor)
-{
-    return tensor->device.type == HEFT_CUDA || tensor->device.type == HEFT_OPENCL;
-}
+#include "session/session.h"
 
 /* Checks a caller's tensor and describes it as an array, which may be strided and unaligned. The
  * elements of a sequence or map are described in `arena`. One on a device needs heft_adopt too. */

@@ -3,7 +3,6 @@
  * Between runs an ordinary context holds only its outputs. A real-time one may not lock or allocate
  * while its shapes stay the same, so it holds what its last run needed. */
 #include "session/context.h"
-#include "session/inspect.h"
 
 static void trim_scratch(heft_workspace *workspace)
 {

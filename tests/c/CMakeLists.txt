@@ -64,16 +64,21 @@ foreach(function calloc realloc posix_memalign free mmap munmap pthread_create h
     target_link_options(test_out_of_memory PRIVATE LINKER:--wrap=${function})
 endforeach()
 
-# The stress test again, with ThreadSanitizer in the code that threads share. The rest is as built.
+# The tests of many threads again, with ThreadSanitizer in the code that threads share. The rest is as built.
 if(NOT HEFT_SANITIZE)
     set(shared_code api base exec options plan session)
     list(TRANSFORM shared_code REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/\\0/*.c")
     file(GLOB_RECURSE watched CONFIGURE_DEPENDS ${shared_code} support/*card*.c)
-    add_executable(test_races exec/test_stress.c ${watched})
-    target_compile_options(test_races PRIVATE -O1 -g1 -fsanitize=thread)
-    target_link_options(test_races PRIVATE -fsanitize=thread)
-    target_link_libraries(test_races PRIVATE test_support)
-    add_test(NAME test_races COMMAND test_races)
+    add_library(watched_for_races OBJECT ${watched})
+    target_compile_options(watched_for_races PUBLIC -O1 -g1 -fsanitize=thread)
+    target_link_options(watched_for_races PUBLIC -fsanitize=thread)
+    target_link_libraries(watched_for_races PUBLIC test_support)
+    add_executable(test_races exec/test_stress.c)
+    add_executable(test_context_pool_races session/test_context_pool.c)
+    foreach(name test_races test_context_pool_races)
+        target_link_libraries(${name} PRIVATE watched_for_races)
+        add_test(NAME ${name} COMMAND ${name})
+    endforeach()
 endif()
 
 include(devices/cuda/tests.cmake)

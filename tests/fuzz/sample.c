@@ -1,7 +1,7 @@
 /* The model that rules and plan files are tried on. */
 #include "engines/simd/engine.h"
 #include "fuzz.h"
-#include "session/inspect.h"
+#include "session/context.h"
 #include "support/card.h"
 #include "support/open_on.h"
 

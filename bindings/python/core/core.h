@@ -10,7 +10,9 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "session/inspect.h"
+#include "base/memory/alloc.h"
+#include "base/numbers/types.h"
+#include "session/session.h"
 
 /* What the module borrows from Python, set when it is imported. */
 typedef struct heft_py_globals {
@@ -61,7 +63,8 @@ PyObject *heft_py_shape(const int64_t *dims, int rank);
 /* The ports, metadata and devices of a model, as plain tuples. */
 PyObject *heft_py_describe(const heft_model *model);
 
-PyObject *heft_py_device_names(const heft_device_list *devices);
+/* A tuple of strs. */
+PyObject *heft_py_texts(const char *const *texts, size_t count);
 
 /* ---- Values ---- */
 
@@ -69,7 +72,7 @@ PyObject *heft_py_device_names(const heft_device_list *devices);
 typedef struct heft_py_loans {
     heft_arena arena;
     struct heft_py_loan *last;
-    heft_queue queue; /* for waiting on the producers of CUDA tensors */
+    heft_consumer_stream *stream; /* for waiting on the producers of CUDA tensors; or NULL */
 } heft_py_loans;
 
 /* Describes the value of an input, until the loans are returned. False with an exception set. */
@@ -84,14 +87,15 @@ bool heft_py_borrow_encoded(heft_py_loans *loans, PyObject *encoded, heft_tensor
 bool heft_py_borrow_target(heft_py_loans *loans, const char *name, PyObject *value,
                            heft_tensor *tensor);
 
-/* What a value's __dlpack__ gives, once the data is ready. `queue` is opened if it is needed. */
-PyObject *heft_py_get_capsule(heft_queue *queue, const heft_port *port, PyObject *value);
+/* What a value's __dlpack__ gives, once the data is ready. `stream` is opened if it is needed. */
+PyObject *heft_py_get_capsule(heft_consumer_stream **stream, const heft_port *port,
+                              PyObject *value);
 
 /* The capsule stays unused, so it keeps the tensor alive, and frees it in the end. */
 bool heft_py_read_capsule(const heft_port *port, PyObject *capsule, heft_tensor *tensor);
 
-/* A heft.DeviceArray that takes over the memory of an output, which `tensor` describes. */
-PyObject *heft_py_take_out(heft_context *context, const char *name, const heft_tensor *tensor);
+/* A heft.DeviceArray that takes over the memory of an output. */
+PyObject *heft_py_take_out(heft_context *context, const char *name);
 
 /* heft._core.on_device(device, type, shape, address), which gives a heft.DeviceArray: over the
  * caller's memory, or over new memory if the address is 0. */

@@ -14,8 +14,6 @@ static void give_back_runner(flight *self)
 {
     heft_py_runner *run = self->run;
     self->run = NULL;
-    heft_context_set_timeout(run->context, heft_model_settings(self->model->model)->timeout);
-    heft_context_watch_for_interrupts(run->context, NULL, NULL);
     heft_py_give_back_lightly(self->model, run);
 }
 

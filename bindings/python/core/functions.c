@@ -9,7 +9,7 @@
 
 #include "base/system/clock.h"
 #include "exit.h"
-#include "pipeline/stream/stream.h"
+#include "pipeline/control.h"
 
 static const char marker[] = "Python raised exception number ";
 

@@ -1,20 +1,6 @@
 /* Borrows other libraries' tensors through DLPack. */
 #include "capsule.h"
 
-#include "devices/registry.h"
-
-static heft_status open_queue(heft_queue *queue, int index, heft_error *error)
-{
-    if (queue->device && queue->device->index == index)
-        return heft_device_check(queue->device, error);
-    char name[32];
-    snprintf(name, sizeof name, "%s:%d", heft_device_kind_name(HEFT_CUDA), index);
-    heft_device_list list = {0};
-    HEFT_TRY(heft_devices_add_named(heft_device_families, name, &list, error));
-    heft_queue_close(queue);
-    return heft_queue_open(queue, list.items[0], error);
-}
-
 static PyObject *raise_for(const heft_port *port, heft_error *error)
 {
     heft_error_prepend(error, "input '%s'", port->name);
@@ -28,19 +14,21 @@ static PyObject *ask_for_capsule(const heft_port *port, PyObject *value, PyObjec
 }
 
 /* The producer makes our stream wait for its own, so the data is ready once ours has finished. */
-static PyObject *await_capsule(heft_queue *queue, const heft_port *port, PyObject *value, int index)
+static PyObject *await_capsule(heft_consumer_stream **stream, const heft_port *port,
+                               PyObject *value, int index)
 {
     heft_error error;
-    if (open_queue(queue, index, &error) != HEFT_OK)
+    void *handle;
+    if (heft_consumer_stream_open(stream, index, &handle, &error) != HEFT_OK)
         return raise_for(port, &error);
-    PyObject *stream = PyLong_FromVoidPtr(queue->handle);
-    PyObject *capsule = stream ? ask_for_capsule(port, value, stream) : NULL;
-    Py_XDECREF(stream);
+    PyObject *number = PyLong_FromVoidPtr(handle);
+    PyObject *capsule = number ? ask_for_capsule(port, value, number) : NULL;
+    Py_XDECREF(number);
     if (!capsule)
         return NULL;
 
     PyThreadState *thread = PyEval_SaveThread();
-    heft_status status = heft_queue_finish(queue, &error);
+    heft_status status = heft_consumer_stream_finish(*stream, &error);
     PyEval_RestoreThread(thread);
     if (status == HEFT_OK)
         return capsule;
@@ -48,7 +36,7 @@ static PyObject *await_capsule(heft_queue *queue, const heft_port *port, PyObjec
     return raise_for(port, &error);
 }
 
-PyObject *heft_py_get_capsule(heft_queue *queue, const heft_port *port, PyObject *value)
+PyObject *heft_py_get_capsule(heft_consumer_stream **stream, const heft_port *port, PyObject *value)
 {
     PyObject *device = PyObject_CallMethod(value, "__dlpack_device__", NULL);
     int type, index;
@@ -56,7 +44,7 @@ PyObject *heft_py_get_capsule(heft_queue *queue, const heft_port *port, PyObject
     Py_XDECREF(device);
     if (!known)
         return NULL;
-    return type == kDLCUDA ? await_capsule(queue, port, value, index)
+    return type == kDLCUDA ? await_capsule(stream, port, value, index)
                            : ask_for_capsule(port, value, Py_None);
 }
 

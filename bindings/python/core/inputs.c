@@ -133,7 +133,7 @@ static bool borrow_capsule(heft_py_loans *loans, const heft_port *port, PyObject
         return false;
     *added = (loan){.previous = loans->last};
     loans->last = added;
-    added->capsule = heft_py_get_capsule(&loans->queue, port, value);
+    added->capsule = heft_py_get_capsule(&loans->stream, port, value);
     return added->capsule && heft_py_read_capsule(port, added->capsule, tensor);
 }
 

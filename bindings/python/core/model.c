@@ -49,7 +49,6 @@ bool heft_py_run_feeds(heft_py_model *self, heft_py_runner *run, PyObject *feeds
     watch.thread = PyEval_SaveThread();
     heft_context_watch_for_interrupts(run->context, should_stop, &watch);
     heft_status status = heft_context_run(run->context, &error);
-    heft_context_watch_for_interrupts(run->context, NULL, NULL);
     heft_py_resume(watch.thread);
     self->last_run = heft_context_stats(run->context);
     return !PyErr_Occurred() && heft_py_succeeded(status, &error);
@@ -86,7 +85,6 @@ static PyObject *model_explain(PyObject *object, PyObject *feeds)
         return NULL;
     heft_context_use_random_streams(run->context, false);
     PyObject *text = heft_py_run_feeds(self, run, feeds, Py_None) ? explanation_text(run) : NULL;
-    heft_context_use_random_streams(run->context, true);
     heft_py_give_back(self, run);
     return heft_py_issue_warnings(&self->warnings, text);
 }
@@ -104,7 +102,7 @@ static PyObject *model_describe(PyObject *object, PyObject *Py_UNUSED(arguments)
 
 static PyObject *model_end_trace(PyObject *object, PyObject *Py_UNUSED(arguments))
 {
-    ((heft_py_model *)object)->trace_ended = true;
+    heft_context_pool_stop_tracing(((heft_py_model *)object)->pool);
     Py_RETURN_NONE;
 }
 
@@ -270,9 +268,7 @@ static PyObject *model_new(PyTypeObject *type, PyObject *arguments, PyObject *Py
         return NULL;
     heft_py_model *self = (heft_py_model *)object;
     self->source = Py_NewRef(source);
-    self->is_seeded = PyLong_Check(how.seed);
-    self->seeds = self->is_seeded ? PyLong_AsUnsignedLongLongMask(how.seed) : 0;
-    if (open_model(self, &how))
+    if (open_model(self, &how) && heft_py_create_pool(self, how.seed))
         self->input_indices = index_inputs(self->model);
     if (!self->input_indices) {
         Py_DECREF(object);
@@ -281,25 +277,13 @@ static PyObject *model_new(PyTypeObject *type, PyObject *arguments, PyObject *Py
     return heft_py_issue_warnings(&self->warnings, object);
 }
 
-static void destroy_runners(heft_py_runner *first)
-{
-    for (heft_py_runner *run = first, *next; run; run = next) {
-        next = run->next_idle;
-        /* This waits for a callback that is just ending, which may need the GIL to do so. */
-        PyThreadState *thread = PyEval_SaveThread();
-        heft_context_destroy(run->context);
-        PyEval_RestoreThread(thread);
-        heft_arena_release(&run->loans.arena);
-        heft_queue_close(&run->loans.queue);
-        heft_free(run);
-    }
-}
-
 static void model_dealloc(PyObject *object)
 {
     heft_py_model *self = (heft_py_model *)object;
-    destroy_runners(self->idle);
-    destroy_runners(self->bare);
+    /* This waits for a callback that is just ending, which may need the GIL to do so. */
+    PyThreadState *thread = PyEval_SaveThread();
+    heft_context_pool_destroy(self->pool);
+    PyEval_RestoreThread(thread);
     heft_model_close(self->model);
     heft_py_drop_warnings(&self->warnings);
     Py_XDECREF(self->input_indices);

@@ -1,18 +1,14 @@
-/* heft._core.Model: a model and a pool of contexts, which the GIL guards. */
+/* heft._core.Model: a model and its pool of contexts. */
 #ifndef HEFT_PYTHON_MODEL_H
 #define HEFT_PYTHON_MODEL_H
 
 #include "core.h"
 
-/* A context, and what one call needs besides. */
+/* What one call needs besides a context. It is that context's attachment. */
 typedef struct heft_py_runner {
-    struct heft_py_runner *next_idle;
     heft_context *context;
     heft_py_loans loans;
-    bool reads_a_device;
     bool shrinks; /* whether its memory goes back to the system when this call ends */
-    uint64_t call;
-    uint64_t set_by[]; /* for each input, the call that set it; 0 if it is unset */
 } heft_py_runner;
 
 typedef struct heft_py_model {
@@ -20,19 +16,17 @@ typedef struct heft_py_model {
     heft_model *model;
     PyObject *source;        /* the bytes that the model borrows, or its path */
     PyObject *input_indices; /* by name */
-    heft_py_runner *idle;
-    int idle_count;
-    heft_py_runner *bare; /* idle too, and without working memory */
+    heft_context_pool *pool;
     heft_run_stats last_run;
     heft_py_warnings warnings;
-    bool is_seeded;
-    uint64_t seeds; /* the state that each new context's seed is drawn from */
-    bool trace_ended;
 } heft_py_model;
 
 /* Each of these that fails sets an exception. */
 
 bool heft_py_succeeded(heft_status status, const heft_error *error);
+
+/* `seed` is an int, or None. */
+bool heft_py_create_pool(heft_py_model *self, PyObject *seed);
 
 heft_py_runner *heft_py_take_runner(heft_py_model *self);
 

@@ -1,9 +1,8 @@
 #include "core.h"
 
-#include "devices/registry.h"
-#include "devices/self_test.h"
 #include "exit.h"
-#include "pipeline/transforms/transform.h"
+#include "inspect/inspect.h"
+#include "pipeline/control.h"
 #include "sharing.h"
 
 heft_py_globals heft_py;
@@ -62,6 +61,16 @@ PyObject *heft_py_tuple(const void *items, size_t count, PyObject *(*make)(const
     return tuple;
 }
 
+static PyObject *make_text(const void *texts, size_t index)
+{
+    return heft_py_text(((const char *const *)texts)[index]);
+}
+
+PyObject *heft_py_texts(const char *const *texts, size_t count)
+{
+    return heft_py_tuple(texts, count, make_text);
+}
+
 static PyObject *make_dimension(const void *dims, size_t axis)
 {
     return PyLong_FromLongLong(((const int64_t *)dims)[axis]);
@@ -72,14 +81,6 @@ PyObject *heft_py_shape(const int64_t *dims, int rank)
     return heft_py_tuple(dims, rank > 0 ? (size_t)rank : 0, make_dimension);
 }
 
-static heft_status try_device(const char *name, heft_error *error)
-{
-    heft_device_list list = {0};
-    HEFT_TRY(heft_devices_add_named(heft_device_families, name, &list, error));
-    heft_status status = heft_device_self_test(list.items[0], NULL, error);
-    return status == HEFT_OK ? status : heft_within(error, status, "cannot use %s", name);
-}
-
 /* Raises heft.Error unless the named GPU is there and passes its self-test. */
 static PyObject *check_device(PyObject *Py_UNUSED(module), PyObject *argument)
 {
@@ -88,16 +89,9 @@ static PyObject *check_device(PyObject *Py_UNUSED(module), PyObject *argument)
         return NULL;
     heft_error error;
     PyThreadState *thread = PyEval_SaveThread();
-    heft_status status = try_device(name, &error);
+    heft_status status = heft_check_gpu(name, &error);
     PyEval_RestoreThread(thread);
     return status == HEFT_OK ? Py_NewRef(Py_None) : heft_py_raise(&error);
-}
-
-static heft_status choose_devices(heft_arena *arena, heft_device_list *list, heft_error *error)
-{
-    heft_settings settings;
-    HEFT_TRY(heft_settings_resolve(NULL, arena, &settings, error));
-    return heft_devices_choose(heft_device_families, &settings, list, error);
 }
 
 /* The names of the devices that a model would use if it were given no options. */
@@ -105,12 +99,14 @@ static PyObject *default_devices(PyObject *Py_UNUSED(module), PyObject *Py_UNUSE
 {
     heft_error error;
     heft_arena arena = {0};
-    heft_device_list list = {0};
+    heft_names names;
     PyThreadState *thread = PyEval_SaveThread();
-    heft_status status = choose_devices(&arena, &list, &error);
+    heft_status status = heft_default_device_names(&arena, &names, &error);
     PyEval_RestoreThread(thread);
+    PyObject *result =
+        status == HEFT_OK ? heft_py_texts(names.items, (size_t)names.count) : heft_py_raise(&error);
     heft_arena_release(&arena);
-    return status == HEFT_OK ? heft_py_device_names(&list) : heft_py_raise(&error);
+    return result;
 }
 
 static PyObject *make_onnx_type(const void *Py_UNUSED(items), size_t number)
@@ -132,12 +128,7 @@ static PyObject *onnx_types(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arg
 static PyObject *is_step(PyObject *Py_UNUSED(module), PyObject *argument)
 {
     const char *name = heft_py_utf8(argument);
-    if (!name)
-        return NULL;
-    for (const heft_transform_kind *const *kind = heft_transform_kinds; *kind; kind++)
-        if (strcmp((*kind)->name, name) == 0)
-            Py_RETURN_TRUE;
-    Py_RETURN_FALSE;
+    return name ? PyBool_FromLong(heft_is_built_in_step(name)) : NULL;
 }
 
 static bool import_name(const char *module_name, const char *name, PyObject **object)

@@ -1,7 +1,7 @@
 /* The methods of heft._core.Stream that describe its pipeline. */
 #include "stream.h"
 
-#include "pipeline/pipeline.h"
+#include "pipeline/control.h"
 
 static heft_pipeline *pipeline_of(PyObject *object)
 {
@@ -41,7 +41,7 @@ PyObject *heft_py_set_seed(PyObject *object, PyObject *arguments)
     if (!PyArg_ParseTuple(arguments, "K", &seed))
         return NULL;
     if (pipeline_of(object))
-        pipeline_of(object)->seed = seed;
+        heft_pipeline_set_seed(pipeline_of(object), seed);
     Py_RETURN_NONE;
 }
 

@@ -1,109 +1,66 @@
 /* A context from a model's pool, with its inputs and outputs. */
 #include "model.h"
 
-#include "base/numbers/random.h"
-#include "base/system/cpu.h"
-
-/* So many idle runners keep their bindings and their devices' memory, or one for each core if that
- * is more. */
-enum {
-    READY_RUNNERS = 16
-};
-
-static heft_py_runner *find_runner(heft_py_model *self)
+static void release_runner(void *attachment)
 {
-    heft_py_runner **list = self->idle ? &self->idle : &self->bare;
-    heft_py_runner *taken = *list;
-    if (taken) {
-        self->idle_count -= taken == self->idle;
-        *list = taken->next_idle;
-        return taken;
-    }
-    size_t inputs = heft_model_input_count(self->model);
-    taken = heft_alloc(1, sizeof *taken + inputs * sizeof *taken->set_by);
-    if (!taken) {
-        PyErr_NoMemory();
-        return NULL;
-    }
+    heft_py_runner *run = attachment;
+    heft_arena_release(&run->loans.arena);
+    heft_consumer_stream_close(run->loans.stream);
+}
+
+bool heft_py_create_pool(heft_py_model *self, PyObject *seed)
+{
+    const heft_context_pool_config config = {
+        .is_seeded = PyLong_Check(seed),
+        .seed = PyLong_Check(seed) ? PyLong_AsUnsignedLongLongMask(seed) : 0,
+        .attachment_bytes = sizeof(heft_py_runner),
+        .release_attachment = release_runner,
+    };
     heft_error error;
-    if (heft_context_create(self->model, &taken->context, &error) != HEFT_OK) {
-        heft_py_raise(&error);
-        heft_free(taken);
-        return NULL;
-    }
-    heft_context_waive_real_time(taken->context);
-    if (self->is_seeded)
-        heft_context_seed(taken->context, heft_random_bits(&self->seeds));
-    return taken;
+    return heft_py_succeeded(heft_context_pool_create(self->model, &config, &self->pool, &error),
+                             &error);
 }
 
 heft_py_runner *heft_py_take_runner(heft_py_model *self)
 {
-    heft_py_runner *taken = find_runner(self);
-    if (taken && self->trace_ended)
-        heft_context_stop_tracing(taken->context);
-    return taken;
+    heft_error error;
+    heft_context *context;
+    if (!heft_py_succeeded(heft_context_pool_take(self->pool, &context, &error), &error))
+        return NULL;
+    heft_py_runner *run = heft_context_attachment(context);
+    run->context = context;
+    return run;
 }
 
-static void unset_earlier_inputs(const heft_py_model *self, heft_py_runner *run)
+static void end_call(heft_py_runner *run)
 {
-    size_t count = heft_model_input_count(self->model);
-    for (size_t i = 0; i < count; i++) {
-        if (run->set_by[i] != 0 && run->set_by[i] != run->call) {
-            heft_context_set_input(run->context, heft_model_input(self->model, i)->name, NULL,
-                                   NULL);
-            run->set_by[i] = 0;
-        }
+    if (run->shrinks) {
+        run->shrinks = false;
+        PyThreadState *thread = PyEval_SaveThread();
+        heft_context_shrink(run->context);
+        PyEval_RestoreThread(thread);
     }
-}
-
-static void return_inputs(const heft_py_model *self, heft_py_runner *taken)
-{
-    /* A context keeps a device's memory alive for as long as it is an input. */
-    if (taken->reads_a_device) {
-        taken->reads_a_device = false;
-        taken->call++;
-        unset_earlier_inputs(self, taken);
-    }
-    heft_py_return_loans(&taken->loans);
-}
-
-static void give_back_memory(heft_py_runner *taken)
-{
-    if (!taken->shrinks) {
-        heft_context_drop_outputs(taken->context);
-        return;
-    }
-    taken->shrinks = false;
-    PyThreadState *thread = PyEval_SaveThread();
-    heft_context_shrink(taken->context);
-    PyEval_RestoreThread(thread);
+    /* First, since the context must let go of a device's memory before its owner can free it. */
+    heft_context_clear(run->context);
+    heft_py_return_loans(&run->loans);
 }
 
 void heft_py_give_back(heft_py_model *self, heft_py_runner *taken)
 {
-    give_back_memory(taken);
-    return_inputs(self, taken);
-    taken->next_idle = self->idle;
-    self->idle = taken;
-    self->idle_count++;
+    end_call(taken);
+    heft_context_pool_give_back(self->pool, taken->context);
 }
 
-/* It is not destroyed, since that would wait for an earlier run's callback, which may be waiting
- * for this one. */
 void heft_py_give_back_lightly(heft_py_model *self, heft_py_runner *taken)
 {
-    if (self->idle_count < READY_RUNNERS || self->idle_count < heft_cpu_info()->usable_cores) {
+    if (!heft_context_pool_has_enough_ready(self->pool)) {
         heft_py_give_back(self, taken);
         return;
     }
-    give_back_memory(taken);
+    end_call(taken);
     PyThreadState *thread = PyEval_SaveThread();
-    heft_context_shed_memory(taken->context);
+    heft_context_pool_give_back_bare(self->pool, taken->context);
     PyEval_RestoreThread(thread);
-    return_inputs(self, taken);
-    taken->next_idle = self->bare;
-    self->bare = taken;
 }
 
 bool heft_py_succeeded(heft_status status, const heft_error *error)
@@ -111,11 +68,6 @@ bool heft_py_succeeded(heft_status status, const heft_error *error)
     if (status != HEFT_OK)
         heft_py_raise(error);
     return status == HEFT_OK;
-}
-
-static bool is_on_a_device(const heft_tensor *tensor)
-{
-    return tensor->device.type == HEFT_CUDA || tensor->device.type == HEFT_OPENCL;
 }
 
 static bool set_input(heft_py_model *self, heft_py_runner *run, PyObject *name, PyObject *value)
@@ -135,10 +87,7 @@ static bool set_input(heft_py_model *self, heft_py_runner *run, PyObject *name, 
     const heft_port *port = heft_model_input(self->model, index);
     if (!heft_py_borrow(&run->loans, port, value, &tensor))
         return false;
-    run->set_by[index] = run->call;
-    run->reads_a_device |= is_on_a_device(&tensor);
-    return heft_py_succeeded(heft_context_set_input(run->context, port->name, &tensor, &error),
-                             &error);
+    return heft_py_succeeded(heft_context_feed(run->context, index, &tensor, &error), &error);
 }
 
 /* A new reference to the value, or to what it holds if it is a heft.OrtValue. */
@@ -155,7 +104,6 @@ bool heft_py_set_inputs(heft_py_model *self, heft_py_runner *run, PyObject *feed
         PyErr_SetString(PyExc_TypeError, "the inputs must be a dict");
         return false;
     }
-    run->call++;
     PyObject *name, *value;
     for (Py_ssize_t position = 0; PyDict_Next(feeds, &position, &name, &value);) {
         Py_INCREF(value); /* converting it may let another thread change the dict */
@@ -166,7 +114,6 @@ bool heft_py_set_inputs(heft_py_model *self, heft_py_runner *run, PyObject *feed
         if (!set)
             return false;
     }
-    unset_earlier_inputs(self, run);
     return true;
 }
 
@@ -206,12 +153,12 @@ static PyObject *get_output(const heft_py_model *self, const heft_py_runner *run
         return NULL;
     if (heft_context_output(run->context, name, &tensor, &error) != HEFT_OK)
         return heft_py_raise(&error);
-    if (!is_on_a_device(&tensor))
+    if (!heft_is_on_a_gpu(&tensor))
         return heft_py_copy_out(&tensor);
     for (Py_ssize_t i = 0; i < index; i++)
         if (strcmp(output_name(self, names, i), name) == 0)
             return Py_NewRef(PyList_GetItem(earlier, i));
-    return heft_py_take_out(run->context, name, &tensor);
+    return heft_py_take_out(run->context, name);
 }
 
 PyObject *heft_py_get_outputs(const heft_py_model *self, const heft_py_runner *run, PyObject *names)

@@ -1,7 +1,7 @@
 #include "stream.h"
 
 #include "exit.h"
-#include "pipeline/stream/stream.h"
+#include "pipeline/control.h"
 
 static bool is_usable(const heft_py_stream *self)
 {

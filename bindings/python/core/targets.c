@@ -17,14 +17,6 @@ static bool set_targets(const heft_py_model *self, heft_py_runner *run, PyObject
     return true;
 }
 
-/* The context's next caller must find it as it was. */
-static void clear_targets(const heft_py_model *self, heft_py_runner *run)
-{
-    for (size_t i = 0; i < heft_model_output_count(self->model); i++)
-        heft_context_set_output(run->context, heft_model_output(self->model, i)->name, NULL, NULL);
-    heft_context_set_output_device(run->context, NULL, NULL);
-}
-
 PyObject *heft_py_run_into(PyObject *model, PyObject *arguments)
 {
     heft_py_model *self = (heft_py_model *)model;
@@ -42,7 +34,6 @@ PyObject *heft_py_run_into(PyObject *model, PyObject *arguments)
     if (heft_py_succeeded(status, &error) && set_targets(self, run, targets) &&
         heft_py_run_feeds(self, run, feeds, flags))
         outputs = PyTuple_Size(names) ? heft_py_get_outputs(self, run, names) : PyList_New(0);
-    clear_targets(self, run);
     heft_py_give_back(self, run);
     return heft_py_issue_warnings(&self->warnings, outputs);
 }

@@ -1,8 +1,9 @@
 /* A stream's stages, with their times and their splits, as JSON. */
+#include <assert.h>
+
 #include "pipeline/saved.h"
 #include "pipeline/stream/stream.h"
 #include "session/context.h"
-#include "session/inspect.h"
 
 /* Each takes the reference that it is given, and gives NULL if memory has run out. */
 
@@ -53,4 +54,24 @@ json_t *heft_stream_explain_json(heft_stream *stream)
         return root;
     json_decref(root);
     return NULL;
+}
+
+heft_stream_times heft_stream_busy_times(const heft_stream *stream)
+{
+    assert(stream->feeder.model);
+    const heft_pump *model_stage = stream->flow.last;
+    heft_stream_times times = {.model_us = (double)model_stage->busy_ns / 1e3};
+    for (const heft_pump *pump = model_stage->upstream; pump; pump = pump->upstream)
+        times.preprocessing_us += (double)pump->busy_ns / 1e3;
+    return times;
+}
+
+heft_status heft_stream_costs(heft_stream *stream, json_t **costs, heft_error *error)
+{
+    assert(stream->feeder.model);
+    *costs = NULL;
+    const heft_context *context = heft_feeder_hold(&stream->feeder);
+    heft_status status = context ? heft_context_costs(context, costs, error) : HEFT_OK;
+    heft_feeder_let_go(&stream->feeder);
+    return status;
 }

@@ -1,4 +1,5 @@
-#include "pipeline/stream/listing.h"
+/* The files that some paths stand for. */
+#include "pipeline/control.h"
 
 #include <errno.h>
 #include <fts.h>

@@ -5,7 +5,6 @@
 #include "base/numbers/arith.h"
 #include "pipeline/stream/window.h"
 #include "session/context.h"
-#include "session/inspect.h"
 #include "session/tensors.h"
 
 static void feed(heft_feeder *self, int column, int input)

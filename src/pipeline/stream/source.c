@@ -2,8 +2,8 @@
 #include <inttypes.h>
 
 #include "base/system/clock.h"
+#include "pipeline/control.h"
 #include "pipeline/stream/flow.h"
-#include "pipeline/stream/listing.h"
 #include "pipeline/stream/npy_rows.h"
 
 typedef struct source {

@@ -141,3 +141,8 @@ heft_status heft_stream_to_json(const heft_stream *stream, json_t **root, heft_e
     const heft_offloading *split = stream->feeder.has_run ? &stream->offloading : NULL;
     return heft_pipeline_to_json(stream->flow.pipeline, split, root, error);
 }
+
+int heft_stream_sample_count(const heft_stream *stream)
+{
+    return stream->record ? stream->record->sample_count : 0;
+}

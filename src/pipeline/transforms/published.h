@@ -4,11 +4,7 @@
 
 #include "base/json.h"
 #include "base/memory/arena.h"
-
-/* Reads a Hugging Face preprocessor_config.json or a timm config.json, and gives the steps from
- * `decode` to `to_chw` as text. Errors name the path, and any setting that cannot be honoured. */
-heft_status heft_read_published_steps(const char *path, heft_arena *arena, const char **steps,
-                                      heft_error *error);
+#include "pipeline/control.h"
 
 /* ---- For the readers of each kind ---- */
 

@@ -5,7 +5,6 @@
 #include "base/json.h"
 #include "base/numbers/statistics.h"
 #include "session/gpu_verdicts.h"
-#include "session/inspect.h"
 #include "tune/model/difference.h"
 #include "tune/model/tune.h"
 

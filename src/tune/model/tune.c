@@ -4,7 +4,6 @@
 
 #include "base/json.h"
 #include "session/context.h"
-#include "session/inspect.h"
 #include "tune/model/gpu_trial.h"
 #include "tune/model/tolerance.h"
 #include "tune/tuner.h"

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/numbers/random.h"
-#include "session/inspect.h"
+#include "session/context.h"
 #include "session/model.h"
 #include "support/check.h"
 

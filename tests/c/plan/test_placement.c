@@ -5,7 +5,6 @@
 #include "base/phrase.h"
 #include "schedule/cost_file.h"
 #include "session/context.h"
-#include "session/inspect.h"
 #include "support/on_card.h"
 
 enum {

@@ -1,6 +1,6 @@
 /* Callers' tensors on a device, on the model that tests/data/api/make.py calls `numbers`. */
+#include "session/context.h"
 #include "session/device_tensors.h"
-#include "session/inspect.h"
 #include "support/check.h"
 #include "support/gpu.h"
 

@@ -12,7 +12,7 @@
 #include "base/numbers/arith.h"
 #include "base/numbers/random.h"
 #include "base/system/clock.h"
-#include "session/inspect.h"
+#include "session/context.h"
 #include "support/check.h"
 
 enum {

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "session/inspect.h"
+#include "session/context.h"
 #include "support/folder.h"
 #include "support/formula.h"
 #include "support/open_on.h"

@@ -8,7 +8,7 @@
 
 #include "base/phrase.h"
 #include "select/store/store.h"
-#include "session/inspect.h"
+#include "session/context.h"
 #include "support/open_on.h"
 
 waves_session waves;

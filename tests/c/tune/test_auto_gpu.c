@@ -2,9 +2,7 @@
  * process, which shares only the store with the others. */
 #include <string.h>
 
-#include "session/compile.h"
 #include "session/context.h"
-#include "session/inspect.h"
 #include "support/on_card.h"
 
 enum {

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "session/context.h"
 #include "session/gpu_verdicts.h"
-#include "session/inspect.h"
 #include "support/gpu.h"
 #include "support/open_on.h"
 #include "tune/model/gpu_trial.h"

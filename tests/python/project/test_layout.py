@@ -59,11 +59,20 @@ def test_every_folder_of_src_is_a_layer(faults):
 
 
 @pytest.mark.parametrize("client", ["cli", "bindings/python"])
-def test_a_client_may_include_three_internal_headers(faults, client):
-    own = {f"{client}/support/own.h": including(*HEADERS[:3])}
-    assert faults(own | {f"{client}/core/main.c": including("support/own.h", HEADERS[0])}) == []
-    (fault,) = faults({f"{client}/core/main.c": including(HEADERS[3])})
-    assert fault == f"{client} includes 4 headers of src, and may include 3: {', '.join(HEADERS)}"
+def test_a_client_may_include_only_the_interfaces_and_the_utilities(faults, client):
+    interfaces = ["session/session.h", "inspect/inspect.h", "pipeline/control.h"]
+    files = {f"src/{header}": including("base/a.h") for header in interfaces}
+    files[f"{client}/support/own.h"] = including(*interfaces, "base/b.h")
+    assert faults(files | {f"{client}/core/main.c": including("support/own.h")}) == []
+    (fault,) = faults({f"{client}/core/main.c": including("graph/c.h")})
+    assert fault.startswith(f"{client}/core/main.c includes graph/c.h, which is private")
+
+
+@pytest.mark.parametrize("header", ["session/session.h", "io/npy/npy.h"])
+def test_what_a_client_sees_may_not_include_a_private_header(faults, header):
+    assert faults({f"src/{header}": including("graph/c.h")}) == [
+        f"src/{header} includes graph/c.h, and so shows it to bindings/python and cli"
+    ]
 
 
 def test_a_folder_may_have_forty_source_files(faults):

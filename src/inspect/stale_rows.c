@@ -1,7 +1,9 @@
-#include "support/stale.h"
+#include "inspect/stale_rows.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+#include "engines/engines.h"
 
 typedef struct kernel_stamp {
     const char *engine;
@@ -62,14 +64,14 @@ static bool is_current_choice(char *choice)
            is_current(&(kernel_stamp){words[ENGINE], choice, words[KERNEL], words[KERNEL_VERSION]});
 }
 
-bool heft_row_is_stale(heft_cli *cli, const heft_row *row)
+bool heft_row_is_stale(const heft_row *row, heft_arena *arena)
 {
     const char *const *fields = row->fields;
     if (row->kind == HEFT_MEASUREMENT)
         return !is_current(
             &(kernel_stamp){fields[HEFT_FIELD_ENGINE], fields[HEFT_FIELD_ENGINE_VERSION],
                             fields[HEFT_FIELD_KERNEL], fields[HEFT_FIELD_KERNEL_VERSION]});
-    char *rest = heft_cli_format(cli, "%s", fields[HEFT_FIELD_CHOICES]);
+    char *rest = heft_arena_printf(arena, "%s", fields[HEFT_FIELD_CHOICES]);
     while (rest && *rest)
         if (!is_current_choice(strsep(&rest, ";")))
             return true;
