@@ -2,7 +2,7 @@
 #ifndef HEFT_ENGINES_SIMD_ATTENTION_ATTENTION_H
 #define HEFT_ENGINES_SIMD_ATTENTION_ATTENTION_H
 
-#include "engines/simd/gemm/tile.h"
+#include "engines/simd/gemm/strip.h"
 #include "ops/fused/attention.h"
 
 /* Element (i, j) is at `data[i * row + j * column]`. */

@@ -104,23 +104,20 @@ VEC_INLINE void compute_tile(bool is_bf16, int rows, int vectors, const lane_pro
     }
 }
 
-#define DEFINE(rows, vectors)                                                                      \
-    static void tile_##rows##x##vectors(const lane_product *product)                               \
+#define DEFINE(is_bf16, rows, vectors)                                                             \
+    static void tile_##is_bf16##_##rows##x##vectors(const lane_product *product)                   \
     {                                                                                              \
-        compute_tile(false, rows, vectors, product);                                               \
-    }                                                                                              \
-    static void bf16_##rows##x##vectors(const lane_product *product)                               \
-    {                                                                                              \
-        compute_tile(true, rows, vectors, product);                                                \
+        compute_tile(is_bf16, rows, vectors, product);                                             \
     }
-TILE_SHAPES(DEFINE)
+TILE_SHAPES(DEFINE, 0)
+TILE_SHAPES(DEFINE, 1)
 
 typedef void tile_function(const lane_product *product);
 
-#define ENTRY(rows, vectors)                                                                       \
-    [(vectors)-1][(rows)-1] = {tile_##rows##x##vectors, bf16_##rows##x##vectors},
+#define ENTRY(is_bf16, rows, vectors)                                                              \
+    [(vectors)-1][(rows)-1][is_bf16] = tile_##is_bf16##_##rows##x##vectors,
 static tile_function *const tile_functions[TILE_MAX_VECTORS][TILE_MAX_ROWS][2] = {
-    TILE_SHAPES(ENTRY)};
+    TILE_SHAPES(ENTRY, 0) TILE_SHAPES(ENTRY, 1)};
 
 static void multiply(lane_product product, int rows, int vectors)
 {

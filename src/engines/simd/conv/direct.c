@@ -61,6 +61,7 @@ static int64_t describe_product(const heft_site *site, conv_state *state)
     int64_t depth = shape->y.taps * heft_places(site->narrows, shape->x.taps * channels);
     int64_t group_size = depth * heft_round_up(filters, VEC_WIDTH);
     state->product = (heft_product){
+        .format = heft_float_format(site->narrows),
         .rows = shape->images * shape->y.output * shape->x.output,
         .columns = filters,
         .c_stride = shape->filters,
@@ -70,7 +71,6 @@ static int64_t describe_product(const heft_site *site, conv_state *state)
         .taps = {shape->y.taps, shape->x.taps},
         .tap_strides = {heft_min(shape->y.dilation, state->height) * state->width * shape->channels,
                         heft_min(shape->x.dilation, state->width) * shape->channels},
-        .is_bf16 = site->narrows,
         .rounds_a = site->narrows && state->staged_floats == 0,
         .b_packed = true,
         .batch_rank = 1,
@@ -188,7 +188,7 @@ static void stage_line(void *argument, int64_t index, int worker)
     staging *job = argument;
     const conv_state *state = job->state;
     const heft_conv_shape *shape = &state->shape;
-    const bool rounds = state->product.is_bf16;
+    const bool rounds = state->product.format == &HEFT_SIMD(bf16);
     int64_t y = index % state->height - shape->y.pad_before;
     int64_t first = heft_min(shape->x.pad_before, state->width);
     int64_t count =
@@ -262,7 +262,7 @@ static heft_matrix_stack stack_of(const heft_site *site, const heft_array *filte
 {
     const heft_conv_params *params = site->call.params;
     heft_matrix_stack stack = HEFT_SIMD(filter_stack)(filter, params->groups);
-    stack.is_bf16 = site->narrows;
+    stack.format = heft_float_format(site->narrows);
     return stack;
 }
 

@@ -102,7 +102,7 @@ static void mix_line(const mixing *conv, heft_strip line, float *rounded)
     heft_row_map map = heft_evenly_spaced_rows(depth);
     heft_row_piece span = {0, depth};
     heft_strip strip = {.a = conv->is_bf16 ? rounded : line.a,
-                        .reading = conv->is_bf16 ? READ_PAIRS : READ_IN_PLACE,
+                        .format = heft_float_format(conv->is_bf16),
                         .map = &map,
                         .rows = line.rows,
                         .spans = &span,
@@ -256,7 +256,7 @@ static heft_status prepare(heft_site *site, heft_weights *weights)
         if (!filter)
             continue;
         heft_matrix_stack stack = HEFT_SIMD(filter_stack)(filter, 1);
-        stack.is_bf16 = site->narrows && part != HEFT_DEPTHWISE;
+        stack.format = heft_float_format(site->narrows && part != HEFT_DEPTHWISE);
         int width = part == HEFT_DEPTHWISE ? VEC_WIDTH : HEFT_SIMD(panel_width)(filter->dims[0], 0);
         heft_site one = *site;
         HEFT_TRY(

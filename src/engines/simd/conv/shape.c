@@ -1,5 +1,7 @@
 #include "engines/simd/conv/shape.h"
 
+#include "engines/simd/gemm/format.h"
+
 heft_conv_shape HEFT_SIMD(conv_shape)(const heft_call *call)
 {
     static const heft_window_axis single = {
@@ -91,6 +93,7 @@ heft_matrix_stack HEFT_SIMD(filter_stack)(const heft_array *filter, int64_t grou
         .group_stride = columns * w.strides[0],
         .taps = {w.dims[2], w.dims[3]},
         .tap_strides = {w.strides[2], w.strides[3]},
+        .format = &HEFT_SIMD(f32),
     };
 }
 

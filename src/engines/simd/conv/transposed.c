@@ -33,6 +33,7 @@ static void describe(const heft_site *site, transpose_state *state)
     state->shape = shape;
     state->threads = HEFT_SIMD(threads_for)(site, collecting_us(&shape));
     state->product = (heft_product){
+        .format = &HEFT_SIMD(f32),
         .rows = shape.images * shape.y.input * shape.x.input,
         .columns = columns,
         .c_stride = shape.groups * columns,
@@ -181,6 +182,7 @@ static heft_status prepare_product(heft_site *site, heft_weights *weights,
         .groups = state->shape.groups,
         .group_stride = product->tap_depth * product->columns,
         .taps = {1, 1},
+        .format = &HEFT_SIMD(f32),
     };
     heft_status status = HEFT_SIMD(prepare_panels)(site, weights, "simd.transposed_filter_panels",
                                                    filter, &stack, product->blocking.panel_width);

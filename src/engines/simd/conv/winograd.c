@@ -138,7 +138,7 @@ static void multiply_positions(const heft_site *site, const heft_patch_block *at
         .rows = at->count,
         .spans = &span,
         .span_count = 1,
-        .reading = site->narrows ? READ_PAIRS : READ_IN_PLACE,
+        .format = heft_float_format(site->narrows),
         .b_stride = width,
         .columns = (int)width,
         .c_stride = state->product_row,

@@ -2,7 +2,7 @@
  * or is large enough for the transforms to come near overflowing. */
 #include "engines/simd/conv/winograd_outliers.h"
 
-#include "engines/simd/gemm/tile.h"
+#include "engines/simd/gemm/strip.h"
 
 /* A pixel is an outlier if it has this much more energy than some window of its patch. Short of
  * that, it adds less than about 1e-4 of a typical result to that window's. */

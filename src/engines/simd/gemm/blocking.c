@@ -1,4 +1,5 @@
-/* How a product is cut up, and what it will cost. */
+/* How the driver cuts a product up, and what it will cost. */
+#include <assert.h>
 #include <stdlib.h>
 
 #include "engines/simd/gemm/product.h"
@@ -12,11 +13,9 @@ static const double least_thread_us = 2.5;
 static const double least_task_us = 2;
 
 enum {
-    LEAST_PACKED_USES = 3, /* panels that a thread must multiply a block of A by, to repay a copy */
-    LEAST_PACKED_DEPTH = 128,
-    LEAST_PACKED_ROWS = 48,
-    WHOLE_TILES = 24,    /* rows that tiles of every height divide */
-    MAX_BLOCK_ROWS = 512 /* beyond this, a block's results leave the cache for nothing */
+    LEAST_COPIED_ROWS = 48, /* that are worth a block of their own, to spare a second copy */
+    WHOLE_TILES = 24,       /* rows that tiles of every height divide */
+    MAX_BLOCK_ROWS = 512    /* more would only push a block's results out of the cache */
 };
 
 double HEFT_SIMD(arithmetic_us)(double fmas, double weight_bytes)
@@ -40,10 +39,13 @@ static double serial_us(const heft_product *product)
     double rows = (double)product->rows;
     double depth = (double)heft_product_depth(product);
     double vectors = (double)heft_ceil_div(product->columns, VEC_WIDTH);
-    double b_bytes = depth * vectors * sizeof(vec);
+    const heft_format *format = product->format;
+    double fmas = depth * vectors * (rows * heft_step_cost(format) + format->expanding_cost);
+    double b_bytes = depth * vectors * VEC_WIDTH * format->step_bytes;
     double c_bytes = rows * (double)product->columns * sizeof(float);
-    double rounded_bytes = product->is_bf16 ? rows * (double)product->tap_depth * sizeof(float) : 0;
-    return batches * (HEFT_SIMD(arithmetic_us)(rows * depth * vectors, b_bytes) +
+    double rounded_bytes =
+        format == &HEFT_SIMD(bf16) ? rows * (double)product->tap_depth * sizeof(float) : 0;
+    return batches * (HEFT_SIMD(arithmetic_us)(fmas, b_bytes) +
                       (c_bytes + rounded_bytes) / cache_bytes_per_us);
 }
 
@@ -64,7 +66,14 @@ static int64_t choose_pass_depth(const heft_product *product, int asked, int64_t
         limit = depth; /* B is read only once */
     int64_t part = even_part(depth, asked > 0 ? asked : limit, VEC_WIDTH);
     /* A pass may start in the middle of a tap. */
-    return heft_min(part, (PRODUCT_MAX_SPANS - 1) * product->tap_depth);
+    part = heft_min(part, (PRODUCT_MAX_SPANS - 1) * product->tap_depth);
+    return product->format->pass_depth ? product->format->pass_depth(product, part) : part;
+}
+
+int64_t HEFT_SIMD(whole_depth)(const heft_product *product, int64_t suggested)
+{
+    (void)suggested;
+    return heft_product_depth(product);
 }
 
 static int64_t row_limit(const heft_product *product, int64_t cache_floats)
@@ -93,46 +102,17 @@ static void choose_columns(heft_product *product, double total_us)
     blocking->column_blocks = heft_ceil_div(panels, together);
 }
 
-static bool has_one_span(const heft_product *product)
-{
-    return product->taps[0] * product->taps[1] == 1;
-}
-
-static bool can_pack_a(const heft_product *product)
-{
-    const heft_blocking *blocking = &product->blocking;
-    return product->may_pack_a && !product->is_bf16 && product->b_packed && has_one_span(product) &&
-           product->tap_depth % TILE_QUAD == 0 && blocking->pass_depth >= LEAST_PACKED_DEPTH &&
-           blocking->panel_width == TILE_MAX_COLUMNS;
-}
-
-static bool repays_packing_a(const heft_product *product)
-{
-    const heft_blocking *blocking = &product->blocking;
-    int64_t panels = heft_ceil_div(product->columns, blocking->panel_width);
-    int64_t blocks = heft_product_batches(product) * blocking->row_blocks;
-    int64_t uses = heft_min(panels, panels * blocks / blocking->threads);
-    return uses >= LEAST_PACKED_USES && blocking->block_rows >= LEAST_PACKED_ROWS;
-}
-
-/* This decides the order of summing, so it must not look at the threads. */
-static bool streams_b(const heft_product *product, int64_t cache_floats)
-{
-    /* With narrow vectors, several rows wait for arithmetic and not for memory. */
-    int most_rows = VEC_WIDTH >= 16 ? heft_tile_rows(TILE_MAX_VECTORS) : 1;
-    return product->b_packed && !product->is_bf16 && has_one_span(product) &&
-           product->rows <= most_rows && product->tap_depth * product->columns > cache_floats / 2;
-}
-
 static void choose_rows(heft_product *product, int asked, int64_t cache_floats)
 {
     heft_blocking *blocking = &product->blocking;
-    int64_t limit = asked > 0 ? asked : row_limit(product, cache_floats);
+    const heft_format *format = product->format;
+    int64_t usual = heft_max(row_limit(product, cache_floats), format->least_block_rows);
+    int64_t limit = asked > 0 ? asked : usual;
     int64_t blocks = heft_ceil_div(product->rows, limit);
-    /* A thread with rows of its own packs no others, and finds them where it left them. */
+    /* If each thread has blocks of its own, no row is copied twice. */
     int64_t unshared = heft_round_up(blocks, blocking->threads);
-    bool copies_rows = can_pack_a(product) || product->rounds_a;
-    if (asked <= 0 && copies_rows && product->rows / unshared >= LEAST_PACKED_ROWS)
+    bool copies_rows = format->copies_rows && format->copies_rows(product);
+    if (asked <= 0 && copies_rows && product->rows / unshared >= LEAST_COPIED_ROWS)
         blocks = unshared;
     int64_t others =
         heft_product_batches(product) * heft_ceil_div(product->columns, blocking->panel_width);
@@ -145,12 +125,14 @@ static void choose_rows(heft_product *product, int asked, int64_t cache_floats)
 
 int64_t HEFT_SIMD(block_product)(heft_product *product, const heft_site *site)
 {
+    assert(product->b_packed || product->format == &HEFT_SIMD(f32));
     const int *knobs = site->tuning.knobs;
     int64_t cache_floats = (int64_t)(heft_cpu_info()->l2_bytes / sizeof(float));
     double total_us = serial_us(product);
     heft_blocking *blocking = &product->blocking;
     blocking->threads = HEFT_SIMD(threads_for)(site, total_us);
-    blocking->panel_width = HEFT_SIMD(panel_width)(product->columns, knobs[PRODUCT_KNOB_VECTORS]);
+    blocking->panel_width =
+        heft_panel_width(product->format, product->columns, knobs[PRODUCT_KNOB_VECTORS]);
     blocking->pass_depth = choose_pass_depth(product, knobs[PRODUCT_KNOB_DEPTH], cache_floats);
     /* Threads divide the larger of A and B between them, and each reads all of the other. */
     blocking->b_stays_cached = product->b_packed && product->rows > product->columns &&
@@ -158,13 +140,11 @@ int64_t HEFT_SIMD(block_product)(heft_product *product, const heft_site *site)
     blocking->c_is_large = product->rows * product->c_stride > cache_floats / 2;
     choose_rows(product, knobs[PRODUCT_KNOB_ROWS], cache_floats);
     choose_columns(product, total_us);
-    blocking->streams_b = streams_b(product, cache_floats);
-    blocking->packs_a = can_pack_a(product) && repays_packing_a(product);
-    if (product->rounds_a)
-        return blocking->threads * blocking->block_rows * heft_rounded_stride(blocking);
-    if (blocking->packs_a)
-        return blocking->threads * heft_packed_block_size(blocking);
-    return product->b_packed ? 0 : blocking->threads * blocking->pass_depth * blocking->panel_width;
+    blocking->reading = READ_IN_PLACE;
+    blocking->worker_floats = 0;
+    if (product->format->plan)
+        product->format->plan(product);
+    return blocking->threads * blocking->worker_floats;
 }
 
 double HEFT_SIMD(estimate_product)(const heft_product *product)

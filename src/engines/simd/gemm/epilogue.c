@@ -71,11 +71,10 @@ void HEFT_SIMD(bind_epilogue)(const heft_epilogue_args *finish, float *memory,
 void HEFT_SIMD(fetch_residual)(const heft_epilogue_args *finish, const heft_sum_block *block)
 {
     const int64_t size = finish->residual_levels.type ? 1 : sizeof(float);
-    const int64_t cache_line = 64;
     for (int64_t row = block->row; finish->residual && row < block->row + block->rows; row++) {
         const char *from =
             (const char *)finish->residual + (row * finish->stride + block->column) * size;
-        for (int64_t i = 0; i < block->columns * size; i += cache_line)
+        for (int64_t i = 0; i < block->columns * size; i += VEC_LINE_BYTES)
             vec_prefetch_l2(from + i);
     }
 }
@@ -86,64 +85,35 @@ typedef struct destination {
     int64_t stride; /* in bytes */
 } destination;
 
-/* A finisher's numbers as vectors. Being a copy, no store of bytes can alias it. */
-typedef struct stages {
-    heft_epilogue_form form;
-    const void *residual;
-    const float *row_factors;
-    int64_t stride;
-    vec middle_low;
-    vec middle_high;
-    vec middle_factor;
-    vec residual_factor;
-    vec residual_addend;
-    vec low;
-    vec high;
-} stages;
-
-VEC_INLINE stages stages_of(heft_epilogue_form form, const heft_bound_epilogue *self)
+/* The stages for some vectors from `column` on. */
+VEC_INLINE heft_epilogue_stages stages_of(heft_epilogue_form form, int vectors,
+                                          const heft_bound_epilogue *self, int64_t column,
+                                          int64_t last_lanes)
 {
-    return (stages){
+    const int64_t residual_size = form.level_residual ? 1 : sizeof(float);
+    heft_epilogue_stages by = {
         .form = form,
-        .residual = self->given.residual,
+        .scales = true,
+        .clips = true,
+        .last_lanes = last_lanes,
         .row_factors = self->given.row_factors,
+        .middle_low = self->middle_low,
+        .middle_high = self->middle_high,
+        .middle_factor = self->middle_factor,
         .stride = self->given.stride,
-        .middle_low = vec_broadcast(self->middle_low),
-        .middle_high = vec_broadcast(self->middle_high),
-        .middle_factor = vec_broadcast(self->middle_factor),
-        .residual_factor = vec_broadcast(self->residual_factor),
-        .residual_addend = vec_broadcast(self->residual_addend),
-        .low = vec_broadcast(self->low),
-        .high = vec_broadcast(self->high),
+        .residual_factor = self->residual_factor,
+        .residual_addend = self->residual_addend,
+        .low = self->low,
+        .high = self->high,
     };
-}
-
-/* Where one vector of sums belongs, and what its columns are scaled by. */
-typedef struct place {
-    int64_t column;
-    int64_t left;
-    vec factor;
-    vec addend;
-} place;
-
-VEC_INLINE vec finish_sums(const stages *by, const int32_t *sums, int64_t row, place at)
-{
-    const heft_epilogue_form form = by->form;
-    const int64_t index = row * by->stride + at.column;
-    vec v = form.float_sums ? (vec)ivec_load(sums) : vec_from_ints(ivec_load(sums));
-    v = vec_fma(v, form.row_factors ? at.factor * by->row_factors[row] : at.factor, at.addend);
-    if (form.middle)
-        v = vec_round(vec_saturate(v, by->middle_low, by->middle_high)) * by->middle_factor;
-    if (form.float_residual) {
-        vec residual = vec_load_up_to((const float *)by->residual + index, at.left);
-        v = vec_fma(residual, by->residual_factor, v);
+    if (form.float_residual || form.level_residual)
+        by.residual = (const char *)self->given.residual + column * residual_size;
+    VEC_UNROLL
+    for (int v = 0; v < vectors; v++) {
+        by.factors[v] = vec_load(self->factors + column + v * VEC_WIDTH);
+        by.addends[v] = vec_load(self->addends + column + v * VEC_WIDTH);
     }
-    if (form.level_residual) {
-        ivec levels = ivec_load_bytes((const uint8_t *)by->residual + index, at.left);
-        levels = form.signed_residual ? levels ^ heft_sign_flip(HEFT_INT8) : levels;
-        v = vec_fma(vec_from_ints(levels) + by->residual_addend, by->residual_factor, v);
-    }
-    return form.to_levels ? vec_saturate(v, by->low, by->high) : vec_clip(v, by->low, by->high);
+    return by;
 }
 
 /* Takes some vectors of each row, from column `first` of the block, with `left` columns to go. */
@@ -151,24 +121,19 @@ VEC_INLINE void finish_columns(heft_epilogue_form form, int vectors,
                                const heft_bound_epilogue *self, const heft_sum_block *block,
                                destination to, int64_t first, int64_t left)
 {
-    const stages by = stages_of(form, self);
+    const heft_epilogue_stages by = stages_of(form, vectors, self, block->column + first, left);
     const heft_levels levels = self->given.output_levels;
     const int64_t sum_stride = block->stride;
-    place places[BYTE_VECTORS];
-    VEC_UNROLL
-    for (int v = 0; v < vectors; v++) {
-        int64_t column = block->column + first + v * VEC_WIDTH;
-        places[v] = (place){column, left, vec_load(self->factors + column),
-                            vec_load(self->addends + column)};
-    }
-
     const int32_t *sums = (const int32_t *)block->sums + first;
     to.data += first * (form.to_levels ? 1 : (int64_t)sizeof(float));
     for (int64_t row = block->row, end = row + block->rows; row < end; row++) {
-        vec results[BYTE_VECTORS];
+        heft_sum_row results;
         VEC_UNROLL
-        for (int v = 0; v < vectors; v++)
-            results[v] = finish_sums(&by, sums + v * VEC_WIDTH, row, places[v]);
+        for (int v = 0; v < vectors; v++) {
+            ivec bits = ivec_load(sums + v * VEC_WIDTH);
+            results[v] = form.float_sums ? (vec)bits : vec_from_ints(bits);
+        }
+        heft_apply_epilogue(&by, row, 1, vectors, &results);
         if (form.to_levels)
             store_steps(levels, (uint8_t *)to.data, results, vectors, left);
         else
@@ -178,7 +143,7 @@ VEC_INLINE void finish_columns(heft_epilogue_form form, int vectors,
     }
 }
 
-/* The common forms get loops of their own. False unless the finisher has this one. */
+/* The common forms get loops of their own. False unless the epilogue has this one. */
 VEC_INLINE bool finish_as(heft_epilogue_form form, const heft_bound_epilogue *self,
                           const heft_sum_block *block, destination to)
 {

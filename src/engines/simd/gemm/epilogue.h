@@ -1,4 +1,13 @@
-/* What products and convolutions do to their sums: activation(alpha * sum + bias + residual). */
+/* The epilogue: what products and convolutions do to their sums, in this order.
+ *
+ *   1. Multiply by the factors of the product, the column and the row, and add the bias.
+ *   2. Round to the levels of a quantised tensor that was fused away, the *middle*.
+ *   3. Add the residual, which is floats or levels.
+ *   4. Apply the activation.
+ *   5. Store floats, or round to the output's levels.
+ *
+ * heft_apply_epilogue has the arithmetic for every format. Tiles of floats call it on sums that are
+ * still in registers. Kernels of integers store a block of sums, and finish_block then calls it. */
 #ifndef HEFT_ENGINES_SIMD_GEMM_EPILOGUE_H
 #define HEFT_ENGINES_SIMD_GEMM_EPILOGUE_H
 
@@ -29,7 +38,7 @@ static inline heft_epilogue heft_epilogue_make(float alpha, heft_activation acti
     return (heft_epilogue){alpha, false, -INFINITY, INFINITY, activation};
 }
 
-/* A kernel that rounds its operands has no use for an activation's last digits. */
+/* A kernel that rounds its operands uses the faster, rough activations. */
 static inline heft_epilogue heft_epilogue_for(const heft_site *site, float alpha,
                                               heft_activation activation)
 {
@@ -68,7 +77,107 @@ static inline const float *heft_addend_at(const float *addend, int64_t offset)
     return addend ? addend + offset : NULL;
 }
 
-/* A sum is multiplied by the factor, its column's and its row's. */
+/* ---- The arithmetic ---- */
+
+/* Which of the optional stages there are. Where a field is a constant, the compiler keeps only the
+ * code that it asks for. */
+typedef struct heft_epilogue_form {
+    bool float_sums; /* in a block; otherwise they are int32 */
+    bool row_factors;
+    bool middle;
+    bool float_residual;
+    bool level_residual;
+    bool signed_residual;
+    bool to_levels;
+} heft_epilogue_form;
+
+/* Neighbouring vectors of one row. */
+typedef vec heft_sum_row[BYTE_VECTORS];
+
+/* An epilogue for a few vectors of columns. It is a local copy, so that no store can alias it. */
+typedef struct heft_epilogue_stages {
+    heft_epilogue_form form;
+    bool scales;
+    bool clips;
+    int64_t last_lanes; /* only the last vector may be partial */
+    heft_sum_row factors;
+    heft_sum_row addends;
+    const float *row_factors;
+    float middle_low;
+    float middle_high;
+    float middle_factor;
+    const void *residual; /* at row 0 of the first column */
+    int64_t stride;
+    float residual_factor;
+    float residual_addend;
+    float low;
+    float high;
+} heft_epilogue_stages;
+
+VEC_INLINE int64_t heft_lanes_of(const heft_epilogue_stages *by, int vectors, int v)
+{
+    return v < vectors - 1 ? VEC_WIDTH : by->last_lanes;
+}
+
+VEC_INLINE vec heft_load_residual(const heft_epilogue_stages *by, int64_t index, int64_t lanes)
+{
+    if (!by->form.level_residual)
+        return vec_load_up_to((const float *)by->residual + index, lanes);
+    ivec levels = ivec_load_bytes((const uint8_t *)by->residual + index, lanes);
+    levels = by->form.signed_residual ? levels ^ heft_sign_flip(HEFT_INT8) : levels;
+    return vec_from_ints(levels) + by->residual_addend;
+}
+
+/* Stages 1 to 3 and the clipping, in place, for `rows` rows from `row` on. Each stage is one branch
+ * for the whole tile. */
+VEC_INLINE void heft_apply_epilogue(const heft_epilogue_stages *by, int64_t row, int rows,
+                                    int vectors, heft_sum_row *sums)
+{
+    const heft_epilogue_form form = by->form;
+    if (by->scales) {
+        VEC_UNROLL
+        for (int i = 0; i < rows * vectors; i++) {
+            const int r = i / vectors;
+            const int v = i % vectors;
+            vec factor = by->factors[v];
+            if (form.row_factors)
+                factor *= by->row_factors[row + r];
+            sums[r][v] = vec_fma(sums[r][v], factor, by->addends[v]);
+        }
+    }
+    if (form.middle) {
+        VEC_UNROLL
+        for (int i = 0; i < rows * vectors; i++) {
+            vec *sum = &sums[i / vectors][i % vectors];
+            *sum =
+                vec_saturate(*sum, vec_broadcast(by->middle_low), vec_broadcast(by->middle_high));
+            *sum = vec_round(*sum) * by->middle_factor;
+        }
+    }
+    if (form.float_residual || form.level_residual) {
+        VEC_UNROLL
+        for (int i = 0; i < rows * vectors; i++) {
+            const int r = i / vectors;
+            const int v = i % vectors;
+            vec residual = heft_load_residual(by, (row + r) * by->stride + v * VEC_WIDTH,
+                                              heft_lanes_of(by, vectors, v));
+            sums[r][v] = vec_fma(residual, vec_broadcast(by->residual_factor), sums[r][v]);
+        }
+    }
+    if (by->clips) {
+        const vec low = vec_broadcast(by->low);
+        const vec high = vec_broadcast(by->high);
+        VEC_UNROLL
+        for (int i = 0; i < rows * vectors; i++) {
+            vec *sum = &sums[i / vectors][i % vectors];
+            *sum = form.to_levels ? vec_saturate(*sum, low, high) : vec_clip(*sum, low, high);
+        }
+    }
+}
+
+/* ---- Blocks of sums in memory ---- */
+
+/* An epilogue with all of its operands; see ops/quantized/integer_product.h. */
 typedef struct heft_epilogue_args {
     bool sums_are_floats;
     float factor;
@@ -84,18 +193,8 @@ typedef struct heft_epilogue_args {
     int64_t stride; /* of the output and the residual: the number of columns */
 } heft_epilogue_args;
 
-/* Which stages there are. */
-typedef struct heft_epilogue_form {
-    bool float_sums;
-    bool row_factors;
-    bool middle;
-    bool float_residual;
-    bool level_residual;
-    bool signed_residual;
-    bool to_levels;
-} heft_epilogue_form;
-
-/* That, made ready for one run, with all numbers counted in the unit of what is stored. */
+/* An epilogue that is ready for one run. Its numbers are counted in the unit of the output, which
+ * for levels is their scale. */
 typedef struct heft_bound_epilogue {
     heft_epilogue_args given;
     heft_epilogue_form form;
@@ -110,7 +209,7 @@ typedef struct heft_bound_epilogue {
     float high;
 } heft_bound_epilogue;
 
-/* In floats. */
+/* The floats of memory that bind_epilogue needs. */
 static inline int64_t heft_epilogue_memory(int64_t columns)
 {
     return 2 * (heft_round_up(columns, VEC_WIDTH) + VEC_WIDTH);

@@ -1,8 +1,8 @@
 /* MatMul and heft.MatMul. A constant matrix B is packed once; any other B is read where it lies. */
 #include "ops/linalg/matmul.h"
 
+#include "engines/simd/gemm/exact_formats.h"
 #include "engines/simd/gemm/formats/bf16.h"
-#include "engines/simd/gemm/product.h"
 #include "graph/walk.h"
 
 /* B's last matrix. A vector is one column. */
@@ -58,12 +58,13 @@ static void describe_batch(const heft_call *call, heft_product *product)
 }
 
 /* Returns the floats of scratch that the product needs. */
-static int64_t describe(const heft_site *site, heft_product *product)
+static int64_t describe(const heft_site *site, const heft_format *format, heft_product *product)
 {
     const heft_matmul_params *params = site->call.params;
     const heft_array *a = site->call.inputs[HEFT_MATMUL_A];
     heft_matrix b = matrix_of(site->call.inputs[HEFT_MATMUL_B]);
     *product = (heft_product){
+        .format = format,
         .rows = a->rank > 1 ? a->dims[a->rank - 2] : 1,
         .columns = b.columns,
         .c_stride = b.columns,
@@ -72,7 +73,6 @@ static int64_t describe(const heft_site *site, heft_product *product)
         .tap_depth = heft_places(site->narrows, b.depth),
         .taps = {1, 1},
         .may_pack_a = true,
-        .is_bf16 = site->narrows,
         .rounds_a = site->narrows,
         .b_packed = packs_b(site),
         .b_depth_stride = b.depth_stride,
@@ -102,14 +102,14 @@ static heft_layout input_layout(const heft_site *site, int input)
 static double estimate(const heft_site *site)
 {
     heft_product product;
-    describe(site, &product);
+    describe(site, heft_float_format(site->narrows), &product);
     return HEFT_SIMD(estimate_product)(&product);
 }
 
 static int list_tunings(const heft_site *site, heft_tuning tunings[HEFT_MAX_TUNINGS])
 {
     heft_product product;
-    describe(site, &product);
+    describe(site, heft_float_format(site->narrows), &product);
     return HEFT_SIMD(product_tunings)(&product, tunings);
 }
 
@@ -118,8 +118,12 @@ static heft_status prepare(heft_site *site, heft_weights *weights)
     if (!packs_b(site))
         return HEFT_OK;
     const heft_array *b = heft_constant_input(site, HEFT_MATMUL_B);
-    heft_matrix_stack stack = {
-        .first = matrix_of(b), .groups = 1, .taps = {1, 1}, .is_bf16 = site->narrows};
+    heft_matrix_stack stack = {.first = matrix_of(b),
+                               .groups = 1,
+                               .taps = {1, 1},
+                               .format = heft_float_format(site->narrows)};
+    if (!site->narrows)
+        return HEFT_SIMD(prepare_exact_panels)(site, weights, "simd.matrix_panels", b, stack);
     int vectors = site->tuning.knobs[PRODUCT_KNOB_VECTORS];
     int width = HEFT_SIMD(panel_width)(stack.first.columns, vectors);
     return HEFT_SIMD(prepare_panels)(site, weights, "simd.matrix_panels", b, &stack, width);
@@ -127,7 +131,8 @@ static heft_status prepare(heft_site *site, heft_weights *weights)
 
 static heft_status bind(heft_site *site)
 {
-    site->scratch_bytes = (size_t)describe(site, site->state) * sizeof(float);
+    const heft_format *format = site->narrows ? &HEFT_SIMD(bf16) : HEFT_SIMD(exact_format)(site);
+    site->scratch_bytes = (size_t)describe(site, format, site->state) * sizeof(float);
     return HEFT_OK;
 }
 

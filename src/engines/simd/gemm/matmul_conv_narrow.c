@@ -214,7 +214,7 @@ static heft_status run_conv(const heft_site *site)
         return HEFT_OK;
     }
     for (int group = 0; group <= MAGNITUDE_NOT_FINITE; group++) {
-        if (memchr(groups, group, (size_t)dots->outline.rows)) {
+        if (memchr(groups, group, (size_t)dots->product.rows)) {
             input.levels = levels_up_to(site, &input, (uint8_t)group);
             multiply(site, &input, groups);
         }

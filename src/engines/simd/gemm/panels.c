@@ -1,10 +1,10 @@
 #include "engines/simd/gemm/panels.h"
 
-#include "engines/simd/gemm/formats/bf16.h"
-#include "engines/simd/gemm/tile.h"
+#include <assert.h>
+
+#include "engines/simd/gemm/format.h"
 
 enum {
-    DEPTH_CHUNK = 32,          /* rows whose taps are packed together, while they are in cache */
     UNPACKED_ROWS = 8,         /* few enough to stay in cache, even a power of two apart */
     FLOATS_A_THREAD = 16 << 10 /* less packing than this is not worth sharing */
 };
@@ -80,14 +80,25 @@ void HEFT_SIMD(pack_panel)(const heft_matrix *from, float *to)
     }
 }
 
-static int64_t stack_depth(const heft_matrix_stack *stack)
+void HEFT_SIMD(pack_rows)(const heft_matrix_stack *stack, heft_matrix columns, int64_t first,
+                          int64_t count, float *to)
 {
-    return stack->taps[0] * heft_places(stack->is_bf16, stack->taps[1] * stack->first.depth);
+    assert(first + count <= heft_stack_depth(stack));
+    const int64_t width = heft_round_up(columns.columns, VEC_WIDTH);
+    for (int64_t k = first; k < first + count;) {
+        heft_matrix from = heft_submatrix(heft_stack_tap(stack, columns, k / columns.depth),
+                                          k % columns.depth, first + count - k, 0, width);
+        HEFT_SIMD(pack_panel)(&from, to + (k - first) * width);
+        k += from.depth;
+    }
 }
+
+/* ---- Stacks ---- */
 
 int64_t HEFT_SIMD(packed_size)(const heft_matrix_stack *stack)
 {
-    return stack->groups * stack_depth(stack) * heft_round_up(stack->first.columns, VEC_WIDTH);
+    int64_t padded_columns = heft_round_up(stack->first.columns, VEC_WIDTH);
+    return stack->groups * padded_columns * stack->format->column_words(stack);
 }
 
 typedef struct packing_job {
@@ -97,55 +108,8 @@ typedef struct packing_job {
     float *packed;
 } packing_job;
 
-static int64_t tap_offset(const heft_matrix_stack *stack, int64_t tap)
-{
-    return tap / stack->taps[1] * stack->tap_strides[0] +
-           tap % stack->taps[1] * stack->tap_strides[1];
-}
-
-/* These two take the columns of one panel. */
-static void pack_floats(const heft_matrix_stack *stack, heft_matrix first, int64_t width, float *to)
-{
-    for (int64_t k = 0; k < first.depth; k += DEPTH_CHUNK) {
-        heft_matrix chunk = heft_submatrix(first, k, DEPTH_CHUNK, 0, width);
-        for (int64_t tap = 0; tap < stack->taps[0] * stack->taps[1]; tap++) {
-            heft_matrix from = heft_matrix_moved(chunk, tap_offset(stack, tap));
-            HEFT_SIMD(pack_panel)(&from, to + (tap * first.depth + k) * width);
-        }
-    }
-}
-
-static void pack_pairs(const heft_matrix_stack *stack, heft_matrix first, int64_t width, float *to)
-{
-    float rows[DEPTH_CHUNK * TILE_MAX_COLUMNS];
-    const int64_t line_depth = stack->taps[1] * first.depth;
-    for (int64_t line = 0; line < stack->taps[0]; line++) {
-        int64_t held = 0;
-        for (int64_t done = 0; done < line_depth;) {
-            int64_t offset =
-                line * stack->tap_strides[0] + done / first.depth * stack->tap_strides[1];
-            heft_matrix from = heft_submatrix(heft_matrix_moved(first, offset), done % first.depth,
-                                              DEPTH_CHUNK - held, 0, width);
-            HEFT_SIMD(pack_panel)(&from, rows + held * width);
-            held += from.depth;
-            done += from.depth;
-            if (held < DEPTH_CHUNK && done < line_depth)
-                continue;
-            HEFT_SIMD(pair_rows)((heft_rounding){rows, width, to, width, held, width});
-            to += heft_places(true, held) * width;
-            held = 0;
-        }
-    }
-}
-
-/* One of a stack's panels. */
-typedef struct panel {
-    heft_matrix first; /* its columns of the first tap */
-    int64_t width;
-    float *data;
-} panel;
-
-static panel find_panel(const packing_job *job, int64_t index)
+/* Gives one of the job's panels, and its columns of the first tap. */
+static heft_panel find_panel(const packing_job *job, int64_t index, heft_matrix *columns)
 {
     const heft_matrix_stack *stack = &job->stack;
     int64_t padded_columns = heft_round_up(stack->first.columns, VEC_WIDTH);
@@ -154,8 +118,9 @@ static panel find_panel(const packing_job *job, int64_t index)
     int64_t column = index % panels * job->width;
     int64_t width = heft_min(job->width, padded_columns - column);
     heft_matrix first = heft_matrix_moved(stack->first, group * stack->group_stride);
-    return (panel){heft_submatrix(first, 0, first.depth, column, width), width,
-                   job->packed + (group * padded_columns + column) * stack_depth(stack)};
+    *columns = heft_submatrix(first, 0, first.depth, column, width);
+    int64_t offset = (group * padded_columns + column) * stack->format->column_words(stack);
+    return (heft_panel){job->packed + offset, width, heft_stack_depth(stack), column};
 }
 
 static void for_each_panel(packing_job *job, heft_loop_body *task)
@@ -171,11 +136,9 @@ static void pack_one_panel(void *argument, int64_t index, int worker)
 {
     (void)worker;
     const packing_job *job = argument;
-    panel to = find_panel(job, index);
-    if (job->stack.is_bf16)
-        pack_pairs(&job->stack, to.first, to.width, to.data);
-    else
-        pack_floats(&job->stack, to.first, to.width, to.data);
+    heft_matrix columns;
+    heft_panel to = find_panel(job, index, &columns);
+    job->stack.format->pack(&job->stack, columns, to);
 }
 
 void HEFT_SIMD(pack_stack)(const heft_matrix_stack *stack, int width, heft_share share, float *to)
@@ -196,13 +159,19 @@ static void unpack_one_panel(void *argument, int64_t index, int worker)
 {
     (void)worker;
     const packing_job *job = argument;
-    const heft_matrix_stack *stack = &job->stack;
-    panel from = find_panel(job, index);
-    for (int64_t k = 0; k < from.first.depth; k += UNPACKED_ROWS) {
-        heft_matrix chunk = heft_submatrix(from.first, k, UNPACKED_ROWS, 0, from.width);
-        for (int64_t tap = 0; tap < stack->taps[0] * stack->taps[1]; tap++)
-            unpack_rows(from.data + (tap * from.first.depth + k) * from.width, from.width,
-                        heft_matrix_moved(chunk, tap_offset(stack, tap)));
+    heft_matrix columns;
+    const heft_panel from = find_panel(job, index, &columns);
+    float rows[PANEL_CHUNK * TILE_MAX_COLUMNS];
+    for (int64_t first = 0; first < from.depth; first += PANEL_CHUNK) {
+        const int64_t end = heft_min(first + PANEL_CHUNK, from.depth);
+        job->stack.format->expand(&from, first, end - first, rows);
+        for (int64_t k = first; k < end;) {
+            heft_matrix tap = heft_stack_tap(&job->stack, columns, k / columns.depth);
+            heft_matrix to = heft_submatrix(tap, k % columns.depth,
+                                            heft_min(end - k, UNPACKED_ROWS), 0, from.width);
+            unpack_rows(rows + (k - first) * from.width, from.width, to);
+            k += to.depth;
+        }
     }
 }
 
@@ -215,10 +184,10 @@ static void restore_stack(const heft_inverse *inverse)
 void HEFT_SIMD(drop_stack)(const heft_site *site, heft_weights *weights, const heft_array *source,
                            const heft_matrix_stack *stack, int width, const void *packed)
 {
-    int64_t floats = stack->groups * stack_depth(stack) * stack->first.columns;
+    int64_t floats = stack->groups * heft_stack_depth(stack) * stack->first.columns;
     bool is_whole_source = stack->first.data == source->data &&
                            (size_t)floats * sizeof(float) == heft_array_bytes(source);
-    if (stack->is_bf16 || !is_whole_source)
+    if (!stack->format->expand || !is_whole_source)
         return;
     packing_job job = {*stack, width, site->share, (float *)packed};
     heft_drop_original(weights,
@@ -241,7 +210,7 @@ heft_status HEFT_SIMD(prepare_panels)(heft_site *site, heft_weights *weights, co
     heft_packing packing = {
         .source = source,
         .format = name,
-        .numbers = {VEC_WIDTH, width, stack->groups, stack->is_bf16},
+        .numbers = {VEC_WIDTH, width, stack->groups, stack->format->id},
         .bytes = (size_t)HEFT_SIMD(packed_size)(stack) * sizeof(float),
         .fill = fill_panels,
         .argument = &job,

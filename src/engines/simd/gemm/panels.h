@@ -1,9 +1,15 @@
-/* The right-hand matrix of a product, cut into panels of columns. A panel holds its rows one after
- * another, padded with zeros to whole vectors, so that a tile reads it as one stream. */
+/* Packing the right-hand matrix of a product. It is cut into panels of columns, each padded with
+ * zeros to whole vectors and stored as one stream in the order that a tile reads it. This file
+ * finds the panels, shares them among threads and deals with the cache of weights. The bytes within
+ * a panel are up to the format. */
 #ifndef HEFT_ENGINES_SIMD_GEMM_PANELS_H
 #define HEFT_ENGINES_SIMD_GEMM_PANELS_H
 
 #include "engines/simd/simd.h"
+
+enum {
+    PANEL_CHUNK = 48 /* rows that are converted at a time, in a buffer on the stack */
+};
 
 /* Floats with any strides and alignment. */
 typedef struct heft_matrix {
@@ -36,26 +42,53 @@ typedef struct heft_matrix_stack {
     int64_t group_stride;
     int64_t taps[2];
     int64_t tap_strides[2];
-    bool is_bf16; /* packed as bfloat16, with each line of taps padded to whole pairs */
+    const struct heft_format *format;
 } heft_matrix_stack;
+
+/* The rows of each group's matrix. */
+static inline int64_t heft_stack_depth(const heft_matrix_stack *stack)
+{
+    return stack->taps[0] * stack->taps[1] * stack->first.depth;
+}
+
+/* One tap of some of a stack's columns. */
+static inline heft_matrix heft_stack_tap(const heft_matrix_stack *stack, heft_matrix columns,
+                                         int64_t tap)
+{
+    return heft_matrix_moved(columns, tap / stack->taps[1] * stack->tap_strides[0] +
+                                          tap % stack->taps[1] * stack->tap_strides[1]);
+}
+
+/* A packed panel. */
+typedef struct heft_panel {
+    float *data;
+    int64_t width; /* in columns, with the padding */
+    int64_t depth;
+    int64_t column;
+    const void *details; /* what else the format keeps about B, or NULL */
+} heft_panel;
 
 /* The width of every panel but the last, which may be narrower. `vectors` is a knob. */
 int HEFT_SIMD(panel_width)(int64_t columns, int vectors);
 
-/* Copies a matrix as a single panel. */
+/* Copies a matrix as a single panel of floats. */
 void HEFT_SIMD(pack_panel)(const heft_matrix *from, float *to);
+
+/* The same for some rows of some of a stack's columns, counting the rows through all taps. */
+void HEFT_SIMD(pack_rows)(const heft_matrix_stack *stack, heft_matrix columns, int64_t first,
+                          int64_t count, float *to);
 
 /* In floats. */
 int64_t HEFT_SIMD(packed_size)(const heft_matrix_stack *stack);
 
 void HEFT_SIMD(pack_stack)(const heft_matrix_stack *stack, int width, heft_share share, float *to);
 
-/* Drops the constant `source` if the stack shows all of it, and `packed` can give that back. */
+/* Drops the constant `source`, if the stack covers all of it and the format has an inverse. */
 void HEFT_SIMD(drop_stack)(const heft_site *site, heft_weights *weights, const heft_array *source,
                            const heft_matrix_stack *stack, int width, const void *packed);
 
 /* Packs a stack that was made from the constant `source` as site->prepared.packed[0]. The name
- * tells apart the ways of making one. */
+ * says how the stack was made from it. */
 heft_status HEFT_SIMD(prepare_panels)(heft_site *site, heft_weights *weights, const char *name,
                                       const heft_array *source, const heft_matrix_stack *stack,
                                       int width);

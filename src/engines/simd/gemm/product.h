@@ -1,10 +1,15 @@
-/* A batch of matrix products, C = A B, blocked for the cache and shared among threads. MatMul and
- * convolutions describe their operands to it. */
+/* The driver of every matrix product, C = A B. MatMul, the convolutions and the recurrences
+ * describe their operands as a heft_product, and name a format for B (see format.h).
+ *
+ * block_product then cuts the work up for the cache, when a kernel is bound. The depth is cut into
+ * *passes*, and the rows into *blocks*. run_product makes one parallel loop of each pass. A task of
+ * that loop has the format stage a block's rows of A, and multiply them by a few panels of B.
+ *
+ * The order of summing depends on the passes, and never on the blocks or the threads. */
 #ifndef HEFT_ENGINES_SIMD_GEMM_PRODUCT_H
 #define HEFT_ENGINES_SIMD_GEMM_PRODUCT_H
 
-#include "engines/simd/gemm/panels.h"
-#include "engines/simd/gemm/tile.h"
+#include "engines/simd/gemm/format.h"
 
 /* The knobs of every kernel that is a product. */
 enum {
@@ -24,8 +29,6 @@ typedef struct heft_batch_axis {
     int64_t bias;
 } heft_batch_axis;
 
-/* The work is done in passes over part of the depth. In each, a task multiplies a block of rows by
- * a few panels. */
 typedef struct heft_blocking {
     int threads;
     int panel_width;
@@ -36,32 +39,33 @@ typedef struct heft_blocking {
     int64_t column_blocks;
     bool b_stays_cached;
     bool c_is_large;
-    bool streams_b;
-    bool packs_a; /* each thread keeps a copy of its block in the scratch */
+    heft_reading reading;
+    int64_t worker_floats; /* of scratch */
 } heft_blocking;
 
 typedef struct heft_product {
+    const heft_format *format;
     int64_t rows;
     int64_t columns;
     int64_t c_stride;
     heft_epilogue epilogue;
 
-    /* A row of A is a grid of taps, each `tap_depth` contiguous elements. */
+    /* A row of A is a grid of taps, each `tap_depth` contiguous steps. */
     heft_row_map map;
     int64_t tap_depth;
     int64_t taps[2];
     int64_t tap_strides[2];
     bool may_pack_a; /* the caller provides scratch even if B is packed */
 
-    /* B is packed in pairs of bfloat16, and the depth counts those. So does A, unless it is floats
-     * with one tap, of which each thread rounds its own block into the scratch. */
-    bool is_bf16;
+    /* For bf16: A is floats with one tap, and each thread rounds its own block into the scratch.
+     * Otherwise the caller has rounded A. */
     bool rounds_a;
 
-    /* Unless B is in panels, tasks pack what they need of it. */
+    /* Only f32 takes a B that is not packed. Tasks then pack what they need of it. */
     bool b_packed;
     int64_t b_depth_stride;
     int64_t b_column_stride;
+    int64_t b_block_size; /* for q4 and q8: the steps that share a scale */
 
     int batch_rank;
     heft_batch_axis batch[HEFT_MAX_RANK];
@@ -76,7 +80,25 @@ typedef struct heft_operands {
     const float *residual;
     float *c;
     float *scratch;
+    const void *details; /* what else the format needs */
 } heft_operands;
+
+/* A task's rows in one pass, at one panel. */
+typedef struct heft_block {
+    const heft_product *product;
+    const heft_operands *operands;
+    int64_t batch;
+    const float *b; /* of this product of the batch */
+    int64_t start;  /* of the pass, in the depth */
+    int64_t depth;
+    int64_t column;
+    float *scratch; /* the worker's */
+    bool is_staged; /* the scratch holds these rows; a format without `stage` may set it itself */
+
+    /* The rows of A where they lie, and the panel's part of C, with this pass's epilogue. The
+     * format adds B. The first pass takes in the bias and the residual, and the others add to C. */
+    heft_strip strip;
+} heft_block;
 
 static inline int64_t heft_product_depth(const heft_product *product)
 {
@@ -91,16 +113,60 @@ static inline int64_t heft_product_batches(const heft_product *product)
     return batches;
 }
 
-/* Of a rounded block of A. An odd number of vectors apart, its rows share no set of the cache. */
-static inline int64_t heft_rounded_stride(const heft_blocking *blocking)
+/* The block's panel, in a B that has this many words for each column. */
+static inline heft_panel heft_block_panel(const heft_block *block, int64_t column_words)
 {
-    return heft_round_up(blocking->pass_depth, 2 * VEC_WIDTH) + VEC_WIDTH;
+    return (heft_panel){(float *)block->b + block->column * column_words,
+                        heft_round_up(block->strip.columns, VEC_WIDTH),
+                        heft_product_depth(block->product), block->column,
+                        block->operands->details};
 }
 
-/* The floats of scratch for one thread's packed block of A. */
-static inline int64_t heft_packed_block_size(const heft_blocking *blocking)
+/* Whether B is too large to stay in a core's cache from one run to the next. */
+static inline bool heft_is_large_b(int64_t depth, int64_t columns)
 {
-    return heft_round_up(blocking->block_rows * blocking->pass_depth, TILE_MAX_COLUMNS);
+    return depth * columns > (int64_t)(heft_cpu_info()->l2_bytes / sizeof(float)) / 2;
+}
+
+/* A `pass_depth` for formats that cannot add to an earlier pass's results. */
+int64_t HEFT_SIMD(whole_depth)(const heft_product *product, int64_t suggested);
+
+/* The first column and step of the panel that the worker will most likely want next. */
+typedef struct heft_panel_place {
+    int64_t column;
+    int64_t start;
+} heft_panel_place;
+
+static inline heft_panel_place heft_next_panel(const heft_block *block)
+{
+    const heft_product *product = block->product;
+    int64_t column = block->column + product->blocking.panel_width;
+    if (column < product->columns)
+        return (heft_panel_place){column, block->start};
+    int64_t next_pass = block->start + block->depth;
+    bool last_block = product->blocking.row_blocks <= product->blocking.threads;
+    bool moves_on = last_block && next_pass < heft_product_depth(product);
+    return (heft_panel_place){0, moves_on ? next_pass : block->start};
+}
+
+/* With the padding. */
+static inline int64_t heft_width_at(const heft_product *product, int64_t column)
+{
+    int64_t left = heft_round_up(product->columns - column, VEC_WIDTH);
+    return heft_min(product->blocking.panel_width, left);
+}
+
+/* Points a strip at the block's part of a B whose panels have a word for each step and column. */
+static inline void heft_use_packed_panel(const heft_block *block, heft_strip *strip)
+{
+    const heft_product *product = block->product;
+    const int64_t depth = heft_product_depth(product);
+    const heft_panel_place next = heft_next_panel(block);
+    strip->b_stride = heft_width_at(product, block->column);
+    strip->b = block->b + block->column * depth + block->start * strip->b_stride;
+    strip->next_b =
+        block->b + next.column * depth + next.start * heft_width_at(product, next.column);
+    strip->waits_for_b = heft_waits_for_b(product->rows);
 }
 
 /* The most spans that a pass may cover. */

@@ -39,6 +39,7 @@ static heft_product describe_product(const products_state *state, const heft_sit
 {
     int64_t size = state->size;
     heft_product product = {
+        .format = &HEFT_SIMD(f32),
         .rows = rows,
         .columns = size,
         .c_stride = state->gates * size,
@@ -328,6 +329,7 @@ static heft_status pack_gates(heft_site *site, heft_weights *weights, int input,
         .groups = heft_gate_count(&site->call),
         .group_stride = size * source.strides[1],
         .taps = {1, 1},
+        .format = &HEFT_SIMD(f32),
     };
     heft_site one = *site;
     int width = HEFT_SIMD(panel_width)(size, 0);

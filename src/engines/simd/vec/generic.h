@@ -110,6 +110,7 @@ VEC_INLINE void vec_transpose(vec rows[VEC_WIDTH])
         rows[i] = (vec){old[0][i], old[1][i], old[2][i], old[3][i]};
 }
 
+#define VEC_EMULATES_HALF
 VEC_INLINE vec vec_load_half(const uint16_t *from)
 {
     vec v = {0};

@@ -2,6 +2,7 @@
 #ifndef HEFT_ENGINES_SIMD_VEC_NARROW_H
 #define HEFT_ENGINES_SIMD_VEC_NARROW_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "engines/simd/vec/vec.h"
@@ -29,6 +30,14 @@ VEC_INLINE ivec ivec_load(const int32_t *from)
 VEC_INLINE void ivec_store(int32_t *to, ivec v)
 {
     memcpy(to, &v, sizeof v);
+}
+
+VEC_INLINE bool uvec_is_zero(uvec v)
+{
+    uint32_t any = 0;
+    for (int i = 0; i < VEC_WIDTH; i++)
+        any |= v[i];
+    return any == 0;
 }
 
 VEC_INLINE vec vec_from_ints(ivec v)
@@ -68,6 +77,11 @@ VEC_INLINE ivec ivec_nearest(vec v)
     return (ivec)_mm512_cvtps_epi32(v);
 }
 
+VEC_INLINE uvec uvec_widen_shorts(lane_shorts shorts)
+{
+    return (uvec)_mm512_cvtepu16_epi32((__m256i)shorts);
+}
+
 VEC_INLINE ivec ivec_widen(lane_bytes bytes)
 {
     return (ivec)_mm512_cvtepu8_epi32((__m128i)bytes);
@@ -88,6 +102,11 @@ VEC_INLINE lane_shorts ivec_to_shorts(ivec v)
 VEC_INLINE ivec ivec_nearest(vec v)
 {
     return (ivec)_mm256_cvtps_epi32(v);
+}
+
+VEC_INLINE uvec uvec_widen_shorts(lane_shorts shorts)
+{
+    return (uvec)_mm256_cvtepu16_epi32((__m128i)shorts);
 }
 
 VEC_INLINE ivec ivec_widen(lane_bytes bytes)
@@ -115,6 +134,11 @@ VEC_INLINE ivec ivec_nearest(vec v)
     return vcvtnq_s32_f32(v);
 }
 
+VEC_INLINE uvec uvec_widen_shorts(lane_shorts shorts)
+{
+    return (uvec)vmovl_u16((uint16x4_t)shorts);
+}
+
 VEC_INLINE ivec ivec_widen(lane_bytes bytes)
 {
     uint8x8_t twice = vreinterpret_u8_u32(vdup_n_u32((uint32_t)bytes));
@@ -140,6 +164,11 @@ VEC_INLINE ivec ivec_nearest(vec v)
 {
     const vec shift = vec_broadcast(0x1.8p23F);
     return (ivec)((uvec)(v + shift) - (uvec)shift);
+}
+
+VEC_INLINE uvec uvec_widen_shorts(lane_shorts shorts)
+{
+    return __builtin_convertvector(shorts, uvec);
 }
 
 VEC_INLINE ivec ivec_widen(lane_bytes bytes)

@@ -14,7 +14,7 @@
  *   vec_select(mask, yes, no)
  *   vec_reduce_sum(v), vec_reduce_max(v)                   a float; the latter not for NaN
  *   vec_transpose(rows)                 of VEC_WIDTH vectors, in place
- *   vec_load_half(from), vec_store_half(to, v)             as float16
+ *   vec_load_half(from), vec_store_half(to, v)             as float16; slowly if VEC_EMULATES_HALF
  */
 #ifndef HEFT_ENGINES_SIMD_VEC_VEC_H
 #define HEFT_ENGINES_SIMD_VEC_VEC_H
@@ -44,6 +44,10 @@
 #else
 #include "engines/simd/vec/generic.h"
 #endif
+
+enum {
+    VEC_LINE_BYTES = 64 /* of the cache, for fetching ahead */
+};
 
 typedef int32_t ivec __attribute__((vector_size(sizeof(vec))));
 typedef uint32_t uvec __attribute__((vector_size(sizeof(vec))));

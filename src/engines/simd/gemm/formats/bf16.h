@@ -1,5 +1,5 @@
-/* Products in bfloat16. Two neighbours along the depth make a *pair*, which takes a float's place,
- * so the float32 kernels serve with half the depth and another multiply-add.
+/* Products in bfloat16. Two neighbours along the depth share a word of 32 bits, which takes a
+ * float's place. So the float32 code serves, with half the depth and another multiply-add.
  *
  * Only AVX-512 has the instructions, and so only it is offered the precision. The other sets
  * imitate them, which lets any machine test these kernels. */
@@ -63,12 +63,19 @@ VEC_INLINE vec vec_pair_up(vec first, vec second)
 
 #endif
 
+VEC_INLINE vec vec_load_bfloats(const void *from)
+{
+    lane_shorts shorts;
+    memcpy(&shorts, from, sizeof shorts);
+    return (vec)(uvec_widen_shorts(shorts) << 16);
+}
+
 VEC_INLINE vec vec_multiply_add(bool is_bf16, vec a, vec b, vec sum)
 {
     return is_bf16 ? vec_dot_pairs(a, b, sum) : vec_fma(a, b, sum);
 }
 
-/* How many floats' places so many numbers take. */
+/* The words of 32 bits that so many numbers take. */
 static inline int64_t heft_places(bool is_bf16, int64_t count)
 {
     return is_bf16 ? (count + 1) / 2 : count;

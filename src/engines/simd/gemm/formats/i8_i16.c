@@ -1,10 +1,11 @@
 #include "engines/simd/gemm/formats/i8_i16.h"
 
+#include <assert.h>
+
 #include "engines/simd/streaming.h"
 
 enum {
-    CHUNK_ROWS = 48, /* whose sums are finished together, from the first-level cache */
-    CACHE_LINE = 64,
+    CHUNK_ROWS = 48,    /* whose sums are finished together, from the first-level cache */
     STREAM_AHEAD = 4096 /* bytes */
 };
 
@@ -68,11 +69,12 @@ static size_t staged_bytes(const heft_dots *dots)
     return (size_t)(dots->shape.images * dots->height * dots->width * pixel_bytes(dots));
 }
 
-static void outline(const heft_site *site, heft_dots *dots)
+static void describe_product(const heft_site *site, heft_dots *dots)
 {
     const heft_conv_shape *shape = &dots->shape;
     const heft_dot_filter *filter = &dots->filter;
-    dots->outline = (heft_product){
+    dots->product = (heft_product){
+        .format = filter->kind == DOT_BYTES ? &HEFT_SIMD(i8) : &HEFT_SIMD(i16),
         .rows = shape->images * shape->y.output * shape->x.output,
         .columns = filter->columns,
         .c_stride = shape->filters,
@@ -83,9 +85,7 @@ static void outline(const heft_site *site, heft_dots *dots)
         .batch_rank = 1,
         .batch = {{filter->groups}},
     };
-    heft_site one_pass = *site;
-    one_pass.tuning.knobs[PRODUCT_KNOB_DEPTH] = (int)filter->words;
-    HEFT_SIMD(block_product)(&dots->outline, &one_pass);
+    HEFT_SIMD(block_product)(&dots->product, site);
 }
 
 static bool can_shift(const heft_dot_filter *filter)
@@ -117,16 +117,16 @@ static void describe(const heft_site *site, heft_dots *dots)
     dots->height = dots->staged ? heft_window_reach(&shape->y) : shape->y.input;
     dots->width = dots->staged ? heft_window_reach(&shape->x) : shape->x.input;
     dots->map = HEFT_SIMD(map_windows)(shape, dots->height, dots->width, pixel_bytes(dots));
-    outline(site, dots);
+    describe_product(site, dots);
 
-    int64_t row_numbers = filter->groups * dots->outline.rows;
+    int64_t row_numbers = filter->groups * dots->product.rows;
     dots->row_numbers_at = (size_t)filter->words * sizeof(int32_t);
-    dots->finisher_at = dots->row_numbers_at + (size_t)row_numbers * sizeof(int32_t);
+    dots->epilogue_at = dots->row_numbers_at + (size_t)row_numbers * sizeof(int32_t);
     int64_t words = filter->words + row_numbers + heft_epilogue_memory(shape->filters);
-    dots->spread_at = (size_t)heft_round_up(words, CACHE_LINE) * sizeof(int32_t);
+    dots->spread_at = (size_t)heft_round_up(words, HEFT_ALIGNMENT) * sizeof(int32_t);
     int64_t spread_floats = site->share.threads * heft_spread_row_size(filter);
     dots->magnitudes_at = dots->spread_at + (size_t)spread_floats * sizeof(float);
-    int64_t pixels = shape->images * shape->y.input * shape->x.input + dots->outline.rows;
+    int64_t pixels = shape->images * shape->y.input * shape->x.input + dots->product.rows;
     int64_t magnitudes = site->call.inputs[0]->type == HEFT_FLOAT32 ? pixels : 0;
     dots->staged_at = dots->magnitudes_at + (size_t)heft_round_up(magnitudes, HEFT_ALIGNMENT);
     dots->scratch_bytes =
@@ -147,11 +147,11 @@ double HEFT_SIMD(estimate_dots)(const heft_site *site)
     const double staging_bytes_per_us = 5000;
     heft_dots dots;
     describe(site, &dots);
-    const heft_product *product = &dots.outline;
+    const heft_product *product = &dots.product;
     double vectors = (double)(dots.filter.groups * heft_ceil_div(product->columns, VEC_WIDTH));
     double words = (double)dots.filter.words;
     double fmas = (double)product->rows * vectors *
-                  (words * HEFT_SIMD(dot_cost)(dots.filter.kind) + finishing_fmas);
+                  (words * heft_step_cost(product->format) + finishing_fmas);
     double staging_us = dots.staged ? (double)staged_bytes(&dots) / staging_bytes_per_us : 0;
     return (HEFT_SIMD(arithmetic_us)(fmas, words * vectors * sizeof(vec)) + staging_us) /
            product->blocking.threads;
@@ -161,7 +161,7 @@ int HEFT_SIMD(dot_tunings)(const heft_site *site, heft_tuning tunings[HEFT_MAX_T
 {
     heft_dots dots;
     describe(site, &dots);
-    int listed = HEFT_SIMD(product_tunings)(&dots.outline, tunings);
+    int listed = HEFT_SIMD(product_tunings)(&dots.product, tunings);
     int count = 0;
     for (int i = 0; i < listed; i++)
         if (tunings[i].knobs[PRODUCT_KNOB_DEPTH] == 0)
@@ -285,7 +285,7 @@ static void sum_rows(void *argument, int64_t index, int worker)
 {
     (void)worker;
     const job *self = argument;
-    const int64_t rows = self->dots->outline.rows;
+    const int64_t rows = self->dots->product.rows;
     const int64_t chunks = heft_ceil_div(rows, CHUNK_ROWS);
     const int32_t zeros[VEC_WIDTH] = {0};
     _Alignas(vec) int32_t sums[CHUNK_ROWS * TILE_MAX_COLUMNS];
@@ -305,7 +305,7 @@ static void take_off_weight_zeros(const job *self, int64_t group, const heft_sum
 {
     const heft_dot_operands *operands = self->operands;
     const heft_dot_filter *filter = &self->dots->filter;
-    const int32_t *row_sums = self->row_sums + group * self->dots->outline.rows + block->row;
+    const int32_t *row_sums = self->row_sums + group * self->dots->product.rows + block->row;
     uint32_t sum_of_zeros =
         (uint32_t)self->a_zero * (uint32_t)(filter->channels * filter->taps[0] * filter->taps[1]);
     for (int64_t i = 0; i < block->columns; i += VEC_WIDTH) {
@@ -352,15 +352,20 @@ static bool keep_to_one_group(const heft_dot_operands *operands, heft_sum_block 
     return groups[0] == operands->row_group;
 }
 
-static void multiply_panel(const job *self, int64_t group, int64_t column, int64_t row, int64_t end)
+static void multiply(heft_block *rows)
 {
+    const job *self = rows->operands->details;
+    const int64_t group = rows->batch;
+    const int64_t column = rows->column;
+    const int64_t row = rows->strip.first_row;
+    const int64_t end = row + rows->strip.rows;
     const heft_dot_filter *filter = &self->dots->filter;
     const heft_dot_weights *weights = &self->weights;
     const int64_t padded_column = group * heft_padded_columns(filter) + column;
     _Alignas(vec) int32_t start[TILE_MAX_COLUMNS];
     _Alignas(vec) int32_t sums[CHUNK_ROWS * TILE_MAX_COLUMNS];
     heft_sum_block block = {sums, TILE_MAX_COLUMNS, .column = group * filter->columns + column,
-                            .columns = heft_min(filter->panel_width, filter->columns - column)};
+                            .columns = rows->strip.columns};
     heft_dot_tile tile = {
         .offsets = self->offsets,
         .words = filter->words,
@@ -385,37 +390,50 @@ static void multiply_panel(const job *self, int64_t group, int64_t column, int64
     }
 }
 
-static void multiply_block(void *argument, int64_t index, int worker)
-{
-    (void)worker;
-    const job *self = argument;
-    const heft_product *product = &self->dots->outline;
-    const heft_blocking *blocking = &product->blocking;
-    int64_t column = index % blocking->column_blocks * blocking->block_columns;
-    int64_t end = heft_min(column + blocking->block_columns, product->columns);
-    index /= blocking->column_blocks;
-    int64_t row = index % blocking->row_blocks * blocking->block_rows;
-    for (; column < end; column += blocking->panel_width)
-        multiply_panel(self, index / blocking->row_blocks, column, row,
-                       heft_min(row + blocking->block_rows, product->rows));
-}
-
 void HEFT_SIMD(run_dots)(const heft_site *site, const heft_dot_operands *operands)
 {
     const heft_dots *dots = site->state;
     const heft_dot_filter *filter = &dots->filter;
-    const heft_blocking *blocking = &dots->outline.blocking;
+    const heft_blocking *blocking = &dots->product.blocking;
     const heft_share share = {blocking->threads, site->share.spin_us};
     job self = {dots, operands, HEFT_SIMD(find_dot_weights)(filter, &site->prepared), site->scratch,
                 operands->a_zero - HEFT_SIMD(dot_shift)(filter->kind)};
     list_offsets(dots, site->scratch);
-    float *columns = (float *)((char *)site->scratch + dots->finisher_at);
+    float *columns = (float *)((char *)site->scratch + dots->epilogue_at);
     HEFT_SIMD(bind_epilogue)(&operands->finish, columns, &self.finisher);
     if (operands->w_zeros || operands->w_is_unsigned) {
         self.row_sums = (int32_t *)((char *)site->scratch + dots->row_numbers_at);
-        heft_parallel_for(share, filter->groups * heft_ceil_div(dots->outline.rows, CHUNK_ROWS),
+        heft_parallel_for(share, filter->groups * heft_ceil_div(dots->product.rows, CHUNK_ROWS),
                           sum_rows, &self);
     }
-    heft_parallel_for(share, filter->groups * blocking->row_blocks * blocking->column_blocks,
-                      multiply_block, &self);
+    assert(blocking->panel_width == filter->panel_width);
+    HEFT_SIMD(run_product)(&dots->product, &(heft_operands){.details = &self}, site->share);
 }
+
+/* ---- The entries ---- */
+
+static double byte_cost(void)
+{
+    return HEFT_SIMD(dot_cost)(DOT_BYTES);
+}
+
+static double short_cost(void)
+{
+    return HEFT_SIMD(dot_cost)(DOT_SHORTS);
+}
+
+const heft_format HEFT_SIMD(i8) = {
+    .panel_vectors = TILE_MAX_VECTORS,
+    .step_bytes = 4 * sizeof(int8_t),
+    .step_cost = byte_cost,
+    .pass_depth = HEFT_SIMD(whole_depth),
+    .multiply = multiply,
+};
+
+const heft_format HEFT_SIMD(i16) = {
+    .panel_vectors = TILE_MAX_VECTORS,
+    .step_bytes = 2 * sizeof(int16_t),
+    .step_cost = short_cost,
+    .pass_depth = HEFT_SIMD(whole_depth),
+    .multiply = multiply,
+};

@@ -1,5 +1,6 @@
-/* A convolution or matrix product of narrow numbers, shared among threads. A matrix is an image
- * with one line, whose pixels are its rows. */
+/* The formats i8 and i16, for convolutions and matrix products alike. A matrix is an image with one
+ * line, whose pixels are its rows. The input is staged as a whole image, since the windows of
+ * neighbouring blocks overlap. The sums are integers, so the depth is always one pass. */
 #ifndef HEFT_ENGINES_SIMD_GEMM_FORMATS_I8_I16_H
 #define HEFT_ENGINES_SIMD_GEMM_FORMATS_I8_I16_H
 
@@ -12,7 +13,7 @@
 typedef struct heft_dots {
     heft_dot_filter filter;
     heft_conv_shape shape;
-    heft_product outline; /* a product of words, only for its blocking */
+    heft_product product; /* a step is a word; A is found by `map` and the words' offsets */
     heft_row_map map;     /* in bytes */
 
     bool shifts;    /* whether the tiles are those of heft_shifting_dot_function */
@@ -22,7 +23,7 @@ typedef struct heft_dots {
 
     /* In the scratch, after the words' offsets. */
     size_t row_numbers_at; /* a word for each row of each group */
-    size_t finisher_at;
+    size_t epilogue_at;
     size_t spread_at;     /* a row for each worker, if the filter is spread */
     size_t magnitudes_at; /* of floats, a byte for each pixel of the input and then of the output */
     size_t staged_at;

@@ -3,7 +3,7 @@
 #ifndef HEFT_ENGINES_SIMD_GEMM_FORMATS_I8_I16_TILE_H
 #define HEFT_ENGINES_SIMD_GEMM_FORMATS_I8_I16_TILE_H
 
-#include "engines/simd/gemm/tile.h"
+#include "engines/simd/gemm/strip.h"
 #include "engines/simd/simd.h"
 #include "engines/simd/vec/narrow.h"
 

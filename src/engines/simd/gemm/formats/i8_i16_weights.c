@@ -265,14 +265,6 @@ static inline word next_word(const packer *self, const lanes *where, vec scales,
     return result;
 }
 
-static bool is_zero(uvec v)
-{
-    uint32_t any = 0;
-    for (int i = 0; i < VEC_WIDTH; i++)
-        any |= v[i];
-    return any == 0;
-}
-
 /* ---- Packings ---- */
 
 static void pack_lanes(void *argument, int64_t index, int worker)
@@ -289,7 +281,7 @@ static void pack_lanes(void *argument, int64_t index, int worker)
         word next = next_word(self, &where, scales, &at, saturates);
         ivec_store(self->main + self->at.panels + where.place + i * where.stride, (ivec)next.kept);
         sums += (uvec)next.sum;
-        repairs += saturates && !is_zero(next.repair);
+        repairs += saturates && !uvec_is_zero(next.repair);
     }
     memcpy(self->main + self->at.sums + where.column, &sums, (size_t)where.count * sizeof(int32_t));
     memcpy(self->main + self->at.scales + where.column, &scales,
@@ -335,7 +327,7 @@ static void pack_repairs(void *argument, int64_t index, int worker)
     cursor at = {0};
     for (int64_t i = 0, done = bounds[0]; done < bounds[1]; i++) {
         uvec repair = next_word(self, &where, scales, &at, true).repair;
-        if (is_zero(repair))
+        if (uvec_is_zero(repair))
             continue;
         ivec_store(self->repairs + done * VEC_WIDTH, (ivec)repair);
         words[done++] = (int32_t)i;
