@@ -24,8 +24,8 @@ static inline int heft_tile_rows(int vectors)
 /* These list shapes of tile, each as X(..., rows, vectors). */
 #define TILE_SIX_HEIGHTS(X, v, ...)                                                                \
     X(__VA_ARGS__, 1, v)                                                                           \
-    X(__VA_ARGS__, 2, v) X(__VA_ARGS__, 3, v) X(__VA_ARGS__, 4, v) X(__VA_ARGS__, 5, v)            \
-        X(__VA_ARGS__, 6, v)
+    X(__VA_ARGS__, 2, v)                                                                           \
+    X(__VA_ARGS__, 3, v) X(__VA_ARGS__, 4, v) X(__VA_ARGS__, 5, v) X(__VA_ARGS__, 6, v)
 #define TILE_EIGHT_HEIGHTS(X, v, ...)                                                              \
     TILE_SIX_HEIGHTS(X, v, __VA_ARGS__) X(__VA_ARGS__, 7, v) X(__VA_ARGS__, 8, v)
 #define TILE_WIDEST(X, ...) TILE_SIX_HEIGHTS(X, TILE_MAX_VECTORS, __VA_ARGS__)

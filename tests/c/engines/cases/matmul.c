@@ -1,6 +1,7 @@
 /* Matrix products of floats. */
 #include <math.h>
 
+#include "base/numbers/minifloat.h"
 #include "engines/cases/cases.h"
 #include "support/fused_case.h"
 
@@ -93,7 +94,31 @@ static void few_rows_stream_a_large_b(void)
     }
 }
 
-static void pairs_fill_every_tile_and_several_passes(void)
+/* Such weights are kept in 16 bits: widened by each height of tile, or expanded for more rows. */
+static void large_weights_fit_16_bits(void)
+{
+    static const int64_t row_counts[] = {1, 2, 3, 4, 5, 6, 11, 50};
+    uint64_t random = 10;
+    int64_t cache_floats = (int64_t)(heft_cpu_info()->l2_bytes / sizeof(float));
+    for (int i = 0; i < HEFT_COUNT(row_counts); i++) {
+        const int64_t depth = i == 6 ? 1101 : 200 + i;
+        const int64_t columns = cache_floats / 2 / depth + 70;
+        kernel_case test;
+        case_start(&test, "heft.MatMul", &random);
+        case_input(&test, HEFT_FLOAT32, SHAPE(row_counts[i], depth));
+        const heft_array *b = case_constant(&test, HEFT_FLOAT32, SHAPE(depth, columns));
+        case_scale_weights(&test, depth);
+        const heft_type type = i % 2 ? HEFT_FLOAT16 : HEFT_BFLOAT16;
+        for (int64_t k = 0; k < depth * columns; k++)
+            heft_put(
+                b, k,
+                heft_minifloat_decode(type, heft_minifloat_encode(type, heft_get(b, k), false)));
+        case_epilogue(&test, columns, SHAPE(row_counts[i], columns));
+        check_product(&test);
+    }
+}
+
+static void bf16_fills_every_tile_and_several_passes(void)
 {
     uint64_t random = 9;
     for (int64_t rows = 1; rows <= 8; rows++)
@@ -292,7 +317,8 @@ const case_generator matmul_cases[] = {
     {GENERATOR(several_passes_and_blocks), "simd"},
     {GENERATOR(many_rows_are_packed), "simd"},
     {GENERATOR(few_rows_stream_a_large_b), "simd"},
-    {GENERATOR(pairs_fill_every_tile_and_several_passes), "simd"},
+    {GENERATOR(large_weights_fit_16_bits), "simd"},
+    {GENERATOR(bf16_fills_every_tile_and_several_passes), "simd"},
     {GENERATOR(whole_and_ragged_quads), "gpu"},
     {GENERATOR(few_rows), "gpu"},
     {GENERATOR(small_matrices), "clblast"},
