@@ -53,23 +53,24 @@ heft_status heft_describe_hardware(const heft_settings *settings, heft_arena *ar
                                    const char **text, heft_error *error)
 {
     heft_phrase answer = {arena};
-    heft_selector selector;
-    heft_status status = heft_selector_init(&selector, settings, &heft_host_platform, arena, error);
+    const heft_selector *selector;
+    heft_status status =
+        heft_selector_create(settings, &heft_host_platform, arena, &selector, error);
     if (status == HEFT_OK) {
         heft_phrase_add(&answer, "%s, %s, threads=%d", heft_cpu_device.hardware(&heft_cpu_device),
                         heft_isa_name((heft_isa)settings->isa), settings->threads);
         heft_target targets[HEFT_MAX_TARGETS];
-        int count = heft_selector_targets(&selector, targets);
+        int count = heft_selector_targets(selector, false, targets);
         for (int i = 0; i < count; i++) {
             const heft_device *gpu = targets[i].device;
             if (gpu)
                 heft_phrase_add(&answer, ", %s=%s", gpu->name, gpu->hardware(gpu));
         }
         /* Which GPUs they are would take their software to tell. */
-        if (heft_selector_may_find_gpus(&selector))
+        if (heft_selector_may_find_gpus(selector))
             heft_phrase_add(&answer, ", with GPUs");
     }
-    heft_selector_release(&selector);
+    heft_selector_release(selector);
     HEFT_TRY(status);
     *text = heft_phrase_text(&answer);
     return *text ? HEFT_OK : heft_out_of_memory(error);

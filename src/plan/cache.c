@@ -1,5 +1,6 @@
 #include "plan/cache.h"
 
+#include <assert.h>
 #include <stdatomic.h>
 #include <string.h>
 
@@ -17,12 +18,12 @@ heft_status heft_planner_init(heft_planner *planner, const heft_settings *settin
     planner->weights = heft_weights_create();
     if (!planner->weights)
         return heft_out_of_memory(error);
-    return heft_selector_init(&planner->selector, settings, platform, arena, error);
+    return heft_selector_create(settings, platform, arena, &planner->selector, error);
 }
 
 void heft_planner_release(heft_planner *planner)
 {
-    heft_selector_release(&planner->selector);
+    heft_selector_release(planner->selector);
     heft_weights_destroy(planner->weights);
     heft_compiled_close(planner->compiled);
     heft_lock_destroy(&planner->lock);
@@ -49,22 +50,20 @@ static void let_go(void *user, const heft_array *source)
 
 static heft_status find_layers(heft_planner *planner, heft_error *error)
 {
-    heft_selector *selector = &planner->selector;
     planner->checksum = heft_model_checksum(&planner->files);
-    selector->layers = planner->compiled ? heft_compiled_layers(planner->compiled) : NULL;
-    if (selector->layers)
-        return HEFT_OK;
-    return heft_layers_load(selector, planner->checksum.text, &selector->layers, error);
+    const char *layers = planner->compiled ? heft_compiled_layers(planner->compiled) : NULL;
+    if (!layers)
+        HEFT_TRY(heft_layers_load(planner->selector, planner->checksum.text, &layers, error));
+    planner->layers = layers;
+    return HEFT_OK;
 }
 
 heft_status heft_planner_check_tolerance(heft_planner *planner, heft_error *error)
 {
-    const heft_settings *settings = planner->selector.settings;
+    const heft_settings *settings = planner->selector->settings;
     if (settings->tolerance == 0 || planner->tolerance_checked)
         return HEFT_OK;
-    HEFT_TRY(heft_lock_take(&planner->lock, NULL, error));
-    bool is_tuned = planner->selector.layers;
-    heft_lock_give_back(&planner->lock);
+    bool is_tuned = planner->layers != NULL;
     static const char problem[] = "the model has not been tuned for this tolerance; tune it on "
                                   "real inputs, as with `heft tune --samples`";
     if (!is_tuned && settings->strict)
@@ -91,15 +90,14 @@ static heft_status keep_foreign_memory(heft_planner *planner, heft_error *error)
 heft_status heft_planner_use_files(heft_planner *planner, const heft_file *files, int count,
                                    heft_error *error)
 {
-    const heft_settings *settings = planner->selector.settings;
+    const heft_settings *settings = planner->selector->settings;
     heft_share share = {settings->threads, settings->spin_us};
     planner->files = (heft_model_files){files, count, share};
     heft_weights_set_supply(planner->weights,
                             &(heft_weight_supply){share, planner, find_packed, let_go});
     HEFT_TRY(keep_foreign_memory(planner, error));
     if (strcmp(settings->plan, "none") != 0)
-        HEFT_TRY(
-            heft_compiled_open(&planner->selector, &planner->files, &planner->compiled, error));
+        HEFT_TRY(heft_compiled_open(planner->selector, &planner->files, &planner->compiled, error));
     return settings->tolerance > 0 ? find_layers(planner, error) : HEFT_OK;
 }
 
@@ -137,41 +135,44 @@ static uint64_t bucket_of(const heft_job *job)
     return bucket;
 }
 
-void heft_planner_drop(heft_planner *planner, heft_plan *plan)
+void heft_planner_drop(heft_planner *planner, heft_cached_plan *cached)
 {
-    if (plan && --plan->users == 0)
-        heft_plan_destroy(plan, planner->weights);
+    assert(!cached || cached->users > 0);
+    if (cached && --cached->users == 0)
+        heft_plan_destroy(cached->plan, planner->weights);
 }
 
 static void trim(heft_planner *planner, heft_segment *segment, int kept)
 {
-    heft_plan **link = &segment->plans;
+    heft_cached_plan **link = &segment->plans;
     for (int i = 0; *link && i < kept; i++)
         link = &(*link)->next;
     while (*link) {
-        heft_plan *plan = *link;
-        *link = plan->next;
-        heft_planner_drop(planner, plan);
+        heft_cached_plan *cached = *link;
+        *link = cached->next;
+        heft_planner_drop(planner, cached);
     }
 }
 
-static heft_status try_plan(heft_planner *planner, heft_plan *plan, const heft_job *job,
+static heft_status try_plan(heft_planner *planner, heft_cached_plan *cached, const heft_job *job,
                             heft_binding *binding, heft_workspace *workspace)
 {
-    plan->users++;
-    heft_planner_drop(planner, binding->plan);
-    heft_status status = heft_binding_attach(binding, plan, workspace);
+    cached->users++;
+    heft_planner_drop(planner, binding->cached);
+    binding->cached = cached;
+    heft_status status = heft_binding_attach(binding, cached->plan, workspace);
     if (status == HEFT_OK)
         return heft_bind(binding, job, &workspace->error);
-    heft_planner_drop(planner, plan);
+    heft_planner_drop(planner, cached);
+    binding->cached = NULL;
     binding->plan = NULL;
     return status;
 }
 
-static void put_first(heft_segment *segment, heft_plan *plan)
+static void put_first(heft_segment *segment, heft_cached_plan *cached)
 {
-    plan->next = segment->plans;
-    segment->plans = plan;
+    cached->next = segment->plans;
+    segment->plans = cached;
 }
 
 static void restore_constants(heft_weights *weights, const heft_graph *graph)
@@ -191,7 +192,8 @@ static heft_status decide(heft_planner *planner, heft_job job, heft_plan **plan,
     /* A plan file's choices are for the planner's own devices. */
     job.recipe = compiled && !job.segment->selector ? heft_compiled_recipe(compiled, &job) : NULL;
     const heft_selector *selector = heft_planner_selector(planner, job.segment);
-    HEFT_TRY(heft_plan_decide(&job, selector, planner->weights, plan, error));
+    const heft_strategy strategy = {heft_planner_layers(planner, selector)};
+    HEFT_TRY(heft_plan_decide(&job, selector, &strategy, planner->weights, plan, error));
     heft_status status = compiled ? heft_compiled_report(compiled, error) : HEFT_OK;
     if (status != HEFT_OK)
         heft_plan_destroy(*plan, planner->weights);
@@ -203,14 +205,14 @@ static heft_status find_or_decide(heft_planner *planner, const heft_job *job, he
 {
     heft_segment *segment = job->segment;
     uint64_t bucket = bucket_of(job);
-    for (heft_plan **link = &segment->plans; *link; link = &(*link)->next) {
-        heft_plan *plan = *link;
-        if (plan->bucket != bucket)
+    for (heft_cached_plan **link = &segment->plans; *link; link = &(*link)->next) {
+        heft_cached_plan *cached = *link;
+        if (cached->bucket != bucket)
             continue;
-        heft_status status = try_plan(planner, plan, job, binding, workspace);
+        heft_status status = try_plan(planner, cached, job, binding, workspace);
         if (status == HEFT_OK) {
-            *link = plan->next;
-            put_first(segment, plan);
+            *link = cached->next;
+            put_first(segment, cached);
         }
         if (status == HEFT_OK || status == HEFT_OUT_OF_MEMORY)
             return status;
@@ -221,12 +223,15 @@ static heft_status find_or_decide(heft_planner *planner, const heft_job *job, he
     heft_plan *plan;
     HEFT_TRY(decide(planner, *job, &plan, &workspace->error));
     *decide_us += heft_now_us() - start;
-    plan->bucket = bucket;
-    plan->generation = planner->generation;
-    plan->users = 1;
-    put_first(segment, plan);
+    heft_cached_plan *cached = heft_arena_alloc(&plan->arena, 1, sizeof *cached);
+    if (!cached) {
+        heft_plan_destroy(plan, planner->weights);
+        return heft_out_of_memory(&workspace->error);
+    }
+    *cached = (heft_cached_plan){plan, bucket, planner->generation, .users = 1};
+    put_first(segment, cached);
     trim(planner, segment, PLANS_PER_SEGMENT);
-    return try_plan(planner, plan, job, binding, workspace);
+    return try_plan(planner, cached, job, binding, workspace);
 }
 
 static heft_status check_present(const heft_graph *graph, const heft_array *const *inputs,
@@ -243,7 +248,7 @@ heft_status heft_planner_bind(heft_planner *planner, const heft_job *job, heft_b
                               heft_workspace *workspace, double *decide_us)
 {
     HEFT_TRY(check_present(job->segment->graph, job->inputs, &workspace->error));
-    if (heft_planner_is_current(planner, binding) && binding->plan->bucket == bucket_of(job) &&
+    if (heft_planner_is_current(planner, binding) && binding->cached->bucket == bucket_of(job) &&
         heft_bind(binding, job, &workspace->error) == HEFT_OK)
         return HEFT_OK;
 
@@ -257,7 +262,7 @@ void heft_planner_unbind(heft_planner *planner, heft_binding *binding)
 {
     heft_error abandoned;
     if (heft_lock_take(&planner->lock, NULL, &abandoned) == HEFT_OK) {
-        heft_planner_drop(planner, binding->plan);
+        heft_planner_drop(planner, binding->cached);
         heft_lock_give_back(&planner->lock);
     }
     heft_binding_release(binding);

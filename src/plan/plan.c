@@ -25,10 +25,11 @@ static heft_status give_input_shapes(heft_graph *graph, const heft_job *job, hef
 }
 
 static heft_status find_winner(const heft_job *job, const heft_selector *selector,
-                               heft_arena *arena, const heft_entry **winner, heft_error *error)
+                               const heft_strategy *strategy, heft_arena *arena,
+                               const heft_entry **winner, heft_error *error)
 {
     *winner = NULL;
-    if (!selector->measurements || selector->ignores_winners || job->recipe)
+    if (!selector->measurements || strategy->ignores_winners || job->recipe)
         return HEFT_OK;
     heft_row key;
     HEFT_TRY(heft_winner_key(selector, job->segment->graph, job->inputs, arena, &key, error));
@@ -36,14 +37,14 @@ static heft_status find_winner(const heft_job *job, const heft_selector *selecto
 }
 
 static heft_executor executor_for(const heft_job *job, const heft_selector *selector,
-                                  const heft_entry *winner)
+                                  const heft_strategy *strategy, const heft_entry *winner)
 {
     heft_executor asked = (heft_executor)selector->settings->execution.executor;
     if (asked != HEFT_EXECUTOR_AUTO)
         return asked;
     if (job->recipe)
         return job->recipe->executor;
-    return winner ? heft_winner_executor(winner) : selector->executor;
+    return winner ? heft_winner_executor(winner) : strategy->executor;
 }
 
 static heft_status shape_graph(heft_plan *plan, const heft_job *job, const heft_settings *settings,
@@ -79,14 +80,14 @@ void heft_plan_set_times(heft_plan *plan, const double *times_us)
 }
 
 static heft_status decide(heft_plan *plan, const heft_job *job, const heft_selector *selector,
-                          heft_weights *weights, heft_error *error)
+                          const heft_strategy *strategy, heft_weights *weights, heft_error *error)
 {
     HEFT_TRY(shape_graph(plan, job, selector->settings, error));
     const heft_entry *winner;
-    HEFT_TRY(find_winner(job, selector, &plan->arena, &winner, error));
-    heft_executor executor = executor_for(job, selector, winner);
-    HEFT_TRY(heft_place(plan, job, selector, winner, &executor, error));
-    HEFT_TRY(heft_lower(plan, job, selector, winner, weights, error));
+    HEFT_TRY(find_winner(job, selector, strategy, &plan->arena, &winner, error));
+    heft_executor executor = executor_for(job, selector, strategy, winner);
+    HEFT_TRY(heft_place(plan, job, selector, strategy, winner, &executor, error));
+    HEFT_TRY(heft_lower(plan, job, selector, strategy, winner, weights, error));
     if (winner)
         HEFT_TRY(take_tuned_times(plan, winner, error));
     HEFT_TRY(heft_assign_buffers(plan, error));
@@ -94,12 +95,13 @@ static heft_status decide(heft_plan *plan, const heft_job *job, const heft_selec
 }
 
 heft_status heft_plan_decide(const heft_job *job, const heft_selector *selector,
-                             heft_weights *weights, heft_plan **plan, heft_error *error)
+                             const heft_strategy *strategy, heft_weights *weights, heft_plan **plan,
+                             heft_error *error)
 {
     *plan = heft_alloc(1, sizeof **plan);
     if (!*plan)
         return heft_out_of_memory(error);
-    heft_status status = decide(*plan, job, selector, weights, error);
+    heft_status status = decide(*plan, job, selector, strategy, weights, error);
     heft_measurement_cache_close_store(selector->measurements);
     if (status != HEFT_OK) {
         heft_plan_destroy(*plan, weights);
@@ -118,13 +120,11 @@ static heft_status describe_costs(heft_placing *placing, json_t **costs)
     return *costs ? HEFT_OK : heft_out_of_memory(placing->error);
 }
 
-heft_status heft_plan_costs(const heft_job *job, const heft_selector *selector, json_t **costs,
-                            heft_error *error)
+heft_status heft_plan_costs(const heft_job *job, const heft_selector *selector, const char *layers,
+                            json_t **costs, heft_error *error)
 {
     heft_plan plan = {0};
-    heft_selector dividing = *selector;
-    dividing.divides_cores = true;
-    heft_placing placing = {&plan, job, &dividing, error};
+    heft_placing placing = {&plan, job, selector, {layers, .divides_cores = true}, error};
     heft_status status = describe_costs(&placing, costs);
     heft_measurement_cache_close_store(selector->measurements);
     heft_arena_release(&placing.arena);

@@ -116,12 +116,6 @@ typedef struct heft_plan {
 
     const void **converted; /* constants copied into the layouts that kernels read */
     int converted_count;
-
-    /* The cache's, and guarded by its lock. */
-    struct heft_plan *next;
-    uint64_t bucket;
-    int users;
-    uint64_t generation; /* the planner's, when this was decided */
 } heft_plan;
 
 /* A target's letter in a placement; see heft_selector_targets. */
@@ -145,14 +139,15 @@ static inline const heft_device *heft_job_output_device(const heft_job *job, int
 
 /* Without `weights` the plan is a draft: it has its steps and their times, but cannot be run. */
 heft_status heft_plan_decide(const heft_job *job, const heft_selector *selector,
-                             heft_weights *weights, heft_plan **plan, heft_error *error);
+                             const heft_strategy *strategy, heft_weights *weights, heft_plan **plan,
+                             heft_error *error);
 
 /* Gives its kernels, in order, these times. */
 void heft_plan_set_times(heft_plan *plan, const double *times_us);
 
 /* What placing the job would weigh, in the format of docs/formats.md. */
-heft_status heft_plan_costs(const heft_job *job, const heft_selector *selector, json_t **costs,
-                            heft_error *error);
+heft_status heft_plan_costs(const heft_job *job, const heft_selector *selector, const char *layers,
+                            json_t **costs, heft_error *error);
 
 void heft_plan_destroy(heft_plan *plan, heft_weights *weights);
 

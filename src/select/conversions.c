@@ -9,10 +9,11 @@
 #include "select/candidates.h"
 
 /* What a Reorder would cost, by the same measurements and estimates as any other step. */
-static heft_status reorder_us(const heft_selector *selector, const heft_site *cause,
+static heft_status reorder_us(const heft_selector *selector, const heft_question *question,
                               const heft_array *array, heft_layout layout, heft_arena *arena,
                               double *us)
 {
+    const heft_site *cause = question->site;
     heft_error *error = cause->call.error;
     heft_graph *graph = heft_graph_new(arena);
     heft_value *input = heft_value_new(graph, "");
@@ -28,13 +29,14 @@ static heft_status reorder_us(const heft_selector *selector, const heft_site *ca
     inputs[0] = array;
     HEFT_TRY(heft_infer(&site.call));
     heft_choice choice;
-    HEFT_TRY(heft_select(selector, &(heft_question){&site}, arena, &choice));
+    HEFT_TRY(heft_select(selector, &(heft_question){&site, question->strategy}, arena, &choice));
     *us += choice.chosen->us;
     return HEFT_OK;
 }
 
-static heft_status charge_inputs(const heft_selector *selector, const heft_site *site,
-                                 heft_arena *arena, heft_candidate *candidate)
+static heft_status charge_inputs(const heft_selector *selector, const heft_question *question,
+                                 const heft_site *site, heft_arena *arena,
+                                 heft_candidate *candidate)
 {
     for (int i = 0; i < site->call.input_count; i++) {
         const heft_array *input = site->call.inputs[i];
@@ -42,7 +44,8 @@ static heft_status charge_inputs(const heft_selector *selector, const heft_site 
             continue;
         heft_layout layout = heft_kernel_input_layout(candidate->kernel, site, i);
         if (!heft_has_layout(input, layout))
-            HEFT_TRY(reorder_us(selector, site, input, layout, arena, &candidate->conversion_us));
+            HEFT_TRY(
+                reorder_us(selector, question, input, layout, arena, &candidate->conversion_us));
     }
     return HEFT_OK;
 }
@@ -98,7 +101,7 @@ static heft_status charge_output(const heft_selector *selector, const heft_quest
         HEFT_TRY(layout_for_reader(selector, question, &output, arena, &wanted));
     if (heft_has_layout(&output, wanted))
         return HEFT_OK;
-    return reorder_us(selector, site, &output, wanted, arena, &candidate->conversion_us);
+    return reorder_us(selector, question, &output, wanted, arena, &candidate->conversion_us);
 }
 
 static bool same_layouts(const heft_candidate *a, const heft_candidate *b, const heft_site *site)
@@ -130,7 +133,7 @@ heft_status heft_charge_conversions(const heft_selector *selector, const heft_qu
         if (previous && same_layouts(previous, candidate, &site)) {
             candidate->conversion_us = previous->conversion_us;
         } else {
-            HEFT_TRY(charge_inputs(selector, &site, arena, candidate));
+            HEFT_TRY(charge_inputs(selector, question, &site, arena, candidate));
             HEFT_TRY(charge_output(selector, question, &site, arena, candidate));
         }
         previous = candidate;

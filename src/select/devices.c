@@ -1,4 +1,6 @@
 /* The devices that a model may use: those of the option `devices`, and those of `place` rules. */
+#include <assert.h>
+
 #include "select/selector.h"
 #include "select/store/store.h"
 
@@ -82,11 +84,22 @@ bool heft_selector_may_find_gpus(const heft_selector *selector)
     return false;
 }
 
-heft_status heft_selector_add_gpus(heft_selector *selector, heft_error *error)
+heft_status heft_selector_create_for_gpus(const heft_selector *base, heft_arena *arena,
+                                          const heft_selector **selector, heft_error *error)
 {
-    HEFT_TRY(heft_devices_find_sound(families_of(selector), selector->settings,
-                                     selector->code_folder, &selector->devices, error));
-    make_host_null(&selector->devices);
+    assert(heft_devices_are_automatic(base->settings));
+    *selector = NULL;
+    heft_device_list devices = base->devices;
+    HEFT_TRY(heft_devices_find_sound(families_of(base), base->settings, base->code_folder, &devices,
+                                     error));
+    if (devices.count <= 1)
+        return HEFT_OK;
+    make_host_null(&devices);
+    heft_selector *made = heft_arena_copy(arena, base, 1, sizeof *made);
+    if (!made)
+        return heft_out_of_memory(error);
+    made->devices = devices;
+    *selector = made;
     return HEFT_OK;
 }
 
@@ -109,7 +122,8 @@ static void add_all(heft_device_list *all, const heft_device_list *list)
             all->items[all->count++] = list->items[i];
 }
 
-int heft_selector_targets(const heft_selector *selector, heft_target targets[HEFT_MAX_TARGETS])
+int heft_selector_targets(const heft_selector *selector, bool divides_cores,
+                          heft_target targets[HEFT_MAX_TARGETS])
 {
     heft_device_list all = {0};
     add_all(&all, &selector->devices);
@@ -119,7 +133,7 @@ int heft_selector_targets(const heft_selector *selector, heft_target targets[HEF
     targets[count++] = (heft_target){NULL};
     for (int i = 0; i < all.count; i++)
         targets[count++] = (heft_target){all.items[i]};
-    if (selector->divides_cores && selector->settings->threads > 1)
+    if (divides_cores && selector->settings->threads > 1)
         targets[count++] = (heft_target){NULL, selector->settings->threads / 2};
     return count;
 }
@@ -127,7 +141,7 @@ int heft_selector_targets(const heft_selector *selector, heft_target targets[HEF
 bool heft_selector_may_use(const heft_selector *selector, const heft_engine *engine)
 {
     heft_target targets[HEFT_MAX_TARGETS];
-    for (int i = heft_selector_targets(selector, targets) - 1; i >= 0; i--)
+    for (int i = heft_selector_targets(selector, false, targets) - 1; i >= 0; i--)
         if (heft_engine_runs_on(engine, targets[i].device))
             return true;
     return false;

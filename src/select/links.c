@@ -70,12 +70,12 @@ static void fit(const heft_entry *entries, const heft_row *wanted, heft_link *li
             extra_us > 0 ? (bytes_of(largest) - bytes_of(smallest)) / extra_us : INFINITY;
 }
 
-heft_status heft_link_find(const heft_selector *selector, const heft_device *device,
-                           heft_link_kind kind, heft_arena *arena, heft_link *link,
-                           heft_error *error)
+heft_status heft_link_find(const heft_selector *selector, const heft_strategy *strategy,
+                           const heft_device *device, heft_link_kind kind, heft_arena *arena,
+                           heft_link *link, heft_error *error)
 {
     *link = device ? usual_link : usual_worker;
-    if (!selector->measurements || selector->ignores_times)
+    if (!selector->measurements || strategy->ignores_times)
         return HEFT_OK;
     heft_row wanted = heft_link_row(selector, device, kind, 0, 0, arena);
     if (arena->failed)
@@ -87,13 +87,14 @@ heft_status heft_link_find(const heft_selector *selector, const heft_device *dev
     return HEFT_OK;
 }
 
-heft_status heft_select_copy(const heft_selector *selector, const heft_site *site,
-                             heft_arena *arena, heft_choice *choice)
+heft_status heft_select_copy(const heft_selector *selector, const heft_strategy *strategy,
+                             const heft_site *site, heft_arena *arena, heft_choice *choice)
 {
     const heft_array *input = site->call.inputs[0];
     heft_link link;
-    HEFT_TRY(heft_link_find(selector, site->device, input->device ? HEFT_DOWNLOAD : HEFT_UPLOAD,
-                            arena, &link, site->call.error));
+    HEFT_TRY(heft_link_find(selector, strategy, site->device,
+                            input->device ? HEFT_DOWNLOAD : HEFT_UPLOAD, arena, &link,
+                            site->call.error));
     heft_candidate *only = heft_arena_alloc(arena, 1, sizeof *only);
     if (!only)
         return heft_out_of_memory(site->call.error);

@@ -3,6 +3,7 @@
 #define HEFT_SELECT_LINKS_H
 
 #include "select/selector.h"
+#include "select/strategy.h"
 
 typedef enum heft_link_kind {
     HEFT_UPLOAD,
@@ -18,9 +19,9 @@ typedef struct heft_link {
 } heft_link;
 
 /* The host, which is NULL, has only a wake-up: that of a worker. */
-heft_status heft_link_find(const heft_selector *selector, const heft_device *device,
-                           heft_link_kind kind, heft_arena *arena, heft_link *link,
-                           heft_error *error);
+heft_status heft_link_find(const heft_selector *selector, const heft_strategy *strategy,
+                           const heft_device *device, heft_link_kind kind, heft_arena *arena,
+                           heft_link *link, heft_error *error);
 
 /* The row for one measurement. A field is NULL if memory runs out. */
 heft_row heft_link_row(const heft_selector *selector, const heft_device *device,

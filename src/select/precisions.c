@@ -57,17 +57,18 @@ bool heft_is_layer(const heft_node *node)
     return false;
 }
 
-static heft_precision wanted_for(const heft_selector *selector, const heft_node *node)
+static heft_precision wanted_for(const heft_selector *selector, const char *layers,
+                                 const heft_node *node)
 {
-    if (selector->settings->tolerance > 0 && selector->layers)
-        return heft_layers_find(selector->layers, node->name);
+    if (selector->settings->tolerance > 0 && layers)
+        return heft_layers_find(layers, node->name);
     return (heft_precision)selector->settings->precision;
 }
 
-heft_precision heft_allowed_precision(const heft_selector *selector, const heft_node *node,
-                                      const heft_device *device)
+heft_precision heft_allowed_precision(const heft_selector *selector, const char *layers,
+                                      const heft_node *node, const heft_device *device)
 {
-    heft_precision wanted = wanted_for(selector, node);
+    heft_precision wanted = wanted_for(selector, layers, node);
     if (wanted != HEFT_PRECISION_MODEL && !heft_is_layer(node))
         wanted = HEFT_PRECISION_MODEL;
     if (wanted == HEFT_PRECISION_MODEL && device)

@@ -21,9 +21,9 @@ heft_status heft_check_precision(const heft_selector *selector, heft_error *erro
 bool heft_is_layer(const heft_node *node);
 
 /* The lowest precision that a node may compute in on a device. On a GPU, a product that was widened
- * from 16 bits may have those again without any option. */
-heft_precision heft_allowed_precision(const heft_selector *selector, const heft_node *node,
-                                      const heft_device *device);
+ * from 16 bits may have those again without any option. `layers` may be NULL. */
+heft_precision heft_allowed_precision(const heft_selector *selector, const char *layers,
+                                      const heft_node *node, const heft_device *device);
 
 void heft_layers_add(heft_phrase *layers, const char *name, heft_precision precision);
 heft_precision heft_layers_find(const char *layers, const char *name);

@@ -91,12 +91,13 @@ static const heft_candidate *fastest_measured(const heft_choice *choice, const c
     return best;
 }
 
-static const heft_candidate *best_by_measurement(const heft_selector *selector,
+static const heft_candidate *best_by_measurement(const heft_strategy *strategy,
                                                  const heft_choice *choice)
 {
-    const heft_candidate *best = fastest_measured(choice, selector->leaning);
-    bool leans_away = best && selector->leaning && best->engine != choice->incumbent->engine;
-    if (leans_away)
+    const heft_candidate *best = fastest_measured(choice, strategy->first_engine);
+    bool changes_engine =
+        best && strategy->first_engine && best->engine != choice->incumbent->engine;
+    if (changes_engine)
         return best;
     if (!best)
         best = fastest_measured(choice, NULL);
@@ -190,7 +191,7 @@ static heft_status weigh(const heft_selector *selector, const heft_question *que
     if (!is_reference(choice->incumbent))
         HEFT_TRY(heft_apply_failures(selector, question->site, entries, arena, choice));
     choice->chosen = choice->incumbent = best_by_estimate(choice);
-    if (!choice->incumbent || selector->ignores_times)
+    if (!choice->incumbent || question->strategy->ignores_times)
         return HEFT_OK;
 
     HEFT_TRY(heft_apply_times(selector, question->site, entries, arena, choice));
@@ -198,7 +199,7 @@ static heft_status weigh(const heft_selector *selector, const heft_question *que
         choice->source = heft_source_name(choice->chosen->provenance);
         return HEFT_OK;
     }
-    choice->chosen = best_by_measurement(selector, choice);
+    choice->chosen = best_by_measurement(question->strategy, choice);
     const heft_candidate *pinned = winners_choice(question->winner, choice);
     if (pinned && pinned != choice->chosen) {
         choice->chosen = pinned;
@@ -307,11 +308,11 @@ heft_status heft_select(const heft_selector *selector, const heft_question *ques
     if (!question->pin)
         HEFT_TRY(find_entries(selector, choice, &entries, call->error));
 
-    bool tunings = selector->thorough || entries || question->winner || question->pin;
+    bool tunings = question->strategy->thorough || entries || question->winner || question->pin;
     HEFT_TRY(heft_list_candidates(selector, question->site, tunings, arena, choice));
     for (int i = 0; i < choice->candidate_count; i++) {
         const heft_candidate *candidate = &choice->candidates[i];
-        bool wanted = selector->thorough || !candidate->engine->version;
+        bool wanted = question->strategy->thorough || !candidate->engine->version;
         if (wanted && !candidate->rejected && !candidate->engine_version)
             load_engine(candidate->engine, choice);
     }

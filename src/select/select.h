@@ -4,6 +4,7 @@
 #define HEFT_SELECT_SELECT_H
 
 #include "select/selector.h"
+#include "select/strategy.h"
 
 /* One kernel with one tuning. */
 typedef struct heft_candidate {
@@ -59,6 +60,7 @@ typedef struct heft_pin {
 typedef struct heft_question {
     /* Its inputs have the strides that they would have with no conversion. */
     const heft_site *site;
+    const heft_strategy *strategy;
 
     /* Where the first output goes: out of the segment, and to an input of a later node, whose site
      * is NULL if there is none. */
@@ -79,8 +81,8 @@ heft_status heft_select_another(const heft_selector *selector, const heft_questi
                                 heft_arena *arena, heft_choice *choice);
 
 /* The one way to run a Copy, with what it is expected to cost. */
-heft_status heft_select_copy(const heft_selector *selector, const heft_site *site,
-                             heft_arena *arena, heft_choice *choice);
+heft_status heft_select_copy(const heft_selector *selector, const heft_strategy *strategy,
+                             const heft_site *site, heft_arena *arena, heft_choice *choice);
 
 /* estimated, cached or measured. */
 const char *heft_source_name(heft_provenance provenance);

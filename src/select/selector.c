@@ -96,10 +96,9 @@ static void warn_of_missing_engines(const heft_selector *selector, const heft_ru
                           (*engine)->name, (*engine)->describe());
 }
 
-heft_status heft_selector_init(heft_selector *selector, const heft_settings *settings,
-                               const heft_platform *platform, heft_arena *arena, heft_error *error)
+static heft_status fill_in(heft_selector *selector, heft_arena *arena, heft_error *error)
 {
-    *selector = (heft_selector){settings, platform};
+    const heft_settings *settings = selector->settings;
     HEFT_TRY(heft_rules_parse("force", settings->force, arena, &selector->force, error));
     HEFT_TRY(heft_rules_parse("deny", settings->deny, arena, &selector->deny, error));
     HEFT_TRY(heft_rules_parse("prefer", settings->prefer, arena, &selector->prefer, error));
@@ -116,14 +115,26 @@ heft_status heft_selector_init(heft_selector *selector, const heft_settings *set
         warn_of_missing_engines(selector, &selector->prefer.items[i]);
     if (settings->tune == HEFT_TUNE_OFF)
         return HEFT_OK;
-    return heft_measurement_cache_create(settings, platform->shipped, &selector->measurements,
-                                         error);
+    return heft_measurement_cache_create(settings, selector->platform->shipped,
+                                         &selector->measurements, error);
 }
 
-void heft_selector_release(heft_selector *selector)
+heft_status heft_selector_create(const heft_settings *settings, const heft_platform *platform,
+                                 heft_arena *arena, const heft_selector **selector,
+                                 heft_error *error)
 {
-    heft_measurement_cache_destroy(selector->measurements);
-    selector->measurements = NULL;
+    heft_selector *made = heft_arena_alloc(arena, 1, sizeof *made);
+    *selector = made;
+    if (!made)
+        return heft_out_of_memory(error);
+    *made = (heft_selector){settings, platform};
+    return fill_in(made, arena, error);
+}
+
+void heft_selector_release(const heft_selector *selector)
+{
+    if (selector)
+        heft_measurement_cache_destroy(selector->measurements);
 }
 
 const heft_rule *heft_selector_rule(const heft_selector *selector, int index)

@@ -1,4 +1,6 @@
-/* What a model chooses kernels by: its rules, its devices and engines, and measurements. */
+/* What is fixed for a model when its plans are decided: its rules, its devices and engines, and
+ * where its measurements are kept. A selector never changes once it is made, so threads share it
+ * without a lock. What may differ from one plan to the next is in a heft_strategy. */
 #ifndef HEFT_SELECT_SELECTOR_H
 #define HEFT_SELECT_SELECTOR_H
 
@@ -19,7 +21,6 @@ typedef struct heft_platform {
 /* Every device, every engine, and the measurements that come with heft. */
 extern const heft_platform heft_host_platform;
 
-/* The tuner copies a selector, and varies the last fields. */
 typedef struct heft_selector {
     const heft_settings *settings;
     const heft_platform *platform;
@@ -35,23 +36,14 @@ typedef struct heft_selector {
 
     const char *code_folder;              /* beside the store; NULL if there is none */
     heft_measurement_cache *measurements; /* NULL under tune=off */
-
-    const char *layers; /* what `tolerance` has been spent on, or NULL; see precisions.h */
-
-    bool ignores_times;             /* goes by estimates, though it still avoids what has failed */
-    bool ignores_winners;           /* chooses node by node */
-    bool thorough;                  /* loads every engine, and lists every tuning */
-    const char *leaning;            /* an engine whose measured kernels beat all others', or NULL */
-    heft_executor executor;         /* what `auto` is to mean, if not itself */
-    bool divides_cores;             /* lets branches take half the threads each */
-    const heft_target *confinement; /* where everything goes that may; or NULL */
 } heft_selector;
 
 /* Fails on a rule that names an engine, kernel, operator or device that does not exist. The
- * selector must be released whether or not this succeeds. */
-heft_status heft_selector_init(heft_selector *selector, const heft_settings *settings,
-                               const heft_platform *platform, heft_arena *arena, heft_error *error);
-void heft_selector_release(heft_selector *selector);
+ * selector lies in the arena. Unless it is NULL it must be released, even after a failure. */
+heft_status heft_selector_create(const heft_settings *settings, const heft_platform *platform,
+                                 heft_arena *arena, const heft_selector **selector,
+                                 heft_error *error);
+void heft_selector_release(const heft_selector *selector); /* accepts NULL */
 
 /* The rules of force, deny, prefer and place in turn; NULL past the last. */
 const heft_rule *heft_selector_rule(const heft_selector *selector, int index);
@@ -76,7 +68,8 @@ enum {
 };
 
 /* The host, then each device that the options name, then half of the host if cores are divided. */
-int heft_selector_targets(const heft_selector *selector, heft_target targets[HEFT_MAX_TARGETS]);
+int heft_selector_targets(const heft_selector *selector, bool divides_cores,
+                          heft_target targets[HEFT_MAX_TARGETS]);
 
 /* Whether the engine runs on a device that nodes may be placed on. */
 bool heft_selector_may_use(const heft_selector *selector, const heft_engine *engine);
@@ -88,10 +81,12 @@ heft_status heft_selector_find_device(const heft_selector *selector, const char 
 /* Whether `devices` is auto and the machine has a GPU's device node. Loads nothing. */
 bool heft_selector_may_find_gpus(const heft_selector *selector);
 
-/* For a copy of such a selector: puts the GPUs that pass their self-tests before the host. */
-heft_status heft_selector_add_gpus(heft_selector *selector, heft_error *error);
+/* For such a `base`: a selector that has the GPUs which pass their self-tests before the host, or
+ * NULL if none does. It borrows the base's rules and measurements, and needs no release. */
+heft_status heft_selector_create_for_gpus(const heft_selector *base, heft_arena *arena,
+                                          const heft_selector **selector, heft_error *error);
 
-/* The part of heft_selector_init that fills in the lists of devices. */
+/* The part of heft_selector_create that fills in the lists of devices. */
 heft_status heft_selector_choose_devices(heft_selector *selector, heft_arena *arena,
                                          heft_error *error);
 

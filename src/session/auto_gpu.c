@@ -6,7 +6,7 @@
 
 heft_status heft_auto_gpu_create(heft_model *model, heft_error *error)
 {
-    if (!heft_selector_may_find_gpus(&model->planner->selector))
+    if (!heft_selector_may_find_gpus(model->planner->selector))
         return HEFT_OK;
     heft_auto_gpu *self = model->auto_gpu = heft_alloc(1, sizeof *self);
     if (!self)
@@ -30,15 +30,11 @@ static heft_status start(const heft_model *model, const heft_selector **selector
 {
     heft_auto_gpu *self = model->auto_gpu;
     if (!self->has_started && !self->failure) {
-        HEFT_TRY(heft_lock_take(&model->planner->lock, NULL, error));
-        self->selector = model->planner->selector;
-        heft_lock_give_back(&model->planner->lock);
-        self->selector.layers = NULL; /* their errors were measured on the CPU */
-        HEFT_TRY(heft_selector_add_gpus(&self->selector, error));
-        self->has_gpus = self->selector.devices.count > 1;
+        HEFT_TRY(heft_selector_create_for_gpus(model->planner->selector, &self->arena,
+                                               &self->selector, error));
         self->has_started = true;
     }
-    *selector = self->has_gpus && !self->failure ? &self->selector : NULL;
+    *selector = self->failure ? NULL : self->selector;
     return HEFT_OK;
 }
 

@@ -18,11 +18,10 @@ typedef struct heft_auto_gpu {
     heft_lock lock;
     heft_checksum weights; /* empty until a verdict needs it */
     bool has_started;
-    bool has_gpus;
-    heft_selector selector;      /* the model's, with the GPUs before the CPU */
-    const char *failure;         /* why the GPUs were given up, or NULL */
-    heft_arena arena;            /* holds that text */
-    _Atomic uint64_t generation; /* goes up when contexts must choose again */
+    const heft_selector *selector; /* with the GPUs before the CPU; NULL if none is usable */
+    const char *failure;           /* why the GPUs were given up, or NULL */
+    heft_arena arena;              /* holds those two */
+    _Atomic uint64_t generation;   /* goes up when contexts must choose again */
 } heft_auto_gpu;
 
 /* A context's part, which starts zeroed. */

@@ -17,7 +17,7 @@ struct heft_compiler {
     const heft_model *model;
     json_t *described_model;
 
-    heft_plan **plans; /* each with a use that keeps it, and so its weights */
+    heft_cached_plan **plans; /* each with a use that keeps it, and so its weights */
     int plan_count;
     json_t *recipes;
 
@@ -83,7 +83,7 @@ void heft_compiler_destroy(heft_compiler *compiler)
 
 /* ---- Choices ---- */
 
-static bool has_plan(const heft_compiler *self, const heft_plan *plan)
+static bool has_plan(const heft_compiler *self, const heft_cached_plan *plan)
 {
     for (int i = 0; i < self->plan_count; i++)
         if (self->plans[i] == plan)
@@ -94,17 +94,17 @@ static bool has_plan(const heft_compiler *self, const heft_plan *plan)
 static void collect_segment(void *user, heft_segment *segment)
 {
     heft_compiler *self = user;
-    for (heft_plan *plan = segment->plans; plan; plan = plan->next) {
+    for (heft_cached_plan *plan = segment->plans; plan; plan = plan->next) {
         if (has_plan(self, plan))
             continue;
-        heft_plan **plans = heft_arena_grow(&self->arena, self->plans, (size_t)self->plan_count,
-                                            sizeof(heft_plan *));
+        heft_cached_plan **plans = heft_arena_grow(
+            &self->arena, self->plans, (size_t)self->plan_count, sizeof(heft_cached_plan *));
         if (!plans)
             return;
         self->plans = plans;
         plans[self->plan_count++] = plan;
         plan->users++;
-        self->recipes = heft_json_append(self->recipes, heft_recipe_describe(segment, plan));
+        self->recipes = heft_json_append(self->recipes, heft_recipe_describe(segment, plan->plan));
     }
 }
 
@@ -153,11 +153,11 @@ static void add_packed(void *user, const heft_packing *packing, const void *pack
 
 static const char *format_front(heft_compiler *self)
 {
-    const heft_selector *selector = &self->model->planner->selector;
+    const heft_selector *selector = self->model->planner->selector;
     heft_sections sections = {
         json_pack("{sO so so ss* sO}", "model", self->described_model, "machine",
                   heft_describe_machine(selector), "options", heft_describe_options(selector),
-                  "layers", selector->layers, "plans", self->recipes),
+                  "layers", self->model->planner->layers, "plans", self->recipes),
         json_pack("{ss sO}", "release", heft_version(), "items", self->packings),
     };
     const char *front = heft_sections_format(&sections, &self->arena);

@@ -99,7 +99,7 @@ heft_status heft_context_feed(heft_context *context, size_t index, const heft_te
         status = heft_check_against_port(&array, &onnx->inputs[index], error);
     if (status == HEFT_OK)
         status =
-            heft_adopt(&context->model->planner->selector, tensor, &array, &input->adoption, error);
+            heft_adopt(context->model->planner->selector, tensor, &array, &input->adoption, error);
     if (status != HEFT_OK)
         return heft_within(error, status, "input '%s'", onnx->inputs[index].name);
     input->array = array;
@@ -131,7 +131,7 @@ heft_status heft_context_set_target(heft_context *context, size_t index, const h
     heft_status status = tensor ? check_target(tensor, type, &target, error) : HEFT_OK;
     heft_adoption adoption = {0};
     if (status == HEFT_OK && tensor)
-        status = heft_adopt(&context->model->planner->selector, tensor, &target, &adoption, error);
+        status = heft_adopt(context->model->planner->selector, tensor, &target, &adoption, error);
     if (status != HEFT_OK)
         return heft_within(error, status, "output '%s'", context->model->onnx.outputs[index].name);
     heft_output_state *output = &context->outputs[index];
@@ -229,7 +229,7 @@ heft_status heft_context_set_output_device(heft_context *context, const char *na
     const heft_model *model = context->model;
     const heft_device *device = model->output_device;
     if (name)
-        HEFT_TRY(heft_selector_find_device(&model->planner->selector, name, &device, error));
+        HEFT_TRY(heft_selector_find_device(model->planner->selector, name, &device, error));
     context->output_device = device;
     return HEFT_OK;
 }

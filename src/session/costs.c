@@ -52,7 +52,9 @@ heft_status heft_context_costs(const heft_context *context, json_t **costs, heft
                     &self.frame->homes[stage->first_output]};
     const heft_selector *selector = heft_planner_selector(planner, stage->segment);
     heft_status status =
-        job.inputs ? heft_plan_costs(&job, selector, costs, error) : heft_out_of_memory(error);
+        job.inputs
+            ? heft_plan_costs(&job, selector, heft_planner_layers(planner, selector), costs, error)
+            : heft_out_of_memory(error);
     heft_arena_release(&arena);
     heft_planner_unpin_originals(planner);
     return status;

@@ -185,7 +185,7 @@ static void explain_frame(explanation *self, const heft_frame *frame)
 json_t *heft_context_explain_annotated(const heft_context *context, heft_step_annotator *annotate,
                                        void *user)
 {
-    const heft_device *device = context->model->planner->selector.platform->host;
+    const heft_device *device = context->model->planner->selector->platform->host;
     explanation self = {context->runner.run_number, device->name, json_array(), annotate, user,
                         HEFT_EXECUTOR_LINEAR};
     explain_frame(&self, context->frame);

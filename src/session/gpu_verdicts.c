@@ -22,7 +22,7 @@ static heft_row start_key(const heft_model *model, uint64_t bucket, heft_arena *
     size_t bytes = 0;
     for (int i = 0; i < planner->files.count; i++)
         bytes += planner->files.items[i].size;
-    return heft_selector_row(&planner->selector, (heft_target){NULL}, HEFT_WINNER,
+    return heft_selector_row(planner->selector, (heft_target){NULL}, HEFT_WINNER,
                              heft_arena_printf(arena, "devices for %zu bytes", bytes),
                              heft_arena_printf(arena, "bucket %" PRIx64, bucket), arena);
 }
@@ -43,7 +43,7 @@ static heft_status finish_key(const heft_model *model, const heft_selector *gpus
 {
     HEFT_TRY(find_checksum(model, error));
     heft_phrase options = {arena};
-    heft_winner_add_options(&options, &model->planner->selector);
+    heft_winner_add_options(&options, model->planner->selector);
     heft_phrase_add(&options, ";weights=%s", model->auto_gpu->weights.text);
     if (gpus)
         heft_winner_add_devices(&options, gpus);
@@ -76,7 +76,7 @@ static heft_status search(const heft_model *model, const heft_selector *gpus,
     if (arena->failed)
         return heft_out_of_memory(error);
     const heft_entry *entry;
-    HEFT_TRY(heft_measurement_cache_find(model->planner->selector.measurements, HEFT_WINNER,
+    HEFT_TRY(heft_measurement_cache_find(model->planner->selector->measurements, HEFT_WINNER,
                                          key.fields[HEFT_FIELD_SUBJECT], &entry, error));
     for (; entry && !verdict->uses_gpu; entry = entry->next) {
         if (!has_common_fields(&entry->row, &key, !bucket))
@@ -99,7 +99,7 @@ heft_status heft_gpu_verdict_find(const heft_model *model, const heft_selector *
                                   heft_error *error)
 {
     *verdict = (heft_gpu_verdict){0};
-    heft_measurement_cache *measurements = model->planner->selector.measurements;
+    heft_measurement_cache *measurements = model->planner->selector->measurements;
     if (!measurements)
         return HEFT_OK;
     heft_arena arena = {0};

@@ -75,7 +75,7 @@ static bool has_a_complaint(const heft_context *context, const heft_rule *rule, 
                        rule->option, rule->text);
         return true;
     }
-    const heft_selector *selector = &context->model->planner->selector;
+    const heft_selector *selector = context->model->planner->selector;
     const heft_device *device = NULL;
     const heft_node *node = find_misplaced(selector, rule, context->frame, &device);
     if (node)
@@ -97,8 +97,8 @@ heft_status heft_context_report_idle_rules(heft_context *context)
     /* Of several first runs at once, each must fail under `strict`, but only one warns. */
     if (!settings->strict && atomic_exchange(&planner->rules_checked, true))
         return HEFT_OK;
-    for (int i = 0; heft_selector_rule(&planner->selector, i); i++) {
-        const heft_rule *rule = heft_selector_rule(&planner->selector, i);
+    for (int i = 0; heft_selector_rule(planner->selector, i); i++) {
+        const heft_rule *rule = heft_selector_rule(planner->selector, i);
         if (!has_a_complaint(context, rule, error))
             continue;
         if (settings->strict)

@@ -12,7 +12,7 @@
 
 const heft_device *heft_model_first_gpu(const heft_model *model)
 {
-    const heft_device_list *devices = &model->planner->selector.devices;
+    const heft_device_list *devices = &model->planner->selector->devices;
     for (int i = 0; i < devices->count; i++)
         if (devices->items[i])
             return devices->items[i];
@@ -39,7 +39,7 @@ static double file_bytes(const heft_model *model)
 static heft_status simplify(const heft_model *model, heft_variant *variant, heft_graph *graph,
                             heft_error *error)
 {
-    const heft_selector *selector = variant->gpus ? variant->gpus : &model->planner->selector;
+    const heft_selector *selector = variant->gpus ? variant->gpus : model->planner->selector;
     bool for_host;
     variant->dequantized.arena = &variant->arena;
     HEFT_TRY(heft_choose_dequantized(graph, selector, &variant->dequantized, &for_host, error));
@@ -254,7 +254,7 @@ static heft_status load(heft_model *model, const heft_model_source *source,
     HEFT_TRY(heft_planner_init(model->planner, &model->settings, source->platform, &model->arena,
                                error));
     heft_status status = heft_selector_find_device(
-        &model->planner->selector, model->settings.output_device, &model->output_device, error);
+        model->planner->selector, model->settings.output_device, &model->output_device, error);
     if (status != HEFT_OK)
         return heft_within(error, status, "output_device");
 
@@ -387,7 +387,7 @@ const heft_settings *heft_model_settings(const heft_model *model)
 
 const heft_selector *heft_model_selector(const heft_model *model)
 {
-    return &model->planner->selector;
+    return model->planner->selector;
 }
 
 const heft_value *heft_model_result(const heft_model *model, size_t index)

@@ -107,8 +107,8 @@ static heft_status measure_all(gauge *self)
 {
     const heft_selector *selector = self->tuner->selector;
     heft_link known;
-    HEFT_TRY(
-        heft_link_find(selector, self->device, HEFT_WAKE_UP, &self->arena, &known, self->error));
+    HEFT_TRY(heft_link_find(selector, &(heft_strategy){0}, self->device, HEFT_WAKE_UP, &self->arena,
+                            &known, self->error));
     if (known.provenance >= HEFT_FROM_STORE && selector->settings->tune != HEFT_TUNE_ALL)
         return HEFT_OK;
     if (self->device)

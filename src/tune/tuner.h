@@ -1,5 +1,11 @@
-/* Measures each link, and the candidates of each costly step on each device, then confirms the
- * outcome on whole plans. */
+/* Finds the fastest plans by measuring, in three stages:
+ *
+ *   links.h           the copies to and from each device;
+ *   measure_steps.h   the kernels for each costly step, on each target in turn;
+ *   compare_plans.h   whole plans, which different strategies make from those measurements.
+ *
+ * The tuner decides nothing itself. It adds rows to the selector's measurements, and the plans that
+ * are decided afterwards follow them. */
 #ifndef HEFT_TUNE_TUNER_H
 #define HEFT_TUNE_TUNER_H
 
@@ -25,6 +31,8 @@ typedef struct heft_tuner {
     heft_progress_callback *progress; /* may be NULL */
     void *progress_user;
 
+    const char *layers; /* as in a heft_strategy; may be set too */
+
     heft_tally tally;
     int ruled_out; /* failures of candidates that a plan could have used until then */
     heft_progress status;
@@ -33,7 +41,8 @@ typedef struct heft_tuner {
 } heft_tuner;
 
 /* The jobs' inputs are real ones, on the host.
- * What it learns goes to the selector's ledger step by step, so stopping early loses little. */
+ * What it learns goes to the selector's measurements step by step, so stopping early loses little.
+ */
 heft_status heft_tune_jobs(heft_tuner *tuner, const heft_job *jobs, int job_count);
 
 static inline const heft_clock *heft_tuner_clock(const heft_tuner *tuner)

@@ -25,8 +25,8 @@ static json_t *identity(void)
     require(model, "the sample can be opened");
     const heft_planner *planner = model->planner;
     described = json_pack("{so so so}", "model", heft_describe_model(&planner->files), "machine",
-                          heft_describe_machine(&planner->selector), "options",
-                          heft_describe_options(&planner->selector));
+                          heft_describe_machine(planner->selector), "options",
+                          heft_describe_options(planner->selector));
     heft_model_close(model);
     heft_options_destroy(options);
     return described;

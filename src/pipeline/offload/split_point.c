@@ -27,7 +27,7 @@ typedef struct trial {
 
 static double now_us(const trial *self)
 {
-    return heft_platform_clock(self->model->planner->selector.platform)->now_us();
+    return heft_platform_clock(self->model->planner->selector->platform)->now_us();
 }
 
 /* On the CPU alone, what counts is how much of the cores' time the graph takes from the rest. */

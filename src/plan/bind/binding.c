@@ -81,7 +81,8 @@ static void attach_operand(heft_array *array, const heft_value *value)
     }
 }
 
-heft_status heft_binding_attach(heft_binding *binding, heft_plan *plan, heft_workspace *workspace)
+heft_status heft_binding_attach(heft_binding *binding, const heft_plan *plan,
+                                heft_workspace *workspace)
 {
     heft_arena *arena = &binding->for_plan;
     const heft_graph *graph = plan->graph;

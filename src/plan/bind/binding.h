@@ -37,7 +37,8 @@ typedef struct heft_replay {
 
 /* Starts zeroed. */
 typedef struct heft_binding {
-    heft_plan *plan;
+    const heft_plan *plan;
+    struct heft_cached_plan *cached; /* NULL unless the plan came from plan/cache.h */
     bool valid;
 
     heft_array *arrays; /* by operand */
@@ -60,7 +61,8 @@ typedef struct heft_binding {
 } heft_binding;
 
 /* Makes the binding one of this plan, though not yet valid. */
-heft_status heft_binding_attach(heft_binding *binding, heft_plan *plan, heft_workspace *workspace);
+heft_status heft_binding_attach(heft_binding *binding, const heft_plan *plan,
+                                heft_workspace *workspace);
 
 /* Whether it is valid for this job. */
 bool heft_binding_matches(const heft_binding *binding, const heft_job *job);

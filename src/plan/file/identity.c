@@ -117,7 +117,7 @@ heft_status heft_check_machine(const json_t *described, const heft_selector *sel
 static json_t *describe_devices(const heft_selector *selector)
 {
     heft_target targets[HEFT_MAX_TARGETS];
-    int count = heft_selector_targets(selector, targets);
+    int count = heft_selector_targets(selector, false, targets);
     heft_arena arena = {0};
     heft_phrase list = {&arena};
     heft_phrase_add(&list, "%s", selector->platform->host->name);

@@ -146,14 +146,15 @@ static heft_status describe(const heft_lowering *self, const heft_node *node, he
                             const heft_array ***inputs)
 {
     HEFT_TRY(heft_describe_node(self->plan, self->selector, node, site, inputs, self->error));
-    site->precision = heft_allowed_precision(self->selector, node, site->device);
+    site->precision =
+        heft_allowed_precision(self->selector, self->strategy->layers, node, site->device);
     return HEFT_OK;
 }
 
 static heft_status pose_question(const heft_lowering *self, const pending *work, heft_site *reader,
                                  heft_question *question)
 {
-    *question = (heft_question){&work->site, .winner = self->winner};
+    *question = (heft_question){&work->site, self->strategy, .winner = self->winner};
     const heft_value *output = heft_node_output(work->node, 0);
     if (!output || output->id >= self->destination_count)
         return HEFT_OK;
@@ -303,7 +304,7 @@ static heft_status lower_copy(heft_lowering *self, pending *work, const char *re
     step.input_layouts = heft_arena_copy(arena, &layout, 1, sizeof layout);
     if (!step.input_layouts)
         return heft_out_of_memory(self->error);
-    HEFT_TRY(heft_select_copy(self->selector, &work->site, arena, &step.choice));
+    HEFT_TRY(heft_select_copy(self->selector, self->strategy, &work->site, arena, &step.choice));
     heft_lay_out_output(work->site.call.outputs[0], step.output_layout, &work->site.call);
     return add_step(self, &step);
 }
@@ -433,10 +434,16 @@ static heft_status find_destinations(heft_lowering *self)
 }
 
 heft_status heft_lower(heft_plan *plan, const heft_job *job, const heft_selector *selector,
-                       const heft_entry *winner, heft_weights *weights, heft_error *error)
+                       const heft_strategy *strategy, const heft_entry *winner,
+                       heft_weights *weights, heft_error *error)
 {
-    heft_lowering self = {plan,          selector,      winner,
-                          weights,       {job->recipe}, .conversions.arena = &plan->arena,
+    heft_lowering self = {plan,
+                          selector,
+                          strategy,
+                          winner,
+                          weights,
+                          {job->recipe},
+                          .conversions.arena = &plan->arena,
                           .error = error};
     HEFT_TRY(find_destinations(&self));
     HEFT_FOR_EACH_NODE (node, plan->graph) {

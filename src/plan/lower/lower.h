@@ -8,12 +8,14 @@
  * the executor is auto, and the placement relies on branches running at once, it becomes parallel.
  */
 heft_status heft_place(heft_plan *plan, const heft_job *job, const heft_selector *selector,
-                       const heft_entry *winner, heft_executor *executor, heft_error *error);
+                       const heft_strategy *strategy, const heft_entry *winner,
+                       heft_executor *executor, heft_error *error);
 
 /* Turns the nodes into steps: chooses and prepares kernels, and inserts a Copy wherever a value is
  * on another device, and a Reorder wherever a layout does not suit. A draft has no `weights`. */
 heft_status heft_lower(heft_plan *plan, const heft_job *job, const heft_selector *selector,
-                       const heft_entry *winner, heft_weights *weights, heft_error *error);
+                       const heft_strategy *strategy, const heft_entry *winner,
+                       heft_weights *weights, heft_error *error);
 
 /* Gives each operand its buffer, and finds the blocks and their lifetimes. */
 heft_status heft_assign_buffers(heft_plan *plan, heft_error *error);

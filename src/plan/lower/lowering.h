@@ -9,6 +9,7 @@
 typedef struct heft_lowering {
     heft_plan *plan;
     const heft_selector *selector;
+    const heft_strategy *strategy;
     const heft_entry *winner;
     heft_weights *weights;
     heft_recipe_cursor recipe;

@@ -17,7 +17,7 @@ typedef struct heft_segment {
     const struct heft_selector *selector; /* in place of the planner's; or NULL */
     const heft_table *dequantized;        /* may be NULL; see plan/place/dequantized.h */
 
-    struct heft_plan *plans; /* the most recently used first; see plan/cache.h */
+    struct heft_cached_plan *plans; /* the most recently used first; see plan/cache.h */
 } heft_segment;
 
 typedef struct heft_stage {

@@ -25,7 +25,8 @@ static heft_status find_link(heft_placing *self, const heft_device *device, heft
                              heft_cost_link *cost)
 {
     heft_link link;
-    HEFT_TRY(heft_link_find(self->selector, device, kind, &self->arena, &link, self->error));
+    HEFT_TRY(heft_link_find(self->selector, &self->strategy, device, kind, &self->arena, &link,
+                            self->error));
     *cost = (heft_cost_link){link.latency_us, link.bytes_per_us};
     return HEFT_OK;
 }

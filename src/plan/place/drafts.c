@@ -28,7 +28,7 @@ static const heft_value *first_output(const heft_node *node)
     return node->outputs[index];
 }
 
-static void confine(draft *self, int target)
+static void put_all_on(draft *self, int target)
 {
     const heft_placing *placing = self->placing;
     heft_node *copy = self->plan.graph->first;
@@ -110,7 +110,7 @@ static void find_leaders(draft *self, int target)
     }
 }
 
-static heft_status draw_up(draft *self, int target, double *costs)
+static heft_status make_draft(draft *self, int target, double *costs)
 {
     const heft_placing *placing = self->placing;
     heft_arena *arena = &self->plan.arena;
@@ -121,9 +121,10 @@ static heft_status draw_up(draft *self, int target, double *costs)
     if (!graph || arena->failed)
         return heft_out_of_memory(placing->error);
 
-    confine(self, target);
+    put_all_on(self, target);
     HEFT_TRY(heft_fuse_placed(&self->plan, placing->selector, placing->error));
-    HEFT_TRY(heft_lower(&self->plan, placing->job, placing->selector, NULL, NULL, placing->error));
+    HEFT_TRY(heft_lower(&self->plan, placing->job, placing->selector, &placing->strategy, NULL,
+                        NULL, placing->error));
     charge_steps(self, placing->targets[target]);
     find_leaders(self, target);
     for (int i = 0; i < placing->task_count; i++) {
@@ -140,7 +141,7 @@ static heft_status draw_up(draft *self, int target, double *costs)
 heft_status heft_cost_tasks_at(const heft_placing *placing, int target, double *costs)
 {
     draft self = {placing, .plan.share = placing->plan->share};
-    heft_status status = draw_up(&self, target, costs);
+    heft_status status = make_draft(&self, target, costs);
     heft_arena_release(&self.plan.arena);
     return status;
 }

@@ -101,7 +101,7 @@ static bool has_branches(const heft_placing *self)
     return false;
 }
 
-static void confine(const heft_placing *self, const heft_target *wanted, char *placement)
+static void put_all_on(const heft_placing *self, const heft_target *wanted, char *placement)
 {
     for (int target = 0; target < self->target_count; target++) {
         bool is_wanted = heft_same_target(self->targets[target], *wanted);
@@ -170,8 +170,8 @@ static heft_status choose(heft_placing *self, const char *tuned, heft_executor *
         placement[i] = heft_target_letter(self->tasks[i].first);
     if (!has_a_choice(self))
         return HEFT_OK;
-    if (self->selector->confinement)
-        confine(self, self->selector->confinement, placement);
+    if (self->strategy.only_target)
+        put_all_on(self, self->strategy.only_target, placement);
     else if (tuned && fits(self, tuned))
         memcpy(placement, tuned, (size_t)self->task_count);
     else
@@ -210,16 +210,16 @@ static bool is_as_when_tuned(const heft_job *job)
 }
 
 heft_status heft_place(heft_plan *plan, const heft_job *job, const heft_selector *selector,
-                       const heft_entry *winner, heft_executor *executor, heft_error *error)
+                       const heft_strategy *strategy, const heft_entry *winner,
+                       heft_executor *executor, heft_error *error)
 {
     const char *tuned = job->recipe ? job->recipe->placement : heft_winner_placement(winner);
     if (!is_as_when_tuned(job))
         tuned = NULL;
-    heft_selector own = *selector;
-    own.divides_cores |= tuned != NULL;
-    if (has_only_host(&own) && !own.divides_cores)
+    heft_placing self = {plan, job, selector, *strategy, error};
+    self.strategy.divides_cores |= tuned != NULL;
+    if (has_only_host(selector) && !self.strategy.divides_cores)
         return heft_fuse_placed(plan, selector, error);
-    heft_placing self = {plan, job, &own, error};
     heft_status status = place(&self, tuned, executor);
     heft_arena_release(&self.arena);
     return status;

@@ -21,11 +21,12 @@ typedef struct heft_value_source {
     int task;               /* that makes the root; HEFT_NO_TASK for an input */
 } heft_value_source;
 
-/* Set the first four fields, and zero the rest. */
+/* Set the first five fields, and zero the rest. */
 typedef struct heft_placing {
     heft_plan *plan;
     const heft_job *job;
     const heft_selector *selector;
+    heft_strategy strategy;
     heft_error *error;
 
     heft_arena arena;

@@ -20,7 +20,8 @@ static heft_status accepts(const heft_placing *self, heft_site *site, const heft
     heft_arena arena = {0};
     heft_choice choice;
     site->device = device;
-    heft_status status = heft_select(self->selector, &(heft_question){site}, &arena, &choice);
+    heft_status status =
+        heft_select(self->selector, &(heft_question){site, &self->strategy}, &arena, &choice);
     heft_arena_release(&arena);
     *accepted = status == HEFT_OK;
     return status == HEFT_OUT_OF_MEMORY ? status : HEFT_OK;
@@ -142,7 +143,8 @@ static void offer_half_the_host(heft_placing *self)
 heft_status heft_list_tasks(heft_placing *self)
 {
     const heft_graph *graph = self->plan->graph;
-    self->target_count = heft_selector_targets(self->selector, self->targets);
+    self->target_count =
+        heft_selector_targets(self->selector, self->strategy.divides_cores, self->targets);
     self->sources =
         heft_arena_alloc(&self->arena, (size_t)graph->value_count, sizeof *self->sources);
     if (!self->sources)

@@ -7,7 +7,7 @@
 
 void heft_precision_trial_use(heft_precision_trial *self, const char *layers)
 {
-    self->planner.selector.layers = layers;
+    self->planner.layers = layers;
     heft_model_forget_plans(self->model);
 }
 
@@ -49,10 +49,7 @@ heft_status heft_precision_trial_open(heft_precision_trial *self)
 {
     const heft_model *base = self->samples[0]->model;
     heft_lock_init(&self->planner.lock);
-    HEFT_TRY(heft_lock_take(&base->planner->lock, NULL, self->error));
     self->planner.selector = base->planner->selector;
-    heft_lock_give_back(&base->planner->lock);
-    self->planner.selector.layers = NULL;
     self->planner.weights = heft_weights_create();
     self->expected =
         heft_arena_alloc(&self->arena, (size_t)self->sample_count, sizeof(heft_array *));

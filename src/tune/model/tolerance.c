@@ -134,7 +134,7 @@ static heft_status time_precisions(search *self)
     for (int round = 0; round < TIMING_ROUNDS; round++)
         for (heft_precision each = 0; each < HEFT_PRECISION_COUNT; each++)
             if (each == HEFT_PRECISION_MODEL ||
-                heft_selector_offers(&self->stage.planner.selector, each))
+                heft_selector_offers(self->stage.planner.selector, each))
                 HEFT_TRY(time_layers(self, each));
     return HEFT_OK;
 }
@@ -201,12 +201,12 @@ static heft_status probe_precisions(search *self)
 {
     int offered = 0;
     for (heft_precision each = HEFT_PRECISION_MODEL + 1; each < HEFT_PRECISION_COUNT; each++)
-        offered += heft_selector_offers(&self->stage.planner.selector, each);
+        offered += heft_selector_offers(self->stage.planner.selector, each);
     double end_us = heft_tuner_now_us(self->stage.tuner);
     end_us += share_for_probing * (self->stage.tuner->deadline_us - end_us);
     /* The coarsest come last, and get what the others did not need. */
     for (heft_precision each = HEFT_PRECISION_MODEL + 1; each < HEFT_PRECISION_COUNT; each++)
-        if (heft_selector_offers(&self->stage.planner.selector, each))
+        if (heft_selector_offers(self->stage.planner.selector, each))
             HEFT_TRY(probe_precision(self, each,
                                      (end_us - heft_tuner_now_us(self->stage.tuner)) / offered--));
     return HEFT_OK;
@@ -317,11 +317,9 @@ static heft_status adopt(const heft_model *model, const char *layers, double us,
 {
     heft_planner *planner = model->planner;
     const char *stored;
-    HEFT_TRY(heft_layers_store(&planner->selector, planner->checksum.text, layers, us, error));
-    HEFT_TRY(heft_layers_load(&planner->selector, planner->checksum.text, &stored, error));
-    HEFT_TRY(heft_lock_take(&planner->lock, NULL, error));
-    planner->selector.layers = stored;
-    heft_lock_give_back(&planner->lock);
+    HEFT_TRY(heft_layers_store(planner->selector, planner->checksum.text, layers, us, error));
+    HEFT_TRY(heft_layers_load(planner->selector, planner->checksum.text, &stored, error));
+    planner->layers = stored;
     heft_model_forget_plans(model);
     return HEFT_OK;
 }
@@ -332,14 +330,14 @@ static heft_status spend(search *self, const heft_model *model, json_t **report)
     verdict result;
     bool reused;
     if (model->settings.tune != HEFT_TUNE_ALL)
-        HEFT_TRY(heft_layers_load(&model->planner->selector, model->planner->checksum.text,
-                                  &earlier, self->error));
+        HEFT_TRY(heft_layers_load(model->planner->selector, model->planner->checksum.text, &earlier,
+                                  self->error));
     HEFT_TRY(heft_precision_trial_open(&self->stage));
     HEFT_TRY(find_layers(self));
     HEFT_TRY(reuse_or_choose(self, earlier, &result, &reused));
     HEFT_TRY(use_layers(self));
 
-    const char *layers = self->stage.planner.selector.layers;
+    const char *layers = self->stage.planner.layers;
     double before_us = INFINITY;
     double after_us = INFINITY;
     for (int round = 0; round < TIMING_ROUNDS; round++) {

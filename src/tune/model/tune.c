@@ -103,7 +103,7 @@ static heft_status probe(collector *self, const heft_context *sample, heft_tuner
 {
     heft_context *context;
     HEFT_TRY(heft_context_new(sample->model, &context, error));
-    if (tuner->selector != &sample->model->planner->selector)
+    if (tuner->selector != sample->model->planner->selector)
         context->gpu.selector = tuner->selector;
     context->runner.observer = (heft_observer){.user = self, .segment = collect};
     heft_status status = heft_context_rehearse(context, sample, tuner);
@@ -118,6 +118,7 @@ static heft_status tune_once(heft_context *const *samples, size_t count, heft_tu
                              heft_status *probed, heft_error *error)
 {
     const heft_model *model = samples[0]->model;
+    tuner->layers = heft_planner_layers(model->planner, tuner->selector);
     collector self = {0};
     *probed = HEFT_OK;
     for (size_t i = 0; i < count && *probed == HEFT_OK; i++)
@@ -146,7 +147,7 @@ static heft_status retire_plan_file(heft_planner *planner, heft_error *error)
 /* The tuner reads any of the weights, so success must be followed by unpinning them. */
 static heft_status begin(const heft_model *model, heft_tuner *tuner, heft_error *error)
 {
-    tuner->selector = &model->planner->selector;
+    tuner->selector = model->planner->selector;
     tuner->team = model->team;
     tuner->status.step = "";
     tuner->deadline_us =
@@ -228,7 +229,7 @@ heft_status heft_tune_samples(heft_context *const *samples, size_t count,
     const heft_model *model = samples[0]->model;
     heft_error *error = &samples[0]->runner.workspace.error;
     heft_tuner tuner = {.progress = progress, .progress_user = user};
-    const heft_clock *clock = heft_platform_clock(model->planner->selector.platform);
+    const heft_clock *clock = heft_platform_clock(model->planner->selector->platform);
     double start = clock->now_us();
     json_t *spent = NULL;
     json_t *gpu = model->auto_gpu ? json_array() : NULL;

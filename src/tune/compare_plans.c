@@ -1,4 +1,4 @@
-#include "tune/finals.h"
+#include "tune/compare_plans.h"
 
 #include <math.h>
 #include <string.h>
@@ -8,7 +8,7 @@
 #include "tune/profile.h"
 
 enum {
-    MOST_FINALISTS = HEFT_MAX_TARGETS + 12,
+    MOST_PLANS = HEFT_MAX_TARGETS + 12,
     MOST_ROUNDS = 41,
     SCREENING_ROUNDS = 3,
     PROFILED_RUNS = 3
@@ -22,23 +22,23 @@ static const double hopeless_ratio = 1.15;
 static const double distant_ratio = 3;
 static const double distant_us = 20e3;
 
-typedef struct finalist {
-    heft_rehearsal rehearsal;
+typedef struct timed_plan {
+    heft_plan_trial plan_trial;
     const char *choices;
     double warm_up_us;
     double us[MOST_ROUNDS];
     bool out;
-} finalist;
+} timed_plan;
 
-typedef struct finals {
+typedef struct comparison {
     heft_tuner *tuner;
     const heft_job *job;
     heft_arena arena;
-    finalist finalists[MOST_FINALISTS]; /* the first is by estimates */
+    timed_plan plans[MOST_PLANS]; /* the first is by estimates */
     int count;
-    const finalist *base; /* that others are compared with: the first that is not far behind */
+    const timed_plan *base; /* that others are compared with: the first that is not far behind */
     int rounds;
-} finals;
+} comparison;
 
 static const char *choices_of(const heft_plan *plan, heft_arena *arena)
 {
@@ -51,129 +51,133 @@ static const char *choices_of(const heft_plan *plan, heft_arena *arena)
     return heft_phrase_text(&choices);
 }
 
-/* A plan that is the same as an earlier one does not enter. */
-static heft_status enter(finals *self, heft_selector selector)
+/* A plan that is the same as an earlier one is left out. */
+static heft_status add_plan(comparison *self, heft_strategy strategy)
 {
-    if (self->count == MOST_FINALISTS)
+    if (self->count == MOST_PLANS)
         return HEFT_OK;
-    selector.thorough = true;
-    selector.ignores_winners = true;
+    strategy.layers = self->tuner->layers;
+    strategy.thorough = true;
+    strategy.ignores_winners = true;
 
-    finalist *entrant = &self->finalists[self->count++];
-    HEFT_TRY(heft_rehearsal_open(&entrant->rehearsal, self->tuner, self->job, &selector));
-    entrant->choices = choices_of(entrant->rehearsal.plan, &self->arena);
-    if (!entrant->choices)
+    timed_plan *timed = &self->plans[self->count++];
+    HEFT_TRY(heft_plan_trial_open(&timed->plan_trial, self->tuner, self->job, &strategy));
+    timed->choices = choices_of(timed->plan_trial.plan, &self->arena);
+    if (!timed->choices)
         return heft_out_of_memory(&self->tuner->workspace.error);
-    for (const finalist *earlier = self->finalists; earlier < entrant; earlier++) {
-        if (strcmp(earlier->choices, entrant->choices) == 0) {
-            heft_rehearsal_close(&entrant->rehearsal);
+    for (const timed_plan *earlier = self->plans; earlier < timed; earlier++) {
+        if (strcmp(earlier->choices, timed->choices) == 0) {
+            heft_plan_trial_close(&timed->plan_trial);
             self->count--;
             return HEFT_OK;
         }
     }
-    return heft_rehearsal_time(&entrant->rehearsal, &entrant->warm_up_us);
+    return heft_plan_trial_time(&timed->plan_trial, &timed->warm_up_us);
 }
 
-static heft_status enter_leanings(finals *self, heft_selector selector, double deadline_us)
+static heft_status add_each_engine(comparison *self, double deadline_us)
 {
-    const heft_engine *const *engine = selector.platform->engines;
+    heft_strategy strategy = {0};
+    const heft_selector *selector = self->tuner->selector;
+    const heft_engine *const *engine = selector->platform->engines;
     for (; *engine && heft_tuner_now_us(self->tuner) < deadline_us; engine++) {
         HEFT_TRY(heft_tuner_report(self->tuner));
-        selector.leaning = (*engine)->name;
-        if (*engine != &heft_reference_engine && heft_selector_may_use(&selector, *engine) &&
+        strategy.first_engine = (*engine)->name;
+        if (*engine != &heft_reference_engine && heft_selector_may_use(selector, *engine) &&
             heft_engine_version(*engine))
-            HEFT_TRY(enter(self, selector));
+            HEFT_TRY(add_plan(self, strategy));
     }
     return HEFT_OK;
 }
 
-static heft_status enter_each_device(finals *self, heft_selector selector)
+static heft_status add_each_device(comparison *self)
 {
+    heft_strategy strategy = {0};
     heft_target targets[HEFT_MAX_TARGETS];
-    int count = heft_selector_targets(&selector, targets);
+    int count = heft_selector_targets(self->tuner->selector, false, targets);
     for (int i = 0; count > 1 && i < count; i++) {
         HEFT_TRY(heft_tuner_report(self->tuner));
-        selector.confinement = &targets[i];
-        HEFT_TRY(enter(self, selector));
+        strategy.only_target = &targets[i];
+        HEFT_TRY(add_plan(self, strategy));
     }
     return HEFT_OK;
 }
 
 /* Each executor has its own best placement. */
-static heft_status enter_each_executor(finals *self, heft_selector selector)
+static heft_status add_each_executor(comparison *self)
 {
-    const heft_settings *settings = selector.settings;
-    bool has_help = settings->threads > 1 || selector.devices.count > 1 || selector.place.count > 0;
-    if (!self->finalists[0].rehearsal.plan->has_branches || !has_help)
+    heft_strategy strategy = {0};
+    const heft_selector *selector = self->tuner->selector;
+    const heft_settings *settings = selector->settings;
+    bool has_help =
+        settings->threads > 1 || selector->devices.count > 1 || selector->place.count > 0;
+    if (!self->plans[0].plan_trial.plan->has_branches || !has_help)
         return HEFT_OK;
     if (settings->execution.executor == HEFT_EXECUTOR_AUTO) {
-        selector.executor = HEFT_EXECUTOR_LINEAR;
-        HEFT_TRY(enter(self, selector));
-        selector.executor = HEFT_EXECUTOR_PARALLEL;
-        HEFT_TRY(enter(self, selector));
+        strategy.executor = HEFT_EXECUTOR_LINEAR;
+        HEFT_TRY(add_plan(self, strategy));
+        strategy.executor = HEFT_EXECUTOR_PARALLEL;
+        HEFT_TRY(add_plan(self, strategy));
     }
-    selector.divides_cores = heft_may_divide_cores(settings);
-    return selector.divides_cores ? enter(self, selector) : HEFT_OK;
+    strategy.divides_cores = heft_may_divide_cores(settings);
+    return strategy.divides_cores ? add_plan(self, strategy) : HEFT_OK;
 }
 
-static heft_status enter_all(finals *self, double deadline_us)
+static heft_status add_plans(comparison *self, double deadline_us)
 {
-    const heft_selector *measured = self->tuner->selector;
-    heft_selector estimated = *measured;
-    estimated.ignores_times = true;
-    HEFT_TRY(enter(self, estimated));
-    HEFT_TRY(enter(self, *measured));
-    HEFT_TRY(enter_each_device(self, *measured));
-    HEFT_TRY(enter_each_executor(self, *measured));
-    return enter_leanings(self, *measured, deadline_us);
+    HEFT_TRY(add_plan(self, (heft_strategy){.ignores_times = true}));
+    HEFT_TRY(add_plan(self, (heft_strategy){0}));
+    HEFT_TRY(add_each_device(self));
+    HEFT_TRY(add_each_executor(self));
+    return add_each_engine(self, deadline_us);
 }
 
-/* The median of a finalist's times, each divided by the same round's time of `base` if given. */
-static double median(const finals *self, const finalist *entrant, const finalist *base)
+/* The median of a plan's times, each divided by the same round's time of `base` if given. */
+static double median(const comparison *self, const timed_plan *timed, const timed_plan *base)
 {
     double values[MOST_ROUNDS];
     for (int i = 0; i < self->rounds; i++)
-        values[i] = base ? entrant->us[i] / base->us[i] : entrant->us[i];
+        values[i] = base ? timed->us[i] / base->us[i] : timed->us[i];
     double lower = heft_quantile(values, self->rounds, 0.5);
     return (lower + values[self->rounds / 2]) / 2;
 }
 
 /* A plan for a slow device would take the time that the others need. */
-static void drop_the_distant(finals *self)
+static void drop_far_slower_plans(comparison *self)
 {
     double least_us = INFINITY;
     for (int i = 0; i < self->count; i++)
-        least_us = fmin(least_us, self->finalists[i].us[0]);
-    for (finalist *each = self->finalists + self->count; each-- > self->finalists;) {
+        least_us = fmin(least_us, self->plans[i].us[0]);
+    for (timed_plan *each = self->plans + self->count; each-- > self->plans;) {
         double us = fmin(each->warm_up_us, each->us[0]);
         each->out = us > distant_ratio * least_us && us > least_us + distant_us;
         self->base = each->out ? self->base : each;
     }
 }
 
-static heft_status run_round(finals *self)
+static heft_status run_round(comparison *self)
 {
     /* Each round starts with another plan, so that none always follows the same one. */
     for (int i = 0; i < self->count; i++) {
-        finalist *entrant = &self->finalists[(self->rounds + i) % self->count];
-        if (!entrant->out)
-            HEFT_TRY(heft_rehearsal_time(&entrant->rehearsal, &entrant->us[self->rounds]));
+        timed_plan *timed = &self->plans[(self->rounds + i) % self->count];
+        if (!timed->out)
+            HEFT_TRY(heft_plan_trial_time(&timed->plan_trial, &timed->us[self->rounds]));
     }
     if (self->rounds++ == 0)
-        drop_the_distant(self);
+        drop_far_slower_plans(self);
     for (int i = 1; self->rounds >= SCREENING_ROUNDS && i < self->count; i++) {
-        finalist *entrant = &self->finalists[i];
-        entrant->out = entrant->out || median(self, entrant, self->base) > hopeless_ratio;
+        timed_plan *timed = &self->plans[i];
+        timed->out = timed->out || median(self, timed, self->base) > hopeless_ratio;
     }
     return HEFT_OK;
 }
 
-static double time_to_profile(const finals *self)
+static double time_to_profile(const comparison *self)
 {
     return self->rounds >= SCREENING_ROUNDS ? PROFILED_RUNS * self->base->us[0] : 0;
 }
 
-static heft_status run_rounds(finals *self, double deadline_us)
+static heft_status run_rounds(comparison *self, double deadline_us)
 {
     double round_us = 0;
     while (self->rounds < MOST_ROUNDS &&
@@ -187,29 +191,29 @@ static heft_status run_rounds(finals *self, double deadline_us)
     return HEFT_OK;
 }
 
-static heft_status record(finals *self, heft_row *row)
+static heft_status record(comparison *self, heft_row *row)
 {
     heft_tuner *tuner = self->tuner;
-    finalist *winner = &self->finalists[self->base - self->finalists];
+    timed_plan *winner = &self->plans[self->base - self->plans];
     double ratio = 1;
     for (int i = 1; i < self->count; i++) {
-        finalist *entrant = &self->finalists[i];
-        double own = entrant->out ? 1 : median(self, entrant, self->base);
+        timed_plan *timed = &self->plans[i];
+        double own = timed->out ? 1 : median(self, timed, self->base);
         if (own < winning_ratio && own < ratio) {
-            winner = entrant;
+            winner = timed;
             ratio = own;
         }
     }
     double base_us = median(self, self->base, NULL);
-    tuner->tally.before_us += self->base == self->finalists ? base_us : self->finalists[0].us[0];
+    tuner->tally.before_us += self->base == self->plans ? base_us : self->plans[0].us[0];
     tuner->tally.after_us += base_us * ratio;
 
     double *times;
     heft_phrase choices = {&self->arena};
-    HEFT_TRY(heft_profile_plan(&winner->rehearsal, PROFILED_RUNS, base_us * ratio, &self->arena,
+    HEFT_TRY(heft_profile_plan(&winner->plan_trial, PROFILED_RUNS, base_us * ratio, &self->arena,
                                &times));
     heft_phrase_add(&choices, "%s", winner->choices);
-    heft_winner_add_times(&choices, times, winner->rehearsal.binding.run_count);
+    heft_winner_add_times(&choices, times, winner->plan_trial.binding.run_count);
 
     heft_rows rows = {0};
     row->fields[HEFT_FIELD_CHOICES] = heft_phrase_text(&choices);
@@ -220,7 +224,7 @@ static heft_status record(finals *self, heft_row *row)
                                       &tuner->workspace.error);
 }
 
-static heft_status hold(finals *self, bool again, double deadline_us)
+static heft_status compare(comparison *self, bool again, double deadline_us)
 {
     const heft_selector *selector = self->tuner->selector;
     heft_error *error = &self->tuner->workspace.error;
@@ -232,18 +236,19 @@ static heft_status hold(finals *self, bool again, double deadline_us)
     if ((previous && !again) || heft_tuner_now_us(self->tuner) >= deadline_us)
         return HEFT_OK;
 
-    HEFT_TRY(enter_all(self, deadline_us));
+    HEFT_TRY(add_plans(self, deadline_us));
     HEFT_TRY(run_rounds(self, deadline_us));
     /* Fewer rounds prove less than the steps' own measurements do. */
     return self->rounds >= SCREENING_ROUNDS ? record(self, &row) : HEFT_OK;
 }
 
-heft_status heft_hold_finals(heft_tuner *tuner, const heft_job *job, bool again, double deadline_us)
+heft_status heft_compare_plans(heft_tuner *tuner, const heft_job *job, bool again,
+                               double deadline_us)
 {
-    finals self = {tuner, job};
-    heft_status status = hold(&self, again, deadline_us);
+    comparison self = {tuner, job};
+    heft_status status = compare(&self, again, deadline_us);
     for (int i = 0; i < self.count; i++)
-        heft_rehearsal_close(&self.finalists[i].rehearsal);
+        heft_plan_trial_close(&self.plans[i].plan_trial);
     heft_arena_release(&self.arena);
     return status;
 }

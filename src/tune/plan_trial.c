@@ -1,45 +1,46 @@
-#include "tune/rehearsal.h"
+#include "tune/plan_trial.h"
 
 #include <math.h>
 
 #include "exec/steps.h"
 
-heft_status heft_rehearsal_open(heft_rehearsal *rehearsal, heft_tuner *tuner, const heft_job *job,
-                                const heft_selector *selector)
+heft_status heft_plan_trial_open(heft_plan_trial *plan_trial, heft_tuner *tuner,
+                                 const heft_job *job, const heft_strategy *strategy)
 {
     heft_error *error = &tuner->workspace.error;
-    heft_binding *binding = &rehearsal->binding;
-    *rehearsal = (heft_rehearsal){tuner, job};
-    HEFT_TRY(heft_plan_decide(job, selector, tuner->weights, &rehearsal->plan, error));
-    HEFT_TRY(heft_binding_attach(binding, rehearsal->plan, &tuner->workspace));
+    heft_binding *binding = &plan_trial->binding;
+    *plan_trial = (heft_plan_trial){tuner, job};
+    HEFT_TRY(
+        heft_plan_decide(job, tuner->selector, strategy, tuner->weights, &plan_trial->plan, error));
+    HEFT_TRY(heft_binding_attach(binding, plan_trial->plan, &tuner->workspace));
     HEFT_TRY(heft_bind(binding, job, error));
 
-    const heft_graph *graph = rehearsal->plan->graph;
+    const heft_graph *graph = plan_trial->plan->graph;
     int buffer = HEFT_FIRST_INPUT_BUFFER;
     for (int i = 0; i < graph->input_count; i++)
         heft_binding_set_buffer(binding, buffer++, job->inputs[i]);
     for (int i = 0; i < graph->output_count; i++) {
         heft_array output = binding->arrays[graph->outputs[i]->id];
-        HEFT_TRY(heft_array_allocate(&output, &rehearsal->outputs, error));
+        HEFT_TRY(heft_array_allocate(&output, &plan_trial->outputs, error));
         heft_binding_set_buffer(binding, buffer++, &output);
     }
     return HEFT_OK;
 }
 
-void heft_rehearsal_close(heft_rehearsal *rehearsal)
+void heft_plan_trial_close(heft_plan_trial *plan_trial)
 {
-    heft_binding_release(&rehearsal->binding);
-    if (rehearsal->plan)
-        heft_plan_destroy(rehearsal->plan, rehearsal->tuner->weights);
-    heft_arena_release(&rehearsal->outputs);
-    *rehearsal = (heft_rehearsal){0};
+    heft_binding_release(&plan_trial->binding);
+    if (plan_trial->plan)
+        heft_plan_destroy(plan_trial->plan, plan_trial->tuner->weights);
+    heft_arena_release(&plan_trial->outputs);
+    *plan_trial = (heft_plan_trial){0};
 }
 
-static heft_status get_ready(heft_rehearsal *rehearsal)
+static heft_status get_ready(heft_plan_trial *plan_trial)
 {
-    heft_workspace *workspace = &rehearsal->tuner->workspace;
+    heft_workspace *workspace = &plan_trial->tuner->workspace;
     heft_arena_reset(&workspace->storage);
-    return heft_binding_address(&rehearsal->binding, workspace);
+    return heft_binding_address(&plan_trial->binding, workspace);
 }
 
 typedef struct stopwatch {
@@ -55,28 +56,28 @@ static void note_time(void *user, const heft_step_report *report)
     watch->done++;
 }
 
-heft_status heft_rehearse(heft_rehearsal *rehearsal, int count, double *times, int *done)
+heft_status heft_plan_trial_run(heft_plan_trial *plan_trial, int count, double *times, int *done)
 {
     stopwatch watch = {0};
     watch.times = times;
     const heft_observer observer = {note_time, &watch,
-                                    .now_us = heft_tuner_clock(rehearsal->tuner)->now_us};
-    heft_run run = {&rehearsal->binding, &rehearsal->tuner->workspace, &observer};
-    heft_status status = get_ready(rehearsal);
+                                    .now_us = heft_tuner_clock(plan_trial->tuner)->now_us};
+    heft_run run = {&plan_trial->binding, &plan_trial->tuner->workspace, &observer};
+    heft_status status = get_ready(plan_trial);
     if (status == HEFT_OK)
         status = heft_execute_first(&run, count);
     *done = watch.done;
     return status;
 }
 
-heft_status heft_rehearsal_time(heft_rehearsal *rehearsal, double *us)
+heft_status heft_plan_trial_time(heft_plan_trial *plan_trial, double *us)
 {
-    HEFT_TRY(get_ready(rehearsal));
-    const heft_clock *clock = heft_tuner_clock(rehearsal->tuner);
+    HEFT_TRY(get_ready(plan_trial));
+    const heft_clock *clock = heft_tuner_clock(plan_trial->tuner);
     double start = clock->now_us();
     heft_status status =
-        heft_execute(&(heft_run){&rehearsal->binding, &rehearsal->tuner->workspace});
-    *us = clock->plan_us ? clock->plan_us(rehearsal->plan) : clock->now_us() - start;
+        heft_execute(&(heft_run){&plan_trial->binding, &plan_trial->tuner->workspace});
+    *us = clock->plan_us ? clock->plan_us(plan_trial->plan) : clock->now_us() - start;
     return status;
 }
 

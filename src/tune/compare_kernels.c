@@ -1,7 +1,7 @@
 /* Each candidate is first checked against the reference and timed twice. Those that are not clearly
  * beaten then take turns, so that a busy moment on the machine hits all alike. Noise only ever
  * adds time, so a candidate's time is its least. */
-#include "tune/contest.h"
+#include "tune/compare_kernels.h"
 
 #include <math.h>
 
@@ -17,27 +17,27 @@ enum {
 /* A run that is shorter than this is repeated, to be long enough for the clock. */
 static const double shortest_timing_us = 30;
 
-typedef struct contender {
+typedef struct timed_kernel {
     const heft_candidate *candidate;
     heft_trial trial;
-    bool standing; /* its trial is open */
-    double us;     /* infinite until it has been timed */
+    bool is_open; /* whether its trial is */
+    double us;    /* infinite until it has been timed */
     const char *failure;
-} contender;
+} timed_kernel;
 
-typedef struct contest {
+typedef struct comparison {
     heft_tuner *tuner;
     const heft_bound_step *bound;
     heft_arena arena;
     const heft_array **inputs;
     heft_trial reference; /* holds the expected outputs */
     heft_evictor evictor;
-    contender *contenders;
+    timed_kernel *kernels;
     int count;
     heft_error *error;
-} contest;
+} comparison;
 
-bool heft_is_contender(const heft_candidate *candidate)
+bool heft_is_worth_timing(const heft_candidate *candidate)
 {
     return (!candidate->rejected || candidate->has_failed || candidate->has_refused) &&
            candidate->kernel != &heft_reference_kernel;
@@ -72,7 +72,7 @@ static heft_status allocate_strided(heft_array *array, heft_arena *arena, heft_e
 }
 
 /* An input as the step's kernel would find it before any conversion. */
-static heft_status make_input(contest *self, int index)
+static heft_status make_input(comparison *self, int index)
 {
     const heft_call *call = &self->bound->site.call;
     if (!call->inputs[index])
@@ -99,7 +99,7 @@ static heft_status make_input(contest *self, int index)
     return HEFT_OK;
 }
 
-static heft_status open_trial(const contest *self, heft_trial *trial)
+static heft_status open_trial(const comparison *self, heft_trial *trial)
 {
     const heft_site *site = &self->bound->site;
     HEFT_TRY(heft_trial_open(trial, site->call.node, self->inputs, site->share, self->error));
@@ -107,44 +107,44 @@ static heft_status open_trial(const contest *self, heft_trial *trial)
     return HEFT_OK;
 }
 
-static void withdraw(contender *entrant)
+static void drop(timed_kernel *timed)
 {
-    if (entrant->standing)
-        heft_trial_close(&entrant->trial);
-    entrant->standing = false;
+    if (timed->is_open)
+        heft_trial_close(&timed->trial);
+    timed->is_open = false;
 }
 
 /* A GPU's clock leaves out the host's wait, which in a plan is paid once and not for each step. */
-static heft_status time_on_device(contender *entrant)
+static heft_status time_on_device(timed_kernel *timed)
 {
     const double most_repeats = 20;
-    int repeats = 1 + (int)fmin(10 * shortest_timing_us / entrant->us, most_repeats);
+    int repeats = 1 + (int)fmin(10 * shortest_timing_us / timed->us, most_repeats);
     double us;
-    HEFT_TRY(heft_trial_time(&entrant->trial, repeats, &us));
-    entrant->us = fmin(entrant->us, fmax(us, 0.01));
+    HEFT_TRY(heft_trial_time(&timed->trial, repeats, &us));
+    timed->us = fmin(timed->us, fmax(us, 0.01));
     return HEFT_OK;
 }
 
-static heft_status time_once(const contest *self, contender *entrant)
+static heft_status time_once(const comparison *self, timed_kernel *timed)
 {
-    if (entrant->trial.site.device)
-        return time_on_device(entrant);
-    bool evicted = heft_evict_weights(&self->evictor, &entrant->trial.site);
-    int repeats = evicted ? 1 : 1 + (int)(shortest_timing_us / entrant->us);
+    if (timed->trial.site.device)
+        return time_on_device(timed);
+    bool evicted = heft_evict_weights(&self->evictor, &timed->trial.site);
+    int repeats = evicted ? 1 : 1 + (int)(shortest_timing_us / timed->us);
     double start = heft_tuner_now_us(self->tuner);
     for (int i = 0; i < repeats; i++)
-        HEFT_TRY(heft_trial_run(&entrant->trial));
+        HEFT_TRY(heft_trial_run(&timed->trial));
     double us = (heft_tuner_now_us(self->tuner) - start) / repeats;
-    entrant->us = fmin(entrant->us, fmax(us, 0.01));
+    timed->us = fmin(timed->us, fmax(us, 0.01));
     return HEFT_OK;
 }
 
-static heft_status take_turn(const contest *self, contender *entrant)
+static heft_status take_turn(const comparison *self, timed_kernel *timed)
 {
     /* The rivals have used the caches since. On a device, only the first turn needs results. */
-    if (!entrant->trial.site.device || isinf(entrant->us))
-        HEFT_TRY(heft_trial_run(&entrant->trial));
-    return time_once(self, entrant);
+    if (!timed->trial.site.device || isinf(timed->us))
+        HEFT_TRY(heft_trial_run(&timed->trial));
+    return time_once(self, timed);
 }
 
 /* Above what rounding explains, Winograd's included, and far below what a fault gives. */
@@ -158,17 +158,17 @@ static double tolerance_of(const heft_kernel *kernel, const heft_site *site)
                : 5e-4;
 }
 
-static heft_status qualify(contest *self, contender *entrant)
+static heft_status check_and_time(comparison *self, timed_kernel *timed)
 {
-    heft_trial *trial = &entrant->trial;
-    const heft_candidate *candidate = entrant->candidate;
-    entrant->standing = true;
+    heft_trial *trial = &timed->trial;
+    const heft_candidate *candidate = timed->candidate;
+    timed->is_open = true;
     HEFT_TRY(open_trial(self, trial));
     HEFT_TRY(heft_trial_move(trial, self->bound->site.device, self->tuner->selector->code_folder));
     trial->expected = self->reference.expected;
     HEFT_TRY(heft_trial_start(trial, candidate->kernel, candidate->tuning, self->tuner->weights));
-    HEFT_TRY(take_turn(self, entrant));
-    HEFT_TRY(time_once(self, entrant)); /* so that one interruption cannot put it out */
+    HEFT_TRY(take_turn(self, timed));
+    HEFT_TRY(time_once(self, timed)); /* so that one interruption cannot put it out */
 
     double distance;
     HEFT_TRY(heft_trial_error(trial, &distance));
@@ -179,151 +179,151 @@ static heft_status qualify(contest *self, contender *entrant)
 }
 
 /* A failure is the candidate's own, and is recorded, unless the machine has run out of memory. */
-static heft_status note_outcome(contest *self, contender *entrant, heft_status status)
+static heft_status note_outcome(comparison *self, timed_kernel *timed, heft_status status)
 {
     if (status == HEFT_OK || status == HEFT_OUT_OF_MEMORY)
         return status;
-    withdraw(entrant);
+    drop(timed);
     self->tuner->tally.failures++;
-    self->tuner->ruled_out += !entrant->candidate->rejected;
-    entrant->us = INFINITY;
-    entrant->failure =
+    self->tuner->ruled_out += !timed->candidate->rejected;
+    timed->us = INFINITY;
+    timed->failure =
         heft_arena_printf(&self->arena, "it failed when tuned: %s", self->error->message);
-    return entrant->failure ? HEFT_OK : heft_out_of_memory(self->error);
+    return timed->failure ? HEFT_OK : heft_out_of_memory(self->error);
 }
 
-static double cost_of(const contender *entrant)
+static double cost_of(const timed_kernel *timed)
 {
-    return entrant->us + entrant->candidate->conversion_us;
+    return timed->us + timed->candidate->conversion_us;
 }
 
 /* To a rival that the user's preferences let take its place. */
-static bool loses(const contest *self, const contender *entrant, double factor)
+static bool loses(const comparison *self, const timed_kernel *timed, double factor)
 {
     for (int i = 0; i < self->count; i++) {
-        const contender *rival = &self->contenders[i];
-        if (rival->candidate->preference <= entrant->candidate->preference &&
-            cost_of(entrant) > factor * cost_of(rival))
+        const timed_kernel *rival = &self->kernels[i];
+        if (rival->candidate->preference <= timed->candidate->preference &&
+            cost_of(timed) > factor * cost_of(rival))
             return true;
     }
     return false;
 }
 
-/* The incumbent stays in, since every rival is judged against it. Gives the number standing. */
-static int drop_losers(contest *self, double factor)
+/* The incumbent stays in, since every rival is judged against it. Gives the number left. */
+static int drop_losers(comparison *self, double factor)
 {
-    int standing = 0;
+    int left = 0;
     for (int i = 0; i < self->count; i++) {
-        contender *entrant = &self->contenders[i];
-        if (entrant->standing && i > 0 && loses(self, entrant, factor))
-            withdraw(entrant);
-        standing += entrant->standing;
+        timed_kernel *timed = &self->kernels[i];
+        if (timed->is_open && i > 0 && loses(self, timed, factor))
+            drop(timed);
+        left += timed->is_open;
     }
-    return standing;
+    return left;
 }
 
-static heft_status run_qualifiers(contest *self, double deadline_us)
+static heft_status check_all(comparison *self, double deadline_us)
 {
     for (int i = 0; i < self->count && (i == 0 || heft_tuner_now_us(self->tuner) < deadline_us);
          i++) {
         HEFT_TRY(heft_tuner_report(self->tuner));
-        HEFT_TRY(note_outcome(self, &self->contenders[i], qualify(self, &self->contenders[i])));
+        HEFT_TRY(note_outcome(self, &self->kernels[i], check_and_time(self, &self->kernels[i])));
         drop_losers(self, 1.6);
     }
     return HEFT_OK;
 }
 
-static heft_status run_rounds(contest *self, double slice_end_us, double deadline_us)
+static heft_status run_rounds(comparison *self, double slice_end_us, double deadline_us)
 {
     for (int round = 1; round <= MOST_ROUNDS && heft_tuner_now_us(self->tuner) < deadline_us;
          round++) {
         HEFT_TRY(heft_tuner_report(self->tuner));
         for (int i = 0; i < self->count; i++) {
-            contender *entrant = &self->contenders[i];
-            if (entrant->standing)
-                HEFT_TRY(note_outcome(self, entrant, take_turn(self, entrant)));
+            timed_kernel *timed = &self->kernels[i];
+            if (timed->is_open)
+                HEFT_TRY(note_outcome(self, timed, take_turn(self, timed)));
         }
-        int standing = drop_losers(self, 1.05 + 0.3 / round);
-        if (round >= FEWEST_ROUNDS &&
-            (standing <= 1 || heft_tuner_now_us(self->tuner) > slice_end_us))
+        int left = drop_losers(self, 1.05 + 0.3 / round);
+        if (round >= FEWEST_ROUNDS && (left <= 1 || heft_tuner_now_us(self->tuner) > slice_end_us))
             break;
     }
     return HEFT_OK;
 }
 
-static heft_status record(contest *self)
+static heft_status record(comparison *self)
 {
     const heft_selector *selector = self->tuner->selector;
     heft_arena *arena = &self->arena;
     heft_rows rows = {0};
     for (int i = 0; i < self->count; i++) {
-        const contender *entrant = &self->contenders[i];
-        if (isinf(entrant->us) && !entrant->failure)
+        const timed_kernel *timed = &self->kernels[i];
+        if (isinf(timed->us) && !timed->failure)
             continue;
-        heft_row row = heft_step_row(selector, self->bound, entrant->candidate,
-                                     entrant->failure ? 0 : entrant->us, arena);
-        if (entrant->failure)
-            row.fields[HEFT_FIELD_FAILURE] = entrant->failure;
+        heft_row row = heft_step_row(selector, self->bound, timed->candidate,
+                                     timed->failure ? 0 : timed->us, arena);
+        if (timed->failure)
+            row.fields[HEFT_FIELD_FAILURE] = timed->failure;
         HEFT_TRY(heft_rows_add(&rows, &row, arena, self->error));
     }
     return heft_measurement_cache_add(selector->measurements, &rows, self->error);
 }
 
-static void enter(contest *self, const heft_candidate *candidate)
+static void add_kernel(comparison *self, const heft_candidate *candidate)
 {
-    if (heft_is_contender(candidate))
-        self->contenders[self->count++] = (contender){candidate, .us = INFINITY};
+    if (heft_is_worth_timing(candidate))
+        self->kernels[self->count++] = (timed_kernel){candidate, .us = INFINITY};
 }
 
 /* If time runs short, it is the tunings that go unmeasured, not the kernels. */
-static void enter_all(contest *self, const heft_choice *choice)
+static void add_kernels(comparison *self, const heft_choice *choice)
 {
-    enter(self, choice->incumbent);
+    add_kernel(self, choice->incumbent);
     for (int tuned = 0; tuned <= 1; tuned++) {
         for (int i = 0; i < choice->candidate_count; i++) {
             const heft_candidate *candidate = &choice->candidates[i];
             if (candidate != choice->incumbent && (candidate->tuning_key[0] != '\0') == tuned)
-                enter(self, candidate);
+                add_kernel(self, candidate);
         }
     }
 }
 
-static heft_status set_up(contest *self, heft_rehearsal *rehearsal, int index)
+static heft_status set_up(comparison *self, heft_plan_trial *plan_trial, int index)
 {
     const heft_choice *choice = &self->bound->step->choice;
     const heft_node *node = self->bound->site.call.node;
     self->inputs = heft_arena_alloc(&self->arena, (size_t)node->input_count, sizeof(heft_array *));
-    self->contenders =
-        heft_arena_alloc(&self->arena, (size_t)choice->candidate_count, sizeof(contender));
+    self->kernels =
+        heft_arena_alloc(&self->arena, (size_t)choice->candidate_count, sizeof(timed_kernel));
     if (self->arena.failed)
         return heft_out_of_memory(self->error);
-    enter_all(self, choice);
+    add_kernels(self, choice);
 
     int done;
     if (needs_real_data(node))
-        HEFT_TRY(heft_rehearse(rehearsal, index, NULL, &done));
+        HEFT_TRY(heft_plan_trial_run(plan_trial, index, NULL, &done));
     for (int i = 0; i < node->input_count; i++)
         HEFT_TRY(make_input(self, i));
-    HEFT_TRY(heft_evictor_open(&self->evictor, rehearsal->plan, self->tuner->weights, self->error));
+    HEFT_TRY(
+        heft_evictor_open(&self->evictor, plan_trial->plan, self->tuner->weights, self->error));
     HEFT_TRY(open_trial(self, &self->reference));
     heft_status status = heft_trial_expect(&self->reference);
     return status == HEFT_OK ? status : heft_within_node(self->error, status, node);
 }
 
-/* Times from half a contest would pass for settled, but a failure is known for good. */
-static heft_status cancel(contest *self)
+/* Times from half a comparison would pass for settled, but a failure is known for good. */
+static heft_status cancel(comparison *self)
 {
     heft_error cancellation = *self->error;
     for (int i = 0; i < self->count; i++)
-        self->contenders[i].us = INFINITY;
+        self->kernels[i].us = INFINITY;
     HEFT_TRY(record(self));
     *self->error = cancellation;
     return HEFT_CANCELLED;
 }
 
-static heft_status hold(contest *self, double slice_us, double deadline_us)
+static heft_status compare(comparison *self, double slice_us, double deadline_us)
 {
-    heft_status status = run_qualifiers(self, deadline_us);
+    heft_status status = check_all(self, deadline_us);
     if (status == HEFT_OK)
         status = run_rounds(self, heft_tuner_now_us(self->tuner) + slice_us, deadline_us);
     if (status == HEFT_CANCELLED)
@@ -331,16 +331,16 @@ static heft_status hold(contest *self, double slice_us, double deadline_us)
     return status == HEFT_OK ? record(self) : status;
 }
 
-heft_status heft_hold_contest(heft_rehearsal *rehearsal, int index, double slice_us,
-                              double deadline_us)
+heft_status heft_compare_kernels(heft_plan_trial *plan_trial, int index, double slice_us,
+                                 double deadline_us)
 {
-    heft_tuner *tuner = rehearsal->tuner;
-    contest self = {tuner, rehearsal->binding.runs[index], .error = &tuner->workspace.error};
-    heft_status status = set_up(&self, rehearsal, index);
+    heft_tuner *tuner = plan_trial->tuner;
+    comparison self = {tuner, plan_trial->binding.runs[index], .error = &tuner->workspace.error};
+    heft_status status = set_up(&self, plan_trial, index);
     if (status == HEFT_OK)
-        status = hold(&self, slice_us, deadline_us);
+        status = compare(&self, slice_us, deadline_us);
     for (int i = 0; i < self.count; i++)
-        withdraw(&self.contenders[i]);
+        drop(&self.kernels[i]);
     heft_trial_close(&self.reference);
     heft_evictor_close(&self.evictor);
     heft_arena_release(&self.arena);
