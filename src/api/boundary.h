@@ -1,8 +1,8 @@
 /* What the public functions share.
  *
  * A public function checks its arguments, looks up names, calls the layer that does the work, and
- * hands any failure to the caller. Only here may an error pointer be NULL. Nothing in the library
- * calls a public function. */
+ * hands any failure to the caller. Only here may an error pointer be NULL. The layers below call
+ * none of the functions in this folder. */
 #ifndef HEFT_API_BOUNDARY_H
 #define HEFT_API_BOUNDARY_H
 

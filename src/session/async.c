@@ -12,6 +12,7 @@ static void end_callback(heft_async_run *async)
 {
     calling_back = NULL;
     pthread_mutex_lock(&async->lock);
+    assert(async->callbacks > 0);
     async->callbacks--;
     pthread_cond_broadcast(&async->ended);
     pthread_mutex_unlock(&async->lock);
@@ -19,6 +20,8 @@ static void end_callback(heft_async_run *async)
 
 static void run_and_call_back(heft_background_job *background)
 {
+    static_assert(offsetof(heft_context, async.background) == 0,
+                  "the job must lead to its context");
     heft_context *context = (heft_context *)background;
     heft_async_run *async = &context->async;
     heft_run_callback *callback = async->callback;

@@ -1,3 +1,9 @@
+/* A context is the state of one run at a time: its inputs, its outputs, and the frame that executes
+ * the model's program. It keeps the frame between runs, so the same shapes need no new binding.
+ *
+ * context.c sets it up, run.c runs it, async.c does that in the background, and working_memory.c
+ * decides when its memory goes back. A failure's message is left in the workspace, so that a run
+ * that fails need not allocate. */
 #ifndef HEFT_SESSION_CONTEXT_H
 #define HEFT_SESSION_CONTEXT_H
 
@@ -25,7 +31,7 @@ typedef struct heft_output_state {
 } heft_output_state;
 
 struct heft_context {
-    heft_async_run async; /* first, so that its job leads to the context */
+    heft_async_run async;
     const heft_model *model;
     heft_runner runner;
     heft_input_state *inputs;
@@ -45,7 +51,8 @@ struct heft_context {
     bool is_real_time;   /* whether it keeps heft.h's promise not to allocate or lock */
     uint32_t input_hash; /* if so, a hash of the types and shapes of the last run's inputs */
 
-    /* Until it has, its frames need not be searched for pages, which small models would feel. */
+    /* Whether a run has taken pages from the pool. Until then the frame is not searched for pages
+     * to give back, since that would slow small models. */
     bool has_taken_pages;
 
     uint64_t tuned_bucket; /* of the last inputs that are known to have been tuned for */

@@ -5,7 +5,8 @@
 #include "devices/buffer.h"
 #include "select/selector.h"
 
-/* A caller's memory, for as long as the device has given it an address. Starts zeroed. */
+/* A caller's device memory that a driver has mapped to an address, until heft_disown. Starts
+ * zeroed. */
 typedef struct heft_adoption {
     const heft_device *device;
     void *memory;

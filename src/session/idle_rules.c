@@ -67,7 +67,7 @@ static const heft_node *find_misplaced(const heft_selector *selector, const heft
     return NULL;
 }
 
-/* Leaves the complaint in the error. */
+/* If the rule selects or places nothing, says why in `error`. */
 static bool has_a_complaint(const heft_context *context, const heft_rule *rule, heft_error *error)
 {
     if (is_idle(context, rule)) {

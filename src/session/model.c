@@ -158,6 +158,7 @@ static heft_status index_ports(heft_model *model, heft_port *ports, int count, h
 
 heft_status heft_model_finish(heft_model *model, heft_error *error)
 {
+    assert(!model->variants);
     heft_onnx *onnx = &model->onnx;
     model->tuned = heft_arena_alloc(&model->arena, 1, sizeof(heft_tuned_buckets));
     if (!model->tuned)
@@ -176,6 +177,7 @@ heft_status heft_model_finish(heft_model *model, heft_error *error)
 
 heft_status heft_model_derive(const heft_model *base, heft_model **model, heft_error *error)
 {
+    assert(base->variants);
     *model = heft_alloc(1, sizeof **model);
     if (!*model)
         return heft_out_of_memory(error);
@@ -214,7 +216,8 @@ static heft_status share_files(heft_model *model, const heft_model_source *sourc
                  : heft_out_of_memory(error);
 }
 
-/* Importing and simplifying have touched pages all over them. */
+/* Importing and simplifying have touched pages all over the files, which need not stay in memory.
+ */
 static void let_files_go(const heft_onnx *onnx)
 {
     for (int i = 0; i < onnx->file_count; i++)

@@ -1,3 +1,11 @@
+/* An open model: its graph as the file has it, and what has been compiled and planned from that.
+ *
+ * Loading imports the file and compiles the first variant: the graph is resolved, simplified and
+ * cut into a program. Plans for that program's segments are made later, by the planner, as runs
+ * meet new sizes. Any number of contexts share one model, so what grows after loading has a lock.
+ *
+ * A derived model has a graph of its own, and borrows all else from its base. Pipelines use one to
+ * put steps in front of a model, and tuning to try lower precisions. */
 #ifndef HEFT_SESSION_MODEL_H
 #define HEFT_SESSION_MODEL_H
 

@@ -75,7 +75,7 @@ static heft_status pass_inputs(heft_context *context)
     return HEFT_OK;
 }
 
-/* Even one that the frame has a copy of, which a run that fails must leave as it was. */
+/* Inputs that were copied count too: a failed run must not have changed them. */
 static bool overlaps_an_input(const heft_context *context, const heft_array *target)
 {
     for (size_t i = 0; i < heft_input_count(context->model); i++)
@@ -113,7 +113,7 @@ static const heft_device *home_of(const heft_context *context, int index)
     return heft_type_is(type, HEFT_REALS | HEFT_COMPLEXES) ? context->output_device : NULL;
 }
 
-/* Makes the first residence one on the output's device that no input lies in. */
+/* Makes the output's first buffer one that is on its device and holds no input. */
 static void choose_output_device(const heft_context *context, heft_output_state *output,
                                  const heft_device *home)
 {
@@ -151,7 +151,7 @@ static void pass_targets(heft_context *context)
     }
 }
 
-/* Of the type and shape. A collision only sets aside memory that is not needed. */
+/* A collision only sets aside memory that is not needed. */
 static uint32_t hash_type_and_shape(const heft_array *array)
 {
     uint32_t hash = (uint32_t)array->type;

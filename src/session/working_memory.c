@@ -2,6 +2,8 @@
  *
  * Between runs an ordinary context holds only its outputs. A real-time one may not lock or allocate
  * while its shapes stay the same, so it holds what its last run needed. */
+#include <assert.h>
+
 #include "session/context.h"
 
 static void trim_scratch(heft_workspace *workspace)
@@ -42,6 +44,7 @@ void heft_context_waive_real_time(heft_context *context)
 
 void heft_context_drop_outputs(heft_context *context)
 {
+    assert(!heft_context_is_running(context));
     if (context->frame)
         heft_frame_trim_outputs(context->frame, false);
     heft_arena_trim(&context->runner.workspace.storage);
@@ -50,6 +53,7 @@ void heft_context_drop_outputs(heft_context *context)
 
 void heft_context_shed_memory(heft_context *context)
 {
+    assert(!heft_context_is_running(context));
     context->has_results = false;
     heft_frame_destroy(context->frame);
     context->frame = NULL;

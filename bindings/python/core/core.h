@@ -24,8 +24,8 @@ typedef struct heft_py_globals {
     PyObject *dlpack_attribute;
     PyObject *content_attribute; /* of a heft.OrtValue */
     PyObject *model;             /* heft._core.Model */
-    PyObject *flight;            /* heft._core.Flight */
-    PyObject *resident;          /* heft._core.Resident */
+    PyObject *async_run;         /* heft._core.AsyncRun */
+    PyObject *device_memory;     /* heft._core.DeviceMemory */
     PyObject *device_array;      /* this and the next are from heft._dlpack */
     PyObject *to_capsule;
     PyObject *types; /* this and the rest are from heft._values */
@@ -36,8 +36,8 @@ typedef struct heft_py_globals {
 
 extern heft_py_globals heft_py;
 extern PyType_Spec heft_py_model_spec;
-extern PyType_Spec heft_py_flight_spec;
-extern PyType_Spec heft_py_resident_spec;
+extern PyType_Spec heft_py_async_run_spec;
+extern PyType_Spec heft_py_device_memory_spec;
 extern PyType_Spec heft_py_stream_spec;
 
 /* Raises the kind of heft.Error that suits the status, and returns NULL. */

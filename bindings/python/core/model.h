@@ -60,7 +60,7 @@ bool heft_py_run_feeds(heft_py_model *self, heft_py_runner *run, PyObject *feeds
  * there, and gives the named ones, on `device`. */
 PyObject *heft_py_run_into(PyObject *model, PyObject *arguments);
 
-/* Model.start(names, feeds, flags, timeout, finish), which gives a heft._core.Flight. */
+/* Model.start(names, feeds, flags, timeout, finish), which gives a heft._core.AsyncRun. */
 PyObject *heft_py_start(PyObject *model, PyObject *arguments);
 
 #endif

@@ -144,11 +144,11 @@ static bool import_globals(void)
     heft_py.dtype_attribute = PyUnicode_InternFromString("dtype");
     heft_py.dlpack_attribute = PyUnicode_InternFromString("__dlpack__");
     heft_py.content_attribute = PyUnicode_InternFromString("_heft_content");
-    heft_py.resident = PyType_FromSpec(&heft_py_resident_spec);
+    heft_py.device_memory = PyType_FromSpec(&heft_py_device_memory_spec);
     heft_py.model = PyType_FromSpec(&heft_py_model_spec);
-    heft_py.flight = PyType_FromSpec(&heft_py_flight_spec);
+    heft_py.async_run = PyType_FromSpec(&heft_py_async_run_spec);
     return heft_py.dtype_attribute && heft_py.dlpack_attribute && heft_py.content_attribute &&
-           heft_py.resident && heft_py.model && heft_py.flight &&
+           heft_py.device_memory && heft_py.model && heft_py.async_run &&
            import_name("heft._errors", "Error", &heft_py.error) &&
            import_name("heft._errors", "BY_STATUS", &heft_py.errors) &&
            import_name("numpy", "ndarray", &heft_py.ndarray) &&
@@ -181,7 +181,7 @@ PyMODINIT_FUNC PyInit__core(void)
     PyObject *stream_type = module ? PyType_FromSpec(&heft_py_stream_spec) : NULL;
     if (!stream_type || PyModule_AddObjectRef(module, "Stream", stream_type) < 0 ||
         PyModule_AddObjectRef(module, "Model", heft_py.model) < 0 ||
-        PyModule_AddObjectRef(module, "Resident", heft_py.resident) < 0 ||
+        PyModule_AddObjectRef(module, "DeviceMemory", heft_py.device_memory) < 0 ||
         PyModule_AddFunctions(module, heft_py_sharing_functions) < 0 ||
         PyModule_AddStringConstant(module, "VERSION", heft_version()) < 0)
         Py_CLEAR(module);

@@ -8,7 +8,7 @@ from heft._errors import BadInput
 from heft._values import DTYPES, Array
 
 if TYPE_CHECKING:
-    from heft._core import Resident
+    from heft._core import DeviceMemory
 
 HOST = (1, 0)
 _VERSION = (1, 1)
@@ -20,9 +20,9 @@ class DeviceArray:
 
     __module__ = "heft"
 
-    def __init__(self, resident: "Resident") -> None:
-        self._resident = resident
-        self._type, self._shape, self._device, self._dlpack_device = resident.describe()
+    def __init__(self, memory: "DeviceMemory") -> None:
+        self._memory = memory
+        self._type, self._shape, self._device, self._dlpack_device = memory.describe()
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -40,7 +40,7 @@ class DeviceArray:
     def numpy(self) -> Array:
         """A copy on the host."""
         array = np.empty(self.shape, self.dtype)
-        self._resident.copy_into(array)
+        self._memory.copy_into(array)
         return array
 
     def __dlpack__(
@@ -57,8 +57,8 @@ class DeviceArray:
         if copy or dl_device not in (None, self._dlpack_device):
             raise BufferError(f"this array can be shared on {self.device}, or copied to the host")
         if max_version is None or max_version[0] < _VERSION[0]:
-            return self._resident.legacy_capsule()
-        return self._resident.versioned_capsule()
+            return self._memory.legacy_capsule()
+        return self._memory.versioned_capsule()
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return self._dlpack_device

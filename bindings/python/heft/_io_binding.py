@@ -118,7 +118,7 @@ class IOBinding:
 def _await_owners(values: Iterable[Any]) -> None:
     for value in values:
         if isinstance(value, DeviceArray):
-            value._resident.await_owner()
+            value._memory.await_owner()
 
 
 def _copy_to_host(value: Any) -> Any:

@@ -131,7 +131,7 @@ class OrtValue:
     def data_ptr(self) -> int:
         """The address of the first element; on OpenCL, its cl_mem."""
         tensor = self._tensor()
-        return tensor._resident.address() if isinstance(tensor, DeviceArray) else tensor.ctypes.data
+        return tensor._memory.address() if isinstance(tensor, DeviceArray) else tensor.ctypes.data
 
     def numpy(self) -> Array:
         """Its own memory if that is on the host, or else a copy."""
@@ -149,7 +149,7 @@ class OrtValue:
                 f"{tensor.dtype} of shape {self.shape()}"
             )
         if isinstance(tensor, DeviceArray):
-            tensor._resident.copy_from(source.reshape(-1).view(np.uint8))
+            tensor._memory.copy_from(source.reshape(-1).view(np.uint8))
         else:
             tensor[...] = source.reshape(tensor.shape)
 

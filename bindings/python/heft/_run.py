@@ -19,7 +19,7 @@ class Run(Future[list[Any]]):
 
     def __init__(self) -> None:
         super().__init__()
-        self._flight: _core.Flight | None = None
+        self._async_run: _core.AsyncRun | None = None
 
     def _start(
         self,
@@ -34,19 +34,19 @@ class Run(Future[list[Any]]):
             return
         _unfinished.add(self)
         try:
-            self._flight = model.start(names, feeds, flags, timeout, self._finish)
+            self._async_run = model.start(names, feeds, flags, timeout, self._finish)
         except BaseException:
             _unfinished.discard(self)
             self.cancel()
             raise
-        if self.cancelled():  # by another thread, before there was a flight to stop
-            self._flight.cancel()
+        if self.cancelled():  # by another thread, before there was a run to stop
+            self._async_run.cancel()
 
     def cancel(self) -> bool:
         """Stops the run after its current steps. False if it has already ended."""
         cancelled = super().cancel()
-        if self._flight:
-            self._flight.cancel()
+        if self._async_run:
+            self._async_run.cancel()
         return cancelled
 
     def __await__(self) -> Generator[Any, None, list[Any]]:

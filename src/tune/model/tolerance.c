@@ -61,7 +61,7 @@ static int nearest_mean_size(heft_context *const *samples, int count)
     return nearest;
 }
 
-/* Has the understudy run each layer in its `precision`. */
+/* Has the trial run each layer in its `precision`. */
 static heft_status use_layers(search *self)
 {
     heft_phrase list = {self->arena};
@@ -257,7 +257,7 @@ static heft_status judge(search *self, bool checks, verdict *result)
     return HEFT_OK;
 }
 
-/* Lowers `taken` to a number of bargains that passes, by bisection. */
+/* Lowers `taken` to a number of tradeoffs that passes, by bisection. */
 static heft_status bisect(search *self, const heft_tradeoff *tradeoffs, bool checks, int *taken,
                           verdict *best)
 {

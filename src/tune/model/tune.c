@@ -16,8 +16,8 @@ enum {
 /* The rest of the budget is for a round that overruns, the last write and clearing up. */
 static const double share_for_measuring = 0.97;
 
-/* Where auto has GPUs to try: by when, of the time that is left, the CPU and they are tuned. The
- * rest is for comparing the two. */
+/* Where auto has GPUs to try, these shares of the remaining time end the tuning of the CPU and of
+ * the GPUs. The rest is for comparing the two. */
 static const double share_until_gpus = 0.4;
 static const double share_until_trial = 0.9;
 
@@ -133,8 +133,8 @@ static heft_status tune_once(heft_context *const *samples, size_t count, heft_tu
     return heft_forward_error(status, &tuner->workspace.error, error);
 }
 
-/* Its choices would come before what is measured now, and its weights would escape eviction from
- * the cache. */
+/* A plan file's choices would override what is measured now, and its weights could not be evicted
+ * from the processor's cache between timings. */
 static heft_status retire_plan_file(heft_planner *planner, heft_error *error)
 {
     HEFT_TRY(heft_lock_take(&planner->lock, NULL, error));

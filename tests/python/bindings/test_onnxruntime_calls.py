@@ -435,7 +435,7 @@ def test_terminate_stops_a_run_in_the_background(early):
     run = session.run_async(None, FOR_EVER, finish, errors, options)
     options.terminate = True
     assert ended.wait(PATIENCE) and errors == ["the run was cancelled"]
-    assert run._flight is None if early else wait([run], PATIENCE).done
+    assert run._async_run is None if early else wait([run], PATIENCE).done
 
 
 # ---- OrtValue and IOBinding ----

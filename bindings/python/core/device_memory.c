@@ -1,15 +1,15 @@
-/* heft._core.Resident: a tensor that stays on its device, behind a heft.DeviceArray. */
+/* heft._core.DeviceMemory: a tensor that stays on its device, behind a heft.DeviceArray. */
 #include "capsule.h"
 #include "graph/array.h"
 
-typedef struct resident_object {
+typedef struct memory_object {
     PyObject ob_base;
     heft_device_array *held;
-} resident_object;
+} memory_object;
 
 static heft_device_array *array_of(PyObject *object)
 {
-    return ((resident_object *)object)->held;
+    return ((memory_object *)object)->held;
 }
 
 /* ---- Capsules ---- */
@@ -48,7 +48,7 @@ static PyObject *wrap(heft_device_array *held, void *managed, DLTensor *describe
     return capsule;
 }
 
-static PyObject *resident_legacy_capsule(PyObject *object, PyObject *Py_UNUSED(arguments))
+static PyObject *memory_legacy_capsule(PyObject *object, PyObject *Py_UNUSED(arguments))
 {
     heft_device_array *held = array_of(object);
     if (heft_type_bits(heft_device_array_tensor(held).type) < 8)
@@ -61,7 +61,7 @@ static PyObject *resident_legacy_capsule(PyObject *object, PyObject *Py_UNUSED(a
     return wrap(held, managed, &managed->dl_tensor, HEFT_LEGACY_CAPSULE);
 }
 
-static PyObject *resident_versioned_capsule(PyObject *object, PyObject *Py_UNUSED(arguments))
+static PyObject *memory_versioned_capsule(PyObject *object, PyObject *Py_UNUSED(arguments))
 {
     heft_device_array *held = array_of(object);
     DLManagedTensorVersioned *managed = heft_alloc(1, sizeof *managed);
@@ -78,7 +78,7 @@ static PyObject *resident_versioned_capsule(PyObject *object, PyObject *Py_UNUSE
 
 /* ---- The object ---- */
 
-static PyObject *resident_describe(PyObject *object, PyObject *Py_UNUSED(arguments))
+static PyObject *memory_describe(PyObject *object, PyObject *Py_UNUSED(arguments))
 {
     heft_tensor tensor = heft_device_array_tensor(array_of(object));
     return Py_BuildValue("iNs(ii)", tensor.type, heft_py_shape(tensor.shape, tensor.rank),
@@ -86,7 +86,7 @@ static PyObject *resident_describe(PyObject *object, PyObject *Py_UNUSED(argumen
                          tensor.device.id);
 }
 
-static PyObject *resident_address(PyObject *object, PyObject *Py_UNUSED(arguments))
+static PyObject *memory_address(PyObject *object, PyObject *Py_UNUSED(arguments))
 {
     return PyLong_FromVoidPtr(heft_device_array_tensor(array_of(object)).data);
 }
@@ -106,17 +106,17 @@ static PyObject *transfer(const heft_device_array *array, bool to_host, PyObject
     return status == HEFT_OK ? Py_NewRef(Py_None) : heft_py_raise(&error);
 }
 
-static PyObject *resident_copy_into(PyObject *object, PyObject *target)
+static PyObject *memory_copy_into(PyObject *object, PyObject *target)
 {
     return transfer(array_of(object), true, target);
 }
 
-static PyObject *resident_copy_from(PyObject *object, PyObject *source)
+static PyObject *memory_copy_from(PyObject *object, PyObject *source)
 {
     return transfer(array_of(object), false, source);
 }
 
-static PyObject *resident_await_owner(PyObject *object, PyObject *Py_UNUSED(arguments))
+static PyObject *memory_await_owner(PyObject *object, PyObject *Py_UNUSED(arguments))
 {
     heft_error error;
     PyThreadState *thread = PyEval_SaveThread();
@@ -125,7 +125,7 @@ static PyObject *resident_await_owner(PyObject *object, PyObject *Py_UNUSED(argu
     return status == HEFT_OK ? Py_NewRef(Py_None) : heft_py_raise(&error);
 }
 
-static void resident_dealloc(PyObject *object)
+static void memory_dealloc(PyObject *object)
 {
     heft_device_array_release(array_of(object));
     PyObject *type = (PyObject *)Py_TYPE(object);
@@ -137,13 +137,14 @@ static void resident_dealloc(PyObject *object)
 static PyObject *to_device_array(heft_device_array *held, heft_status status,
                                  const heft_error *error)
 {
-    PyObject *object = status == HEFT_OK ? PyType_GenericAlloc((PyTypeObject *)heft_py.resident, 0)
-                                         : heft_py_raise(error);
+    PyObject *object = status == HEFT_OK
+                           ? PyType_GenericAlloc((PyTypeObject *)heft_py.device_memory, 0)
+                           : heft_py_raise(error);
     if (!object) {
         heft_device_array_release(held);
         return NULL;
     }
-    ((resident_object *)object)->held = held;
+    ((memory_object *)object)->held = held;
     PyObject *array = PyObject_CallFunctionObjArgs(heft_py.device_array, object, NULL);
     Py_DECREF(object);
     return array;
@@ -181,25 +182,25 @@ PyObject *heft_py_on_device(PyObject *Py_UNUSED(module), PyObject *arguments)
 }
 
 static PyMethodDef methods[] = {
-    {"describe", resident_describe, METH_NOARGS},
-    {"address", resident_address, METH_NOARGS},
-    {"copy_into", resident_copy_into, METH_O},
-    {"copy_from", resident_copy_from, METH_O},
-    {"await_owner", resident_await_owner, METH_NOARGS},
-    {"legacy_capsule", resident_legacy_capsule, METH_NOARGS},
-    {"versioned_capsule", resident_versioned_capsule, METH_NOARGS},
+    {"describe", memory_describe, METH_NOARGS},
+    {"address", memory_address, METH_NOARGS},
+    {"copy_into", memory_copy_into, METH_O},
+    {"copy_from", memory_copy_from, METH_O},
+    {"await_owner", memory_await_owner, METH_NOARGS},
+    {"legacy_capsule", memory_legacy_capsule, METH_NOARGS},
+    {"versioned_capsule", memory_versioned_capsule, METH_NOARGS},
     {NULL},
 };
 
 static PyType_Slot slots[] = {
-    {Py_tp_dealloc, (void *)resident_dealloc},
+    {Py_tp_dealloc, (void *)memory_dealloc},
     {Py_tp_methods, methods},
     {0},
 };
 
-PyType_Spec heft_py_resident_spec = {
-    .name = "heft._core.Resident",
-    .basicsize = sizeof(resident_object),
+PyType_Spec heft_py_device_memory_spec = {
+    .name = "heft._core.DeviceMemory",
+    .basicsize = sizeof(memory_object),
     .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION,
     .slots = slots,
 };
