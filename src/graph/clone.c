@@ -28,6 +28,7 @@ void heft_clone_node(heft_cloner *cloner, const heft_node *node)
     copy->domain = node->domain;
     copy->op_type = node->op_type;
     copy->opset = node->opset;
+    copy->custom = node->custom;
     copy->capture_count = node->capture_count;
     for (int i = 0; i < node->input_count; i++)
         heft_node_set_input(copy, i, heft_clone_value(cloner, node->inputs[i]));

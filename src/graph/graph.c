@@ -90,6 +90,7 @@ void heft_node_set_op(heft_node *node, const char *operator_name)
     node->domain = domain ? domain : "";
     node->op_type = dot ? dot + 1 : operator_name;
     node->opset = 0;
+    node->custom = NULL;
     node->op = NULL;
 }
 

@@ -67,6 +67,9 @@ struct heft_node {
     int attr_count;
     int capture_count;
 
+    /* If its operator is one of the model's own, what every copy of it shares; see ops/custom.h. */
+    struct heft_custom_node *custom;
+
     /* Filled by heft_resolve. Changing the operator, inputs or attributes clears `op`. */
     const struct heft_op *op;
     const void *params;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "ops/control/control.h"
+#include "ops/custom.h"
 
 typedef struct resolver {
     heft_refusals refusals;
@@ -155,7 +156,8 @@ static heft_status resolve_subgraphs(resolver *self, const heft_node *node)
 
 static heft_status resolve_node(resolver *self, heft_node *node)
 {
-    const heft_op *op = heft_op_find(node->domain, node->op_type);
+    const heft_op *op = node->custom ? heft_custom_node_op(node->custom)
+                                     : heft_op_find(node->domain, node->op_type);
     if (!op)
         return heft_fail(self->error, HEFT_UNSUPPORTED, "heft does not know this operator");
     HEFT_TRY(check_subgraphs(node, op, self->error));

@@ -41,7 +41,7 @@ bool heft_is_pointwise_conv(const heft_node *node)
  * reduction. */
 bool heft_only_moves(const heft_node *node)
 {
-    bool takes_anything = (node->op->accepts & HEFT_TENSORS) == HEFT_TENSORS;
+    bool takes_anything = (node->op->accepts & HEFT_TENSORS) == HEFT_TENSORS && !node->custom;
     bool reduces = strcmp(heft_attr_string(node, "reduction", "none"), "none") != 0;
     return node->op->view || (node->op->flags & HEFT_OP_MOVES) || (takes_anything && !reduces);
 }

@@ -226,12 +226,12 @@ static void let_files_go(const heft_onnx *onnx)
 
 static heft_status import(heft_model *model, const heft_model_source *source, heft_error *error)
 {
-    heft_onnx *onnx = &model->onnx;
+    for (int i = 0; i < source->custom_op_count; i++)
+        HEFT_TRY(heft_custom_ops_add(&model->custom_ops, &source->custom_ops[i], error));
+    const heft_onnx_source file = {source->path, heft_file_access_for(&model->settings),
+                                   source->bytes, source->size, &model->custom_ops};
     heft_budget_scope budget_scope = heft_budget_enter(model->budget);
-    heft_status status =
-        source->path
-            ? heft_onnx_open(source->path, heft_file_access_for(&model->settings), onnx, error)
-            : heft_onnx_open_memory(source->bytes, source->size, onnx, error);
+    heft_status status = heft_onnx_load(&file, &model->onnx, error);
     return heft_budget_leave(budget_scope, status, error);
 }
 
@@ -337,6 +337,7 @@ void heft_model_free(heft_model *model)
     if (!model->base) {
         heft_tracer_close(model->tracer);
         heft_team_release(model->team);
+        heft_custom_ops_release(&model->custom_ops);
         heft_onnx_close(&model->onnx);
         heft_pool_unmap_client(model->pool_client);
         heft_budget_release(model->budget);

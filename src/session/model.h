@@ -47,8 +47,9 @@ struct heft_model {
     heft_budget *budget;
     const heft_pool_client *pool_client;
     const heft_device *output_device;
-    heft_team *team;     /* NULL unless its workers are private */
-    heft_tracer *tracer; /* may be NULL */
+    heft_team *team;            /* NULL unless its workers are private */
+    heft_tracer *tracer;        /* may be NULL */
+    heft_custom_ops custom_ops; /* empty in a derived model, whose nodes point to the base's */
     heft_onnx onnx;
     heft_random_stream *random_streams;
     heft_table input_ports; /* by name */
@@ -69,6 +70,8 @@ typedef struct heft_model_source {
     size_t size;
     const heft_platform *platform;
     heft_tuning_hook *tune_before_run;
+    const heft_custom_op *custom_ops; /* copied */
+    int custom_op_count;
 } heft_model_source;
 
 /* `options` may be NULL. */

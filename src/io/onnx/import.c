@@ -69,11 +69,16 @@ static heft_status read_model(heft_importer *self, heft_span file)
     return heft_import_graph(self, model.graph, &frame, NULL);
 }
 
-static heft_status import(heft_onnx *onnx, heft_span file, const char *path,
-                          heft_file_access access, heft_error *error)
+static heft_status import(heft_onnx *onnx, heft_span file, const heft_onnx_source *source,
+                          heft_error *error)
 {
-    heft_importer self = {onnx,         &onnx->arena,     .error = error,
-                          .path = path, .access = access, .file_size = file.size};
+    heft_importer self = {onnx,
+                          &onnx->arena,
+                          .error = error,
+                          .path = source->path,
+                          .access = source->access,
+                          .custom_ops = source->custom_ops,
+                          .file_size = file.size};
     self.data_files.arena = self.functions.arena = &self.scratch;
     heft_status status = read_model(&self, file);
     /* Running out of memory leaves empty names behind, which can look like another fault. */
@@ -83,25 +88,32 @@ static heft_status import(heft_onnx *onnx, heft_span file, const char *path,
     return status;
 }
 
-heft_status heft_onnx_open(const char *path, heft_file_access access, heft_onnx *onnx,
-                           heft_error *error)
+heft_status heft_onnx_load(const heft_onnx_source *source, heft_onnx *onnx, heft_error *error)
 {
     *onnx = (heft_onnx){0};
+    const char *path = source->path;
+    if (!path)
+        return import(onnx, (heft_span){source->bytes, source->size}, source, error);
     onnx->files = heft_arena_grow(&onnx->arena, NULL, 0, sizeof(heft_file));
     if (!onnx->files)
         return heft_out_of_memory(error);
-    HEFT_TRY(heft_file_load(path, access, &onnx->files[0], error));
+    HEFT_TRY(heft_file_load(path, source->access, &onnx->files[0], error));
     onnx->file_count = 1;
     heft_span file = {onnx->files[0].bytes, onnx->files[0].size};
-    heft_status status = import(onnx, file, path, access, error);
+    heft_status status = import(onnx, file, source, error);
     return status == HEFT_OK ? HEFT_OK : heft_within(error, status, "'%s'", path);
+}
+
+heft_status heft_onnx_open(const char *path, heft_file_access access, heft_onnx *onnx,
+                           heft_error *error)
+{
+    return heft_onnx_load(&(heft_onnx_source){path, access}, onnx, error);
 }
 
 heft_status heft_onnx_open_memory(const void *bytes, size_t size, heft_onnx *onnx,
                                   heft_error *error)
 {
-    *onnx = (heft_onnx){0};
-    return import(onnx, (heft_span){bytes, size}, NULL, (heft_file_access){0}, error);
+    return heft_onnx_load(&(heft_onnx_source){.bytes = bytes, .size = size}, onnx, error);
 }
 
 void heft_onnx_close(heft_onnx *onnx)

@@ -4,6 +4,7 @@
 
 #include "base/system/file.h"
 #include "graph/graph.h"
+#include "ops/custom.h"
 #include "options/options.h"
 
 typedef struct heft_opset {
@@ -58,7 +59,16 @@ static inline heft_file_access heft_file_access_for(const heft_settings *setting
     return (heft_file_access){settings->mmap, {settings->threads, settings->spin_us}};
 }
 
-/* `onnx` must be closed whether or not these succeed. Bytes in memory are borrowed. */
+typedef struct heft_onnx_source {
+    const char *path; /* NULL for bytes, which are borrowed */
+    heft_file_access access;
+    const void *bytes;
+    size_t size;
+    heft_custom_ops *custom_ops; /* which claim their nodes, and outlast the graph; may be NULL */
+} heft_onnx_source;
+
+/* `onnx` must be closed whether or not these succeed. */
+heft_status heft_onnx_load(const heft_onnx_source *source, heft_onnx *onnx, heft_error *error);
 heft_status heft_onnx_open(const char *path, heft_file_access access, heft_onnx *onnx,
                            heft_error *error);
 heft_status heft_onnx_open_memory(const void *bytes, size_t size, heft_onnx *onnx,

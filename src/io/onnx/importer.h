@@ -25,6 +25,7 @@ typedef struct heft_importer {
     heft_table data_files; /* a heft_span for each location */
     size_t file_size;
 
+    heft_custom_ops *custom_ops; /* may be NULL */
     heft_table functions;
     int depth;
     int node_count;

@@ -58,7 +58,8 @@ static heft_status fill_node(const heft_scope *scope, const heft_pb_Node *source
     HEFT_TRY(heft_import_attributes(scope, source->attribute_list, node));
     if (heft_node_is(node, "Constant"))
         return make_constant(scope->importer, node);
-    heft_check_attributes(node);
+    if (!node->custom)
+        heft_check_attributes(node);
     return heft_check_memory(scope->importer);
 }
 
@@ -73,7 +74,9 @@ static heft_status read_node(const heft_scope *scope, const heft_pb_Node *source
     node->name = name_node(scope, source->name, node->op_type);
     node->opset = heft_scope_opset(scope, node->domain);
     importer->inlined_count += scope->call != NULL;
-    const heft_function *function = heft_find_function(importer, source);
+    HEFT_TRY(heft_check_memory(importer));
+    HEFT_TRY(heft_custom_ops_claim(importer->custom_ops, node, importer->error));
+    const heft_function *function = node->custom ? NULL : heft_find_function(importer, source);
     heft_status status = fill_node(scope, source, function, node);
     if (status != HEFT_OK)
         return heft_within_node(importer->error, status, node);

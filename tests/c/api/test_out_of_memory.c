@@ -16,6 +16,7 @@
 #include "base/memory/arena.h"
 #include "base/numbers/arith.h"
 #include "support/check.h"
+#include "support/custom_ops.h"
 
 typedef enum resource {
     NOTHING,
@@ -169,7 +170,8 @@ typedef struct use {
     int64_t length;          /* of free dimensions after the first */
     const char *options[12]; /* names and values */
     bool tunes;
-    bool starts; /* the run, on a thread of heft's */
+    bool starts;         /* the run, on a thread of heft's */
+    bool has_custom_ops; /* in place of a path */
 } use;
 
 static heft_error error;
@@ -236,13 +238,20 @@ static void set_input(const use *how, heft_context *context, const heft_port *po
     WITH_ONE_RETRY(heft_context_set_input(context, port->name, &input, &error));
 }
 
+static heft_status open_model(const use *how, const heft_options *options, heft_model **model)
+{
+    if (how->has_custom_ops)
+        return open_with_custom_ops(custom_ops, CUSTOM_OP_COUNT, options, model, &error);
+    return heft_model_open(how->path, options, model, &error);
+}
+
 static double use_model(const use *how)
 {
     heft_options *options = options_for(how);
     heft_model *model;
     heft_context *context;
     const char *json;
-    WITH_ONE_RETRY(heft_model_open(how->path, options, &model, &error));
+    WITH_ONE_RETRY(open_model(how, options, &model));
     WITH_ONE_RETRY(heft_context_create(model, &context, &error));
     for (size_t i = 0; i < heft_model_input_count(model); i++)
         set_input(how, context, heft_model_input(model, i));
@@ -313,6 +322,15 @@ static void in_exported_models(void **state)
     };
     for (int i = 0; i < HEFT_COUNT(uses); i++)
         fail_each_allocation(&uses[i]);
+}
+
+static void with_custom_operators(void **state)
+{
+    (void)state;
+    const use custom = {.options = {"threads", "1"}, .has_custom_ops = true};
+    fail_each_allocation(&custom);
+    fail_each(&custom, (shortage){BLOCKS, .lasts = true});
+    assert_int_equal(custom_seen.destroyed, custom_seen.created);
 }
 
 static const use on_many_threads = {
@@ -398,7 +416,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(in_starting_threads), cmocka_unit_test(in_control_flow),
         cmocka_unit_test(in_exported_models),  cmocka_unit_test(in_parallel_tasks),
-        cmocka_unit_test(in_tuning),
+        cmocka_unit_test(in_tuning),           cmocka_unit_test(with_custom_operators),
     };
     return cmocka_run_group_tests(tests, set_up, NULL);
 }
