@@ -1,19 +1,27 @@
 #include "base/table.h"
 
+#include <assert.h>
 #include <string.h>
 #include <xxhash.h>
 
+#include "base/memory/alloc.h"
+
 typedef struct heft_table_entry {
-    const void *key;
+    const void *key; /* NULL if the entry is empty */
     size_t key_size;
     void *value;
 } entry;
+
+static size_t wrap(const heft_table *table, size_t index)
+{
+    return index & (table->capacity - 1);
+}
 
 /* The key's entry, or the empty one where it belongs. */
 static entry *locate(const heft_table *table, const void *key, size_t key_size)
 {
     for (size_t i = XXH3_64bits(key, key_size);; i++) {
-        entry *at = &table->entries[i & (table->capacity - 1)];
+        entry *at = &table->entries[wrap(table, i)];
         if (!at->key || (at->key_size == key_size && memcmp(at->key, key, key_size) == 0))
             return at;
     }
@@ -23,7 +31,8 @@ static bool grow(heft_table *table)
 {
     heft_table grown = *table;
     grown.capacity = table->capacity ? 2 * table->capacity : 16;
-    grown.entries = heft_arena_alloc(table->arena, grown.capacity, sizeof(entry));
+    grown.entries = table->arena ? heft_arena_alloc(table->arena, grown.capacity, sizeof(entry))
+                                 : heft_alloc(grown.capacity, sizeof(entry));
     if (!grown.entries)
         return false;
     for (size_t i = 0; i < table->capacity; i++) {
@@ -31,8 +40,19 @@ static bool grow(heft_table *table)
         if (old->key)
             *locate(&grown, old->key, old->key_size) = *old;
     }
+    heft_table_release(table);
     *table = grown;
     return true;
+}
+
+static bool has_room(const heft_table *table)
+{
+    return 2 * (table->count + 1) <= table->capacity;
+}
+
+bool heft_table_make_room(heft_table *table)
+{
+    return has_room(table) || grow(table);
 }
 
 void *heft_table_get(const heft_table *table, const void *key, size_t key_size)
@@ -42,7 +62,9 @@ void *heft_table_get(const heft_table *table, const void *key, size_t key_size)
 
 bool heft_table_put(heft_table *table, const void *key, size_t key_size, void *value)
 {
-    if (2 * (table->count + 1) > table->capacity && !grow(table))
+    assert(key);
+    bool must_grow = !has_room(table) && !(table->count && locate(table, key, key_size)->key);
+    if (must_grow && !grow(table))
         return false;
     entry *at = locate(table, key, key_size);
     table->count += at->key == NULL;
@@ -58,4 +80,28 @@ void *heft_table_get_name(const heft_table *table, const char *name)
 bool heft_table_put_name(heft_table *table, const char *name, void *value)
 {
     return heft_table_put(table, name, strlen(name), value);
+}
+
+void heft_table_remove(heft_table *table, const void *key, size_t key_size)
+{
+    entry *found = table->count ? locate(table, key, key_size) : NULL;
+    if (!found || !found->key)
+        return;
+    *found = (entry){0};
+    table->count--;
+
+    /* A search stops at an empty entry, so those that follow the gap are placed again. */
+    size_t gap = (size_t)(found - table->entries);
+    for (size_t i = wrap(table, gap + 1); table->entries[i].key; i = wrap(table, i + 1)) {
+        entry moved = table->entries[i];
+        table->entries[i] = (entry){0};
+        *locate(table, moved.key, moved.key_size) = moved;
+    }
+}
+
+void heft_table_release(heft_table *table)
+{
+    if (!table->arena)
+        heft_free(table->entries);
+    *table = (heft_table){table->arena};
 }

@@ -1,5 +1,6 @@
 #include "weights/weights.h"
 
+#include <assert.h>
 #include <string.h>
 #include <xxhash.h>
 
@@ -7,10 +8,7 @@
 #include "base/memory/budget.h"
 #include "base/memory/slabs.h"
 #include "base/numbers/arith.h"
-
-enum {
-    BUCKETS = 4096
-};
+#include "base/table.h"
 
 /* Zeroed before it is filled, so that it can be compared as bytes. */
 typedef struct packing_key {
@@ -21,8 +19,6 @@ typedef struct packing_key {
 } packing_key;
 
 typedef struct entry {
-    struct entry *next_by_key;
-    struct entry *next_by_address;
     struct entry *older;
     struct entry *newer;
     int users;
@@ -35,8 +31,8 @@ typedef struct entry {
 } entry;
 
 struct heft_weights {
-    entry *by_key[BUCKETS];
-    entry *by_address[BUCKETS];
+    heft_table by_key;
+    heft_table by_address;
     entry *oldest;
     entry *newest;
     heft_slabs slabs;
@@ -82,21 +78,9 @@ static packing_key key_of(const heft_packing *packing)
     return key;
 }
 
-/* The link that holds the key's entry, or the NULL that ends its bucket. */
-static entry **locate(heft_weights *weights, const packing_key *key)
+static entry *find_by_address(const heft_weights *weights, const void *data)
 {
-    entry **link = &weights->by_key[XXH3_64bits(key, sizeof *key) % BUCKETS];
-    while (*link && memcmp(&(*link)->key, key, sizeof *key) != 0)
-        link = &(*link)->next_by_key;
-    return link;
-}
-
-static entry **locate_address(heft_weights *weights, const void *data)
-{
-    entry **link = &weights->by_address[XXH3_64bits((const void *)&data, sizeof data) % BUCKETS];
-    while (*link && (*link)->data != data)
-        link = &(*link)->next_by_address;
-    return link;
+    return heft_table_get(&weights->by_address, (const void *)&data, sizeof data);
 }
 
 static heft_status fill_on_device(const heft_packing *packing, void **data, heft_error *error)
@@ -143,10 +127,12 @@ static heft_status fill(heft_weights *weights, const heft_packing *packing, entr
     return HEFT_OK;
 }
 
-/* Filling may free other entries, so the key's place is found only afterwards. */
+/* Room is made first, so that nothing can fail once the bytes are packed. */
 static heft_status add_entry(heft_weights *weights, const heft_packing *packing, entry **result,
                              heft_error *error)
 {
+    if (!heft_table_make_room(&weights->by_key) || !heft_table_make_room(&weights->by_address))
+        return heft_out_of_memory(error);
     entry *added = heft_alloc(1, sizeof *added);
     if (!added)
         return heft_out_of_memory(error);
@@ -162,8 +148,9 @@ static heft_status add_entry(heft_weights *weights, const heft_packing *packing,
     added->older = weights->newest;
     *(added->older ? &added->older->newer : &weights->oldest) = added;
     weights->newest = added;
-    *locate_address(weights, added->data) = added;
-    *locate(weights, &added->key) = added;
+    heft_table_put(&weights->by_key, &added->key, sizeof added->key, added);
+    heft_table_put(&weights->by_address, (const void *)&added->data, sizeof added->data, added);
+    assert(weights->by_key.count == weights->by_address.count);
     *result = added;
     return HEFT_OK;
 }
@@ -172,7 +159,7 @@ heft_status heft_pack(heft_weights *weights, const heft_packing *packing, const 
                       heft_error *error)
 {
     packing_key key = key_of(packing);
-    entry *found = *locate(weights, &key);
+    entry *found = heft_table_get(&weights->by_key, &key, sizeof key);
     const heft_weight_supply *supply = &weights->supply;
     if (!found && supply->find && !packing->device) {
         *packed = supply->find(supply->user, packing);
@@ -188,7 +175,7 @@ heft_status heft_pack(heft_weights *weights, const heft_packing *packing, const 
 
 size_t heft_packed_bytes(heft_weights *weights, const void *packed)
 {
-    const entry *found = *locate_address(weights, packed);
+    const entry *found = find_by_address(weights, packed);
     return found ? found->key.bytes : 0;
 }
 
@@ -196,12 +183,11 @@ void heft_unpack(heft_weights *weights, const void *packed)
 {
     if (!packed)
         return;
-    entry **link = locate_address(weights, packed);
-    entry *found = *link; /* what the supply found has none */
+    entry *found = find_by_address(weights, packed); /* what the supply found has none */
     if (!found || --found->users > 0)
         return;
-    *link = found->next_by_address;
-    *locate(weights, &found->key) = found->next_by_key;
+    heft_table_remove(&weights->by_key, &found->key, sizeof found->key);
+    heft_table_remove(&weights->by_address, (const void *)&packed, sizeof packed);
     *(found->older ? &found->older->newer : &weights->oldest) = found->newer;
     *(found->newer ? &found->newer->older : &weights->newest) = found->older;
     if (found->key.source.device)
@@ -250,7 +236,7 @@ void heft_drop_original(heft_weights *weights, const heft_inverse *inverse)
             memcpy(dropped->argument, inverse->argument, inverse->argument_size);
     original->dropped = dropped;
     for (int i = 0; i < HEFT_COUNT(inverse->packed); i++) {
-        entry *found = inverse->packed[i] ? *locate_address(weights, inverse->packed[i]) : NULL;
+        entry *found = inverse->packed[i] ? find_by_address(weights, inverse->packed[i]) : NULL;
         if (found)
             found->users++;
     }
@@ -336,5 +322,7 @@ void heft_weights_destroy(heft_weights *weights)
     for (size_t i = 0; i < weights->originals.count; i++)
         take_all_back(weights, &weights->originals.items[i], false);
     heft_originals_release(&weights->originals);
+    heft_table_release(&weights->by_key);
+    heft_table_release(&weights->by_address);
     heft_free(weights);
 }
