@@ -1,6 +1,6 @@
-#include <stdlib.h>
 #include <string.h>
 
+#include "base/numbers/text.h"
 #include "base/phrase.h"
 #include "pipeline/saved.h"
 
@@ -97,10 +97,10 @@ static heft_status load_filter(loader *self, json_t *object)
 static heft_status read_pad(const json_t *pad, heft_phase *batch, heft_error *error)
 {
     const char *text = json_string_value(pad);
-    char *end = NULL;
     batch->pads = pad && !json_is_null(pad);
-    batch->pad = text ? strtod(text, &end) : json_number_value(pad);
-    if (!batch->pads || json_is_number(pad) || (text && end > text && !*end))
+    batch->pad = json_number_value(pad);
+    if (!batch->pads || json_is_number(pad) ||
+        (text && heft_scan_real(&text, &batch->pad) && !*text))
         return HEFT_OK;
     return heft_fail(error, HEFT_BAD_INPUT, "pad must be a number or null");
 }

@@ -4,11 +4,11 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/phrase.h"
 #include "graph/signature.h"
+#include "base/numbers/text.h"
 
 /* Longer attributes are written as a digest. */
 enum {
@@ -32,15 +32,9 @@ static bool is_legible(const heft_array *array)
     return array->type == HEFT_INT64 || array->type == HEFT_FLOAT32;
 }
 
-/* With a point, whatever the program's locale puts there. */
 static void add_float(heft_phrase *key, const char *before, double value)
 {
-    static const char portable[] = "0123456789+-einfa";
-    char text[32];
-    snprintf(text, sizeof text, "%.3g", value);
-    size_t whole = strspn(text, portable);
-    const char *fraction = text + whole + strcspn(text + whole, portable);
-    heft_phrase_add(key, "%s%.*s%s%s", before, (int)whole, text, *fraction ? "." : "", fraction);
+    heft_phrase_add(key, "%s%s", before, heft_format_real(value, 3).text);
 }
 
 static void add_attr(heft_phrase *key, const heft_attr *attr)
@@ -208,16 +202,21 @@ const char *heft_graph_key(const heft_graph *graph, heft_arena *arena)
     return heft_arena_printf(arena, "%016" PRIx64 "%016" PRIx64, digest.high, digest.low);
 }
 
+/* 0 counts as a half, so that every ratio is finite. */
+static double scan_dim(const char **text)
+{
+    int64_t dim;
+    heft_scan_digits(text, &dim);
+    return fmax((double)dim, 0.5);
+}
+
 double heft_shapes_distance(const char *a, const char *b)
 {
     double distance = 0;
     while (*a && *b) {
         if (isdigit((unsigned char)*a) && isdigit((unsigned char)*b)) {
-            char *end;
-            double dim_a = fmax((double)strtoll(a, &end, 10), 0.5);
-            a = end;
-            double dim_b = fmax((double)strtoll(b, &end, 10), 0.5);
-            b = end;
+            double dim_a = scan_dim(&a);
+            double dim_b = scan_dim(&b);
             distance += dim_a == dim_b ? 0 : fabs(log2(dim_a / dim_b));
         } else if (*a++ != *b++) {
             return INFINITY;

@@ -1,10 +1,10 @@
 #include "select/links.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "select/select.h"
+#include "base/numbers/text.h"
 
 static const char *const subjects[] = {"upload", "download", "wake-up"};
 
@@ -41,12 +41,12 @@ static bool is_of_link(const heft_entry *entry, const heft_row *wanted)
 
 static double bytes_of(const heft_entry *entry)
 {
-    return (double)strtoll(entry->row.fields[HEFT_FIELD_OPERATIONS], NULL, 10);
+    return (double)heft_leading_integer(entry->row.fields[HEFT_FIELD_OPERATIONS]);
 }
 
 static double time_of(const heft_entry *entry)
 {
-    return fmax((double)strtoll(entry->row.fields[HEFT_FIELD_NANOSECONDS], NULL, 10), 0) / 1000;
+    return fmax((double)heft_leading_integer(entry->row.fields[HEFT_FIELD_NANOSECONDS]), 0) / 1000;
 }
 
 /* The line through the smallest copy that was measured and the largest. */

@@ -3,11 +3,11 @@
  * would pass off the best of a few candidates as the best of all. A failure counts wherever it
  * comes from, unless the candidate has since been right on a nearer occasion. */
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "select/candidates.h"
 #include "select/keys.h"
+#include "base/numbers/text.h"
 
 /* In doublings, summed over all dimensions: an image twice as wide and high is 4 away. */
 static const double farthest_shapes = 6.5;
@@ -19,7 +19,7 @@ static bool is(const heft_entry *entry, int field, const char *text)
 
 static double number(const heft_entry *entry, int field)
 {
-    return (double)strtoll(entry->row.fields[field], NULL, 10);
+    return (double)heft_leading_integer(entry->row.fields[field]);
 }
 
 static bool is_of_kernel(const heft_entry *entry, const heft_candidate *candidate)

@@ -1,10 +1,10 @@
 #include "select/winner.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "select/keys.h"
+#include "base/numbers/text.h"
 
 void heft_winner_add_options(heft_phrase *options, const heft_selector *selector)
 {
@@ -148,9 +148,10 @@ bool heft_winner_times(const heft_entry *winner, double *times_us, int count)
 {
     const char *next = find_after(winner, "nanoseconds ");
     for (int i = 0; next && i < count; i++) {
-        char *end;
-        times_us[i] = (double)strtoll(next, &end, 10) / 1000;
-        next = times_us[i] >= 0 && *end == (i + 1 < count ? ',' : ';') ? end + 1 : NULL;
+        int64_t nanoseconds;
+        heft_scan_integer(&next, &nanoseconds);
+        times_us[i] = (double)nanoseconds / 1000;
+        next = nanoseconds >= 0 && *next == (i + 1 < count ? ',' : ';') ? next + 1 : NULL;
     }
     return next != NULL;
 }

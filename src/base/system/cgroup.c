@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/numbers/arith.h"
+#include "base/numbers/text.h"
 
 /* The number in the given place on a file's first line; 0 for "max", or if there is no file. */
 static int64_t read_number(const char *root, const char *group, const char *name, int place)
@@ -17,11 +18,11 @@ static int64_t read_number(const char *root, const char *group, const char *name
     if (!file)
         return 0;
     char line[64];
-    char *at = fgets(line, sizeof line, file);
+    const char *at = fgets(line, sizeof line, file);
     fclose(file);
     int64_t number = 0;
     for (int i = 0; at && i <= place; i++)
-        number = strtoll(at, &at, 10);
+        heft_scan_integer(&at, &number);
     return number;
 }
 

@@ -4,12 +4,12 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdatomic.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/memory/alloc.h"
+#include "base/numbers/text.h"
 
 enum {
     MOST_LINKS = 40, /* as in the kernel */
@@ -66,7 +66,7 @@ static bool follow_links(const char *path, destination *end)
             return true;
         int folder = folder_length(end->path);
         if (is_among_descriptors(end->path)) {
-            end->descriptor = (int)strtol(end->path + folder, NULL, 10);
+            end->descriptor = (int)heft_leading_integer(end->path + folder);
             return true;
         }
         if (!set_ending(end, next[0] == '/' ? 0 : folder, next))

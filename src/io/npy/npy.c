@@ -1,12 +1,11 @@
 #include "io/npy/npy.h"
 
-#include <ctype.h>
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/numbers/arith.h"
 #include "base/utf8.h"
+#include "base/numbers/text.h"
 
 #define MAGIC "\x93NUMPY"
 #define NATIVE_ORDER (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? '>' : '<')
@@ -45,17 +44,19 @@ static const char *find_value(const char *text, const char *key)
 
 static heft_status parse_type(const char *text, heft_npy_header *result, heft_error *error)
 {
-    bool has_size = text[0] && strchr("<>|=", text[0]) && text[1] && isdigit((uint8_t)text[2]);
-    unsigned long size = has_size ? strtoul(text + 2, NULL, 10) : 0;
+    bool has_kind = text[0] && strchr("<>|=", text[0]) && text[1];
+    const char *rest = has_kind ? text + 2 : "";
+    int64_t size;
+    bool has_size = heft_scan_digits(&rest, &size);
     if (has_size && size <= INT32_MAX) {
         result->kind = text[1];
         result->swapped = strchr("<>", text[0]) && text[0] != NATIVE_ORDER;
-        result->item_size = result->kind == 'U' ? 4 * size : size;
+        result->item_size = (size_t)(result->kind == 'U' ? 4 * size : size);
     }
     if (size > 0 && (result->kind == 'S' || result->kind == 'U'))
         result->array.type = HEFT_STRING;
     for (int i = 0; i < HEFT_COUNT(kinds); i++)
-        if (kinds[i].kind == result->kind && heft_type_size(kinds[i].type) == size)
+        if (kinds[i].kind == result->kind && heft_type_size(kinds[i].type) == (size_t)size)
             result->array.type = kinds[i].type;
     if (result->array.type == HEFT_NO_TYPE)
         return heft_fail(error, HEFT_BAD_INPUT,
@@ -70,14 +71,14 @@ static heft_status parse_shape(const char *text, heft_array *array, heft_error *
     if (*text != '(')
         return heft_fail(error, HEFT_BAD_INPUT, "the .npy header has no shape");
     for (text += 1 + strspn(text + 1, " "); *text != ')';) {
-        if (!isdigit((uint8_t)*text))
+        int64_t length;
+        if (!heft_scan_digits(&text, &length))
             return heft_fail(error, HEFT_BAD_INPUT, "the .npy header has a malformed shape");
         if (array->rank == HEFT_MAX_RANK)
             return heft_fail(error, HEFT_BAD_INPUT, "the array has more than %d axes",
                              HEFT_MAX_RANK);
-        char *end;
-        array->dims[array->rank++] = strtoll(text, &end, 10);
-        text = end + strspn(end, "L, "); /* Python 2 wrote an L after a long integer */
+        array->dims[array->rank++] = length;
+        text += strspn(text, "L, "); /* Python 2 wrote an L after a long integer */
     }
     return heft_check_shape(array, error);
 }

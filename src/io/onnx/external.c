@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "io/onnx/importer.h"
+#include "base/numbers/text.h"
 
 typedef struct reference {
     const char *location;
@@ -27,10 +28,8 @@ static heft_status read_size(heft_importer *self, const heft_pb_Entry *entry, si
 {
     const char *text;
     HEFT_TRY(read_text(self, entry, &text));
-    char *end;
-    errno = 0;
-    long long number = strtoll(text, &end, 10);
-    if (errno || end == text || *end || number < 0)
+    int64_t number;
+    if (!heft_parse_integer(text, 0, INT64_MAX, &number))
         return heft_malformed(self, "its external data has %s '%s'; expected a number of bytes",
                               heft_span_string(&self->scratch, entry->key), text);
     *size = (size_t)number;

@@ -1,15 +1,13 @@
 /* Conversions between element types. */
-#include <ctype.h>
 #include <inttypes.h>
-#include <locale.h>
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/numbers/minifloat.h"
 #include "graph/build.h"
 #include "ops/families.h"
+#include "base/numbers/text.h"
 
 /* How a number becomes a power of two, for float8e8m0. */
 typedef enum round_mode {
@@ -89,13 +87,16 @@ static const char *format_real(heft_arena *arena, heft_type type, double value)
         return "NaN";
     if (isinf(value))
         return value < 0 ? "-INF" : "INF";
-    char text[32];
+    heft_real_text real;
     for (int digits = 8; digits <= 17; digits++) {
-        snprintf(text, sizeof text, "%.*g", digits, value);
-        if ((type == HEFT_FLOAT64 ? strtod(text, NULL) : strtof(text, NULL)) == value)
+        real = heft_format_real(value, digits);
+        const char *text = real.text;
+        double back;
+        heft_scan_real(&text, &back);
+        if ((type == HEFT_FLOAT64 ? back : (float)back) == value)
             break;
     }
-    return heft_arena_string(arena, text, strlen(text));
+    return heft_arena_string(arena, real.text, strlen(real.text));
 }
 
 static heft_status write_number(const heft_call *call, int64_t index)
@@ -111,29 +112,31 @@ static heft_status write_number(const heft_call *call, int64_t index)
     return *text ? HEFT_OK : heft_out_of_memory(call->error);
 }
 
-/* Whether a number that ends at `end` is all of the text, apart from spaces. */
-static bool is_all_of(const char *text, const char *end)
+static bool is_blank(const char *text)
 {
-    if (end == text)
-        return false;
-    while (isspace((unsigned char)*end))
-        end++;
-    return *end == '\0';
+    return text[strspn(text, " \t\n\v\f\r")] == '\0';
+}
+
+/* False unless the text holds an integer alone. */
+static bool read_integer(const char *text, heft_type type, int64_t *value)
+{
+    bool found = type == HEFT_UINT64 ? heft_scan_unsigned(&text, (uint64_t *)value)
+                                     : heft_scan_integer(&text, value);
+    return found && is_blank(text);
 }
 
 static heft_status read_number(const heft_call *call, int64_t index)
 {
     const char *text = *(const char **)heft_array_at(call->inputs[0], index);
     const heft_array *y = call->outputs[0];
-    char *end;
-    if (heft_type_is(y->type, HEFT_INTEGERS)) {
-        bool wide = y->type == HEFT_UINT64;
-        heft_put_int(y, index, wide ? (int64_t)strtoull(text, &end, 10) : strtoll(text, &end, 10));
-        if (is_all_of(text, end))
-            return HEFT_OK;
+    int64_t integer;
+    if (heft_type_is(y->type, HEFT_INTEGERS) && read_integer(text, y->type, &integer)) {
+        heft_put_int(y, index, integer);
+        return HEFT_OK;
     }
-    double value = strtod(text, &end);
-    if (!is_all_of(text, end))
+    const char *rest = text;
+    double value;
+    if (!heft_scan_real(&rest, &value) || !is_blank(rest))
         return heft_reject(call, "the string '%.100s' is not a number", text);
     if (is_float8(y->type))
         ((uint8_t *)y->data)[index] = encode_float8(call->params, value);
@@ -142,21 +145,13 @@ static heft_status read_number(const heft_call *call, int64_t index)
     return HEFT_OK;
 }
 
-/* In the C locale, since the program's may write a comma for the decimal point. */
 static heft_status convert_text(const heft_call *call,
                                 heft_status (*convert)(const heft_call *, int64_t))
 {
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!plain)
-        return heft_out_of_memory(call->error);
-    locale_t previous = uselocale(plain);
-    heft_status status = HEFT_OK;
     int64_t count = heft_array_count(call->inputs[0]);
-    for (int64_t i = 0; i < count && status == HEFT_OK; i++)
-        status = convert(call, i);
-    uselocale(previous);
-    freelocale(plain);
-    return status;
+    for (int64_t i = 0; i < count; i++)
+        HEFT_TRY(convert(call, i));
+    return HEFT_OK;
 }
 
 /* ---- Operators ---- */

@@ -1,9 +1,8 @@
-#include <ctype.h>
 #include <png.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/memory/alloc.h"
+#include "base/numbers/text.h"
 #include "pipeline/image/codecs.h"
 
 typedef struct source {
@@ -89,13 +88,10 @@ static size_t parse_raw_profile(const char *text, uint8_t *bytes)
 {
     for (int line = 0; line < 3 && *text; text++)
         line += *text == '\n';
-    size_t size = 0;
-    for (;; text += 2) {
+    for (size_t size = 0;; size++) {
         text += strspn(text, " \r\n");
-        if (!isxdigit((uint8_t)text[0]) || !isxdigit((uint8_t)text[1]))
+        if (!heft_scan_hex_byte(&text, &bytes[size]))
             return size;
-        const char digits[] = {text[0], text[1], '\0'};
-        bytes[size++] = (uint8_t)strtoul(digits, NULL, 16);
     }
 }
 

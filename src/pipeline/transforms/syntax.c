@@ -1,15 +1,13 @@
 /* Reads lists of steps. Arguments are given in order or by name, as in Python. */
 #include <ctype.h>
-#include <locale.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "base/numbers/text.h"
 #include "pipeline/transforms/transform.h"
 
 typedef struct parser {
     const char *next;
-    locale_t plain; /* in which the decimal mark is a point */
     heft_error *error;
 } parser;
 
@@ -47,15 +45,7 @@ static bool is_word(const char *text, size_t length, const char *word)
 static heft_status read_decimal(parser *self, double *number)
 {
     peek(self);
-    char digits[64] = "";
-    size_t length = strspn(self->next, "0123456789.eE+-"); /* so that 0x5 is not hexadecimal */
-    memcpy(digits, self->next, length < sizeof digits ? length : 0);
-    char *end;
-    *number = strtod_l(digits, &end, self->plain);
-    if (end == digits)
-        return expected(self, "a number");
-    self->next += end - digits;
-    return HEFT_OK;
+    return heft_scan_decimal(&self->next, number) ? HEFT_OK : expected(self, "a number");
 }
 
 /* It may be a fraction, as in 1/255. */
@@ -205,7 +195,7 @@ static heft_status complete_arguments(const parser *self, heft_transform *step)
             continue;
         if (!parameter->fallback)
             return heft_fail(self->error, HEFT_BAD_ARGUMENT, "it needs %s", parameter->name);
-        parser usual = {parameter->fallback, self->plain, self->error};
+        parser usual = {parameter->fallback, self->error};
         if (parameter->fallback[0])
             HEFT_TRY(read_value(&usual, parameter, &step->arguments[i]));
     }
@@ -258,11 +248,8 @@ heft_status heft_parse_transforms(const char *text, heft_arena *arena, heft_tran
 {
     *steps = NULL;
     *count = 0;
-    parser self = {text, newlocale(LC_ALL_MASK, "C", (locale_t)0), error};
-    if (!self.plain)
-        return heft_out_of_memory(error);
+    parser self = {text, error};
     heft_status status = read_steps(&self, arena, steps, count);
-    freelocale(self.plain);
     for (int i = 1; status == HEFT_OK && i < *count; i++)
         (*steps)[i - 1].next = &(*steps)[i];
     return status;

@@ -1,11 +1,12 @@
 #include "plan/file/sections.h"
 
-#include <stdlib.h>
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/checksum.h"
 #include "base/memory/alloc.h"
 #include "base/numbers/arith.h"
+#include "base/numbers/text.h"
 
 static const char heading[] = "heft plan ";
 static const heft_share one_thread = {1};
@@ -24,7 +25,7 @@ typedef struct line {
 } line;
 
 typedef struct section {
-    long version;
+    int64_t version;
     const char *text;
     size_t size;
 } section;
@@ -79,8 +80,9 @@ static heft_status read_heading(reader *self)
         return heft_fail(self->error, HEFT_IO_ERROR, "it is not a plan file");
     line first;
     HEFT_TRY(read_line(self, "first line", &first));
-    char *end;
-    long version = strtol(first.text + length, &end, 10);
+    const char *end = first.text + length;
+    int64_t version;
+    heft_scan_integer(&end, &version);
     if (*end == '\r')
         return heft_fail(self->error, HEFT_IO_ERROR,
                          "its line ends have been converted, as if it were text");
@@ -88,7 +90,7 @@ static heft_status read_heading(reader *self)
         return damaged(self, "first line");
     if (version > HEFT_PLAN_FILE_VERSION)
         return heft_fail(self->error, HEFT_IO_ERROR,
-                         "it has version %ld, and this heft reads up to %d", version,
+                         "it has version %" PRId64 ", and this heft reads up to %d", version,
                          HEFT_PLAN_FILE_VERSION);
     return HEFT_OK;
 }
@@ -99,9 +101,11 @@ static heft_status read_section(reader *self, const char *name, section *result)
     HEFT_TRY(read_line(self, name, &first));
     if (strncmp(first.text, name, strlen(name)) != 0)
         return damaged(self, name);
-    char *rest;
-    result->version = strtol(first.text + strlen(name), &rest, 10);
-    result->size = strtoull(rest, &rest, 10);
+    const char *rest = first.text + strlen(name);
+    uint64_t size;
+    heft_scan_integer(&rest, &result->version);
+    heft_scan_unsigned(&rest, &size);
+    result->size = size;
     result->text = self->next;
     if (*rest != ' ')
         return damaged(self, name);
@@ -135,7 +139,7 @@ heft_status heft_sections_read(heft_file *file, heft_sections *sections, heft_er
     HEFT_TRY(read_section(&self, "packings", &packings));
     if (choices.version != HEFT_CHOICES_VERSION)
         return heft_fail(error, HEFT_IO_ERROR,
-                         "its choices have version %ld, and this heft reads %d", choices.version,
+                         "its choices have version %" PRId64 ", and this heft reads %d", choices.version,
                          HEFT_CHOICES_VERSION);
     HEFT_TRY(parse(&self, "choices", choices, &sections->choices));
     if (packings.version == HEFT_PACKINGS_VERSION)
