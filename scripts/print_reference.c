@@ -35,8 +35,8 @@ static void print_options(void)
     const heft_option_info *option;
     for (int i = 0; (option = heft_option_at(i)); i++) {
         printf("| `%s` |", option->name);
-        print_cell(option->values);
-        print_cell(option->fallback[0] ? option->fallback : "none");
+        print_cell(heft_option_values(option).text);
+        print_cell(heft_option_default(option));
         print_cell(option->help);
         putchar('\n');
     }

@@ -40,30 +40,22 @@ static offer operands_of(heft_cli *cli, const heft_command *command)
     return result;
 }
 
-/* The words that stand alone in a list such as "auto, none or a path", if the option takes them. */
 static offer values_of(heft_cli *cli, const heft_option_info *option)
 {
-    offer result = {"", strstr(option->values, "a path") ? FILES : NO_PATHS};
-    char *rest = heft_cli_format(cli, "%s", option->values);
-    char *last = strstr(rest, " or ");
-    if (!last)
-        return result;
-    memset(last, ',', strlen(" or"));
-    for (char *item; (item = strsep(&rest, ","));) {
-        item += strspn(item, " ");
-        if (item[0] && !strchr(item, ' ') &&
-            heft_options_set(cli->options, option->name, item, cli->error) == HEFT_OK)
-            result.words = add_word(cli, result.words, item);
-    }
+    offer result = {"", option->type == HEFT_OPTION_PATH ? FILES : NO_PATHS};
+    heft_option_words words = heft_option_words_of(option);
+    for (int i = 0; i < words.count; i++)
+        result.words = add_word(cli, result.words, words.items[i]);
     return result;
 }
 
+/* A flag takes a path if the placeholder for its value says so. */
 static entry flag_entry(const heft_flag *flag)
 {
     entry result = {*flag, {""}};
     if (flag->value && strstr(flag->value, "FOLDER"))
         result.values.paths = FOLDERS;
-    else if (flag->value && (strstr(flag->value, "FILE") || strstr(flag->help, "a file")))
+    else if (flag->value && strstr(flag->value, "FILE"))
         result.values.paths = FILES;
     return result;
 }

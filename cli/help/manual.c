@@ -1,5 +1,4 @@
 /* The manual page, in roff. */
-#include <ctype.h>
 #include <stdio.h>
 
 #include "help/generate.h"
@@ -89,12 +88,10 @@ static void print_option(heft_cli *cli, const heft_option_info *option)
 {
     heft_text name = heft_hyphenated(option->name);
     print_entry(&(heft_flag){name.text, "VALUE", option->help});
-    char *variable = heft_cli_format(cli, "HEFT_%s", option->name);
-    for (char *letter = variable; *letter; letter++)
-        *letter = (char)toupper((unsigned char)*letter);
     puts(".br");
-    print_line(heft_cli_format(cli, "(%s; default: %s; environment: %s)", option->values,
-                               option->fallback[0] ? option->fallback : "none", variable));
+    print_line(heft_cli_format(cli, "(%s; default: %s; environment: %s)",
+                               heft_option_values(option).text, heft_option_default(option),
+                               heft_option_variable(option).text));
 }
 
 void heft_print_manual(heft_cli *cli, const heft_command *const *commands, int count)

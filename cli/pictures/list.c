@@ -6,7 +6,7 @@
 #include "support/files.h"
 
 const heft_flag heft_picture_flags[] = {
-    {"preprocess", "STEPS",
+    {"preprocess", "STEPS|FILE",
      "for pictures: steps, as in 'resize(256), center_crop(224), rescale'; or a file: "
      "preprocessor_config.json, timm's config.json, or a saved pipeline"},
     {"batch", "N", "for pictures: how many the model takes at once"},

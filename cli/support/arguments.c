@@ -90,7 +90,8 @@ static heft_status parse_flag(heft_cli *cli, int count, char *const *words, int 
     if (!flag && !option)
         return refuse_flag(cli, words[*index]);
 
-    const char *wanted = flag ? flag->value : option->values;
+    const char *wanted =
+        flag ? flag->value : heft_cli_format(cli, "%s", heft_option_values(option).text);
     if (!wanted && value)
         return heft_fail(cli->error, HEFT_BAD_ARGUMENT, "%s takes no value", name);
     if (wanted && !value) {
@@ -224,8 +225,8 @@ static void print_option(const heft_option_info *option)
 {
     print_wrapped(printf("  --%s VALUE", heft_hyphenated(option->name).text), option->help);
     heft_text values;
-    snprintf(values.text, sizeof values.text, "(%s; default: %s)", option->values,
-             option->fallback[0] ? option->fallback : "none");
+    snprintf(values.text, sizeof values.text, "(%s; default: %s)", heft_option_values(option).text,
+             heft_option_default(option));
     print_wrapped(0, values.text);
 }
 

@@ -1,4 +1,7 @@
-/* Every setting, in one table that serves C, the command line, the environment and Python. */
+/* Options are text, set by name, so that one name serves C, the command line, the environment and
+ * Python, and a new one never changes the ABI. Each value is checked against its row in table.h
+ * when it is set. When a model opens, the options are resolved into *settings*: a plain struct of
+ * parsed values, which is all that the rest of the library sees. */
 #ifndef HEFT_OPTIONS_OPTIONS_H
 #define HEFT_OPTIONS_OPTIONS_H
 
@@ -6,6 +9,7 @@
 
 #include "base/memory/arena.h"
 #include "base/numbers/precision.h"
+#include "options/table.h"
 
 typedef enum heft_tune_mode {
     HEFT_TUNE_OFF,
@@ -36,7 +40,7 @@ typedef enum heft_executor {
 const char *heft_executor_name(heft_executor executor);
 
 enum {
-    HEFT_PRESET = -1, /* a setting that is left to the executor */
+    HEFT_PRESET = -1, /* auto; in heft_execution, a setting that is left to the executor */
     HEFT_MAX_STREAMS = 8
 };
 
@@ -92,16 +96,6 @@ typedef struct heft_settings {
     void *log_user;
     const heft_fixed_dimension *fixed_dimensions; /* may be NULL; not copied */
 } heft_settings;
-
-typedef struct heft_option_info {
-    const char *name;
-    const char *values; /* what it takes, for people */
-    const char *fallback;
-    const char *help;
-} heft_option_info;
-
-/* NULL past the last one. */
-const heft_option_info *heft_option_at(int index);
 
 /* What heft_options_create and heft_options_set do, once they have checked their arguments. */
 heft_options *heft_options_new(void);

@@ -6,9 +6,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/numbers/text.h"
 #include "base/phrase.h"
 #include "graph/signature.h"
-#include "base/numbers/text.h"
 
 /* Longer attributes are written as a digest. */
 enum {

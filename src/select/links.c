@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "select/select.h"
 #include "base/numbers/text.h"
+#include "select/select.h"
 
 static const char *const subjects[] = {"upload", "download", "wake-up"};
 

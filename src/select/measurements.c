@@ -5,9 +5,9 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/numbers/text.h"
 #include "select/candidates.h"
 #include "select/keys.h"
-#include "base/numbers/text.h"
 
 /* In doublings, summed over all dimensions: an image twice as wide and high is 4 away. */
 static const double farthest_shapes = 6.5;

@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "select/keys.h"
 #include "base/numbers/text.h"
+#include "select/keys.h"
 
 void heft_winner_add_options(heft_phrase *options, const heft_selector *selector)
 {

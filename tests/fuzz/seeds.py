@@ -28,8 +28,8 @@ READERS = {
     "model": ["io/onnx/*.c", "ops/**/*.c"],
     "npy": ["io/npy/npy.c"],
     "picture": ["pipeline/image/jpeg.c", "pipeline/image/png.c", "pipeline/image/orientation.c"],
-    "plan": ["plan/**/*.c", "engines/simd/**/*.c", "options/options.c"],
-    "rules": ["select/rules.c", "engines/simd/**/*.c", "options/options.c"],
+    "plan": ["plan/**/*.c", "engines/simd/**/*.c", "options/*.c"],
+    "rules": ["select/rules.c", "engines/simd/**/*.c", "options/*.c"],
     "settings": ["pipeline/**/*.c"],
 }
 MODEL_TESTS = [

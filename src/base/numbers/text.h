@@ -10,7 +10,8 @@
 /* ---- A number at the start of some text ----
  *
  * Each moves `*text` past the number. If there is none, it returns false, leaves `*text` alone and
- * gives 0. A number that is too large gives the type's limit, which a check of the range refuses. */
+ * gives 0. A number that is too large gives the type's limit, which a check of the range refuses.
+ */
 
 /* Decimal digits alone. */
 bool heft_scan_digits(const char **text, int64_t *number);

@@ -14,10 +14,11 @@
 #include <sys/auxv.h>
 #endif
 
+const char *const heft_isa_names[HEFT_ISA_COUNT] = {"generic", "neon", "avx2", "avx512"};
+
 const char *heft_isa_name(heft_isa isa)
 {
-    static const char *const names[] = {"generic", "neon", "avx2", "avx512"};
-    return names[isa];
+    return heft_isa_names[isa];
 }
 
 bool heft_isa_present(heft_isa isa)

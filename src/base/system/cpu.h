@@ -15,6 +15,8 @@ typedef enum heft_isa {
     HEFT_ISA_COUNT
 } heft_isa;
 
+extern const char *const heft_isa_names[HEFT_ISA_COUNT];
+
 const char *heft_isa_name(heft_isa isa);
 bool heft_isa_present(heft_isa isa);
 heft_isa heft_isa_best(void);

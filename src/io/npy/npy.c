@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/numbers/arith.h"
-#include "base/utf8.h"
 #include "base/numbers/text.h"
+#include "base/utf8.h"
 
 #define MAGIC "\x93NUMPY"
 #define NATIVE_ORDER (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? '>' : '<')

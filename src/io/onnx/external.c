@@ -6,8 +6,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "io/onnx/importer.h"
 #include "base/numbers/text.h"
+#include "io/onnx/importer.h"
 
 typedef struct reference {
     const char *location;

@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "base/numbers/minifloat.h"
+#include "base/numbers/text.h"
 #include "graph/build.h"
 #include "ops/families.h"
-#include "base/numbers/text.h"
 
 /* How a number becomes a power of two, for float8e8m0. */
 typedef enum round_mode {

@@ -139,8 +139,8 @@ heft_status heft_sections_read(heft_file *file, heft_sections *sections, heft_er
     HEFT_TRY(read_section(&self, "packings", &packings));
     if (choices.version != HEFT_CHOICES_VERSION)
         return heft_fail(error, HEFT_IO_ERROR,
-                         "its choices have version %" PRId64 ", and this heft reads %d", choices.version,
-                         HEFT_CHOICES_VERSION);
+                         "its choices have version %" PRId64 ", and this heft reads %d",
+                         choices.version, HEFT_CHOICES_VERSION);
     HEFT_TRY(parse(&self, "choices", choices, &sections->choices));
     if (packings.version == HEFT_PACKINGS_VERSION)
         HEFT_TRY(parse(&self, "packings", packings, &sections->packings));

@@ -1,4 +1,5 @@
-/* Reading and writing numbers. test_locale.py runs the library where the decimal mark is a comma. */
+/* Reading and writing numbers. test_locale.py runs the library where the decimal mark is a comma.
+ */
 #include <math.h>
 #include <string.h>
 
@@ -24,8 +25,13 @@ static void digits_have_no_sign_or_space(void **state)
 {
     (void)state;
     static const scan_case cases[] = {
-        {"12x3", "x3", 12}, {"010", "", 10}, {"-1", "-1", 0}, {"+1", "+1", 0},
-        {" 1", " 1", 0},    {"", "", 0},     {"99999999999999999999.", ".", 0x1p63},
+        {"12x3", "x3", 12},
+        {"010", "", 10},
+        {"-1", "-1", 0},
+        {"+1", "+1", 0},
+        {" 1", " 1", 0},
+        {"", "", 0},
+        {"99999999999999999999.", ".", 0x1p63},
     };
     for (int i = 0; i < HEFT_COUNT(cases); i++) {
         const char *text = cases[i].text;
@@ -39,9 +45,9 @@ static void a_decimal_has_none_of_the_other_forms(void **state)
 {
     (void)state;
     static const scan_case cases[] = {
-        {"0.1,5", ",5", 0.1}, {"-.5e+1)", ")", -5}, {"5.", "", 5},       {"1e", "e", 1},
-        {"0x5", "x5", 0},     {"-0X5", "X5", 0},    {"inf", "inf", 0},   {"-nan", "-nan", 0},
-        {".", ".", 0},        {" 1", " 1", 0},      {"+-1", "+-1", 0},   {"1e999", "", INFINITY},
+        {"0.1,5", ",5", 0.1}, {"-.5e+1)", ")", -5}, {"5.", "", 5},     {"1e", "e", 1},
+        {"0x5", "x5", 0},     {"-0X5", "X5", 0},    {"inf", "inf", 0}, {"-nan", "-nan", 0},
+        {".", ".", 0},        {" 1", " 1", 0},      {"+-1", "+-1", 0}, {"1e999", "", INFINITY},
     };
     for (int i = 0; i < HEFT_COUNT(cases); i++) {
         const char *text = cases[i].text;

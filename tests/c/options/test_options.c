@@ -115,6 +115,17 @@ static void a_bad_value_is_refused_and_changes_nothing(void **state)
         {"tune_budget", "0e999", "seconds"},
         {"mmap", "maybe", "on or off"},
         {"cache", "", "a path"},
+        {"spin_us", "auto", "expected a number from 0 to 1000000"},
+        {"streams", "9", "expected auto, or a number from 1 to 8"},
+        {"precision", "int8", "expected model, tf32, bf16 or fp16"},
+        {"offload", "none", "expected auto, on or off"},
+        {"tolerance", "1", "between 0 and 1"},
+        {"timeout", "0x10", "seconds"},
+        {"timeout", "inf", "seconds"},
+        {"keep_memory", "-1", "seconds"},
+        {"memory_limit", "1KB", "bytes"},
+        {"memory_limit", "5none", "bytes"},
+        {"memory_limit", "99999999999G", "bytes"},
     };
     set("threads", "5");
     for (int i = 0; i < HEFT_COUNT(mistakes); i++)
@@ -122,6 +133,43 @@ static void a_bad_value_is_refused_and_changes_nothing(void **state)
                      HEFT_BAD_ARGUMENT, mistakes[i][2]);
     resolve();
     assert_int_equal(settings.threads, 5);
+}
+
+static void every_word_that_is_offered_is_taken_and_described(void **state)
+{
+    (void)state;
+    const heft_option_info *option;
+    for (int i = 0; (option = heft_option_at(i)); i++) {
+        heft_option_words words = heft_option_words_of(option);
+        heft_option_text values = heft_option_values(option);
+        assert_in_range(strlen(values.text), 1, sizeof values.text - 2);
+        for (int word = 0; word < words.count; word++) {
+            set(option->name, words.items[word]);
+            assert_non_null(strstr(values.text, words.items[word]));
+        }
+    }
+}
+
+static void each_type_reaches_its_field(void **state)
+{
+    (void)state;
+    resolve();
+    assert_int_equal(settings.offload, HEFT_OFFLOAD_UNSET);
+    assert_int_equal(settings.execution.one_chain, HEFT_PRESET);
+    assert_true(settings.keep_memory < 0 && settings.timeout == 0 && settings.memory_limit == 0);
+
+    set("offload", "false");
+    set("one_chain", "on");
+    set("scheduler", "cpop");
+    set("tolerance", "0.003");
+    set("keep_memory", "0.0");
+    set("memory_limit", "3M");
+    resolve();
+    assert_int_equal(settings.offload, HEFT_OFFLOAD_OFF);
+    assert_int_equal(settings.execution.one_chain, 1);
+    assert_int_equal(settings.scheduler, HEFT_SCHEDULER_CPOP);
+    assert_true(settings.tolerance == 0.003 && settings.keep_memory == 0);
+    assert_int_equal(settings.memory_limit, 3 << 20);
 }
 
 static void an_unknown_name_lists_the_known_ones(void **state)
@@ -154,6 +202,8 @@ int main(void)
         AFRESH(seconds_may_have_an_exponent),
         AFRESH(a_bad_variable_is_named_unless_it_is_overridden),
         AFRESH(a_bad_value_is_refused_and_changes_nothing),
+        AFRESH(every_word_that_is_offered_is_taken_and_described),
+        AFRESH(each_type_reaches_its_field),
         AFRESH(an_unknown_name_lists_the_known_ones),
         AFRESH(settings_outlive_the_options_and_their_texts),
     };
