@@ -1,5 +1,6 @@
 #include "base/system/file.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -21,7 +22,7 @@ static int64_t nanoseconds(struct timespec time)
 
 /* A second change within one tick leaves the time as it was. Whole seconds mean a coarse clock, or
  * an image in which all files have one date. */
-static int64_t telling_change_time(const struct stat *facts)
+static int64_t reliable_change_time(const struct stat *facts)
 {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
@@ -39,6 +40,12 @@ static void identify(heft_file *file, const struct stat *facts, int64_t changed_
     file->changed_ns = changed_ns;
 }
 
+/* The files of /proc are regular, but say that they are empty. */
+static bool has_size(const struct stat *facts)
+{
+    return S_ISREG(facts->st_mode) && facts->st_size > 0;
+}
+
 /* These return 0 or an errno. */
 
 static int map_all(int descriptor, size_t size, heft_file *file)
@@ -50,14 +57,15 @@ static int map_all(int descriptor, size_t size, heft_file *file)
     return 0;
 }
 
-/* `expected` is only a guess, since a pipe has no size. */
-static int read_all(int descriptor, size_t expected, heft_file *file)
+/* For what tells no size, such as a pipe. */
+static int read_to_end(int descriptor, heft_file *file)
 {
+    const size_t least_read = 4096;
     heft_buffer buffer = {0};
     size_t size = 0;
     int failure = 0;
     while (!failure) {
-        if (!heft_buffer_extend(&buffer, (size > expected ? size : expected) + 1, size)) {
+        if (!heft_buffer_extend(&buffer, size + least_read, size)) {
             failure = ENOMEM;
             break;
         }
@@ -86,12 +94,12 @@ static int load(const char *path, bool map, heft_file *file)
         close(descriptor);
         return failure;
     }
-    int64_t changed_ns = telling_change_time(&facts);
+    int64_t changed_ns = reliable_change_time(&facts);
     int failure;
-    if (map && S_ISREG(facts.st_mode) && facts.st_size > 0)
+    if (map && has_size(&facts))
         failure = map_all(descriptor, (size_t)facts.st_size, file);
     else
-        failure = read_all(descriptor, (size_t)facts.st_size, file);
+        failure = read_to_end(descriptor, file);
     close(descriptor);
     if (!failure)
         identify(file, &facts, changed_ns);
@@ -111,11 +119,6 @@ static heft_status load_at_once(const char *path, bool map, heft_file *file, hef
     return heft_fail(error, status, "cannot read '%s': %s", path, strerror(failure));
 }
 
-heft_status heft_file_read(const char *path, heft_file *file, heft_error *error)
-{
-    return load_at_once(path, false, file, error);
-}
-
 /* Only the pages that are later fetched take memory. */
 static heft_status make_room(const char *path, heft_file *file, heft_error *error)
 {
@@ -123,7 +126,7 @@ static heft_status make_room(const char *path, heft_file *file, heft_error *erro
     const struct stat *facts = &file->source.facts;
     file->size = (size_t)facts->st_size;
     file->bytes = heft_alloc_data(file->size);
-    identify(file, facts, telling_change_time(facts));
+    identify(file, facts, reliable_change_time(facts));
     return file->bytes ? HEFT_OK : heft_out_of_memory(error);
 }
 
@@ -139,7 +142,7 @@ static heft_status close_after_failure(const char *path, heft_file *file, heft_s
 heft_status heft_file_load_lazily(const char *path, bool map, heft_file *file, heft_error *error)
 {
     struct stat facts;
-    if (map || stat(path, &facts) != 0 || !S_ISREG(facts.st_mode) || facts.st_size == 0)
+    if (map || stat(path, &facts) != 0 || !has_size(&facts))
         return load_at_once(path, map, file, error);
     *file = (heft_file){0};
     return close_after_failure(path, file, make_room(path, file, error), error);
@@ -150,6 +153,7 @@ heft_status heft_file_fetch(heft_file *file, const void *start, size_t size, hef
 {
     if (!file->source.is_open)
         return HEFT_OK;
+    assert(size == 0 || heft_file_contains(file, start, size));
     size_t offset = (size_t)((const uint8_t *)start - file->bytes);
     return heft_watched_file_copy(&file->source, offset, size, (void *)file->bytes, share, error);
 }
@@ -161,6 +165,11 @@ heft_status heft_file_load(const char *path, heft_file_access access, heft_file 
     heft_status status = heft_file_fetch(file, file->bytes, file->size, access.share, error);
     heft_watched_file_close(&file->source);
     return close_after_failure(path, file, status, error);
+}
+
+heft_status heft_file_read(const char *path, heft_file *file, heft_error *error)
+{
+    return heft_file_load(path, (heft_file_access){.share.threads = 1}, file, error);
 }
 
 bool heft_file_contains(const heft_file *file, const void *start, size_t size)

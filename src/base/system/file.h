@@ -1,4 +1,5 @@
-/* Reading whole files, and making room for new ones. */
+/* Gets files into memory. A regular file is mapped, or is read through watched_file.h, so that a
+ * change during the reading is an error. A pipe has no size, and is read until it ends. */
 #ifndef HEFT_BASE_SYSTEM_FILE_H
 #define HEFT_BASE_SYSTEM_FILE_H
 
@@ -26,15 +27,15 @@ typedef struct heft_file_access {
     heft_share share; /* the threads that read it otherwise */
 } heft_file_access;
 
-/* Reads a whole file, which may be a pipe. Errors name the path. */
-heft_status heft_file_read(const char *path, heft_file *file, heft_error *error);
-
-/* Maps or reads a whole file. It is an error if the file changes while it is read. */
+/* Maps or reads a whole file, which may be a pipe. Errors name the path. */
 heft_status heft_file_load(const char *path, heft_file_access access, heft_file *file,
                            heft_error *error);
 
-/* The same, but only those bytes are valid that heft_file_fetch has been asked for. The path is
- * borrowed. */
+/* heft_file_load with no mapping, on this thread. */
+heft_status heft_file_read(const char *path, heft_file *file, heft_error *error);
+
+/* As heft_file_load, but only those bytes are valid that heft_file_fetch has been asked for. The
+ * path is borrowed. */
 heft_status heft_file_load_lazily(const char *path, bool map, heft_file *file, heft_error *error);
 
 /* Makes some of the file's bytes valid. Fails if the file has changed since it was opened. */
