@@ -9,7 +9,7 @@
  * byte outside ASCII becomes a question mark. NULL if out of memory. */
 json_t *heft_json_text(const char *text);
 
-/* Takes over both, and gives the array back. NULL if either was, or if memory runs out. */
+/* Takes both references, and returns the array. NULL if either is NULL, or if memory runs out. */
 json_t *heft_json_append(json_t *array, json_t *item);
 
 /* Reads a file, which may start with a byte-order mark. Errors name the path. */

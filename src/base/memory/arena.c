@@ -71,8 +71,8 @@ static void free_chunk(heft_chunk *chunk)
 }
 
 /* Moves on to the next empty chunk of at least `bytes`. If none is large enough, one is replaced,
- * so that slowly growing uses leave no trail. Chunks keep their order and never shrink, so any use
- * that has fitted once fits again. */
+ * so that slow growth does not pile up small chunks. Chunks keep their order and never shrink, so
+ * any use that has fitted once fits again. */
 static heft_chunk *advance(heft_arena *arena, size_t bytes)
 {
     heft_chunk **link = arena->current ? &arena->current->next : &arena->first;

@@ -1,4 +1,6 @@
-/* Many allocations with one lifetime. A zeroed arena is ready for use. */
+/* Many allocations with one lifetime, such as a graph's or a plan's. An arena hands out memory from
+ * a list of chunks, and frees it all at once. A reset keeps the chunks, so repeated work stops
+ * allocating. A zeroed arena is ready for use. */
 #ifndef HEFT_BASE_MEMORY_ARENA_H
 #define HEFT_BASE_MEMORY_ARENA_H
 

@@ -1,5 +1,7 @@
-/* The option memory_limit. A thread that works for a model enters its allowance, and whatever
- * arenas, buffers and packed weights then take is charged to that until it is freed. */
+/* The option memory_limit. Each model has a budget, which a thread enters while it works for the
+ * model. Arenas, buffers and packed weights charge the current budget when they allocate, so no
+ * allocating function needs a parameter for it. A charge remembers its budget, and can be released
+ * on any thread. */
 #ifndef HEFT_BASE_MEMORY_BUDGET_H
 #define HEFT_BASE_MEMORY_BUDGET_H
 
@@ -36,7 +38,7 @@ typedef struct heft_charge {
     size_t bytes;
 } heft_charge;
 
-/* Charges this thread's allowance. False, with nothing to release, if that would pass its limit
+/* Charges this thread's budget. False, with nothing to release, if that would pass its limit
  * even without its idle pages. */
 bool heft_charge_take(heft_charge *charge, size_t bytes);
 

@@ -184,8 +184,8 @@ static void *run_timer(void *unused)
     return unused;
 }
 
-/* Steady runs only put expiry off, so they wake nobody. If no thread can be started, the next pages
- * that are given back try again. */
+/* Repeated runs only postpone expiry, so they need not wake the timer. If no thread can be started,
+ * the next pages that are given back try again. */
 static void set_timer(double expiry_us)
 {
     if (!pool.has_timer) {
@@ -266,7 +266,7 @@ static heft_pages *take_idle(size_t bytes)
 }
 
 /* New pages replace idle ones that are a little too small, and are half as large again as those. So
- * a tensor that grows slowly leaves no trail, and seldom moves. */
+ * a tensor that grows slowly leaves no unusable pages behind, and seldom moves. */
 static heft_pages *take_new(size_t bytes)
 {
     heft_pages *replaced = NULL;

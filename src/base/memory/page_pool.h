@@ -29,7 +29,7 @@ typedef struct heft_pages {
     double expiry_us;
 } heft_pages;
 
-/* At least this many bytes, charged to this thread's allowance. NULL if there is no memory. */
+/* At least this many bytes, charged to this thread's budget. NULL if there is no memory. */
 heft_pages *heft_pages_take(const heft_pool_client *client, size_t bytes);
 void heft_pages_give_back(heft_pages *pages);
 
@@ -39,7 +39,7 @@ uint64_t heft_pool_takings_on_thread(void);
 /* Unmaps the idle pages that this client had last. It must be called before the client goes. */
 void heft_pool_unmap_client(const heft_pool_client *client);
 
-/* Unmaps the idle pages that are charged to this allowance. */
+/* Unmaps the idle pages that are charged to this budget. */
 void heft_pool_unmap_charged(const heft_budget *budget);
 
 /* Unmaps the idle pages that have expired by this time on heft_coarse_now_us. While any pages are

@@ -38,8 +38,9 @@ static void touch_page(void *first, int64_t index, int worker)
     ((char *)first)[index * HEFT_HUGE_PAGE] = 0;
 }
 
-/* Threads that meet on a new huge page each clear one, and all but the first throw theirs away. So
- * each is given pages of its own beforehand, running a little ahead to keep them all busy. */
+/* When several threads fault on the same new huge page, the kernel clears a page for each and keeps
+ * one. So the pages are touched beforehand, each by one thread, and enough at once to keep all the
+ * threads busy. */
 static void touch_used_pages(heft_slab *slab, heft_share share)
 {
     if (slab->used <= slab->touched)

@@ -134,7 +134,7 @@ typedef struct copying {
     _Atomic int failure;
 } copying;
 
-/* Each task fills one huge page, since threads that meet on a new one would each clear it. */
+/* Each iteration fills one huge page. Threads that fault on the same new page each clear a copy. */
 static void copy_page(void *argument, int64_t index, int worker)
 {
     (void)worker;

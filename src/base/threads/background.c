@@ -24,12 +24,12 @@ static void *run_jobs(void *unused)
     for (;;) {
         while (!queue.first)
             pthread_cond_wait(&queue.arrived, &queue.lock);
-        heft_background_job *background = queue.first;
-        queue.first = background->next;
+        heft_background_job *job = queue.first;
+        queue.first = job->next;
         queue.length--;
         queue.idle--;
         pthread_mutex_unlock(&queue.lock);
-        background->run(background);
+        job->run(job);
         pthread_mutex_lock(&queue.lock);
         queue.idle++;
     }
@@ -47,7 +47,7 @@ static void set_up(void)
     pthread_atfork(NULL, NULL, reset);
 }
 
-bool heft_background_submit(heft_background_job *background)
+bool heft_background_submit(heft_background_job *job)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, set_up);
@@ -59,9 +59,9 @@ bool heft_background_submit(heft_background_job *background)
     }
     bool accepted = queue.threads > 0;
     if (accepted) {
-        background->next = NULL;
-        *(queue.first ? &queue.last->next : &queue.first) = background;
-        queue.last = background;
+        job->next = NULL;
+        *(queue.first ? &queue.last->next : &queue.first) = job;
+        queue.last = job;
         queue.length++;
         pthread_cond_signal(&queue.arrived);
     }

@@ -1,16 +1,18 @@
-/* Long jobs that nobody waits for, each done on a thread of the pool that would otherwise sleep. */
+/* Long jobs that the caller does not wait for, such as asynchronous runs and prefetching. They have
+ * threads of their own, which start on demand and are then kept. */
 #ifndef HEFT_BASE_THREADS_BACKGROUND_H
 #define HEFT_BASE_THREADS_BACKGROUND_H
 
 #include <stdbool.h>
 
 typedef struct heft_background_job {
-    void (*run)(struct heft_background_job
-                    *background); /* the chore is not touched once this has been called */
+    /* The queue does not touch the job once it has called this. */
+    void (*run)(struct heft_background_job *job);
     struct heft_background_job *next;
 } heft_background_job;
 
-/* With 64 in progress, it waits its turn. False if there is no thread, and none can be started. */
-bool heft_background_submit(heft_background_job *background);
+/* At most 64 jobs run at once, and the rest queue. False if there is no thread, and none can be
+ * started. */
+bool heft_background_submit(heft_background_job *job);
 
 #endif

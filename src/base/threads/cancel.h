@@ -1,4 +1,5 @@
-/* What stops a run early. It is looked at between steps. */
+/* Stops a run early. The executor checks between steps for a request from another thread, a
+ * timeout, or an interrupt. Without the last two, a check is one relaxed load. */
 #ifndef HEFT_BASE_THREADS_CANCEL_H
 #define HEFT_BASE_THREADS_CANCEL_H
 
@@ -25,7 +26,7 @@ typedef struct heft_cancellation {
 /* At the start of a run. */
 void heft_cancellation_reset(heft_cancellation *cancellation);
 
-/* The time on heft_now_us when the caller should look next, if it has nothing else to do. */
+/* The time on heft_now_us when the caller should next check, if it has nothing else to do. */
 double heft_cancellation_next_poll(const heft_cancellation *cancellation);
 
 heft_status heft_cancellation_poll(heft_cancellation *cancellation, bool on_caller,

@@ -1,11 +1,12 @@
 #include "base/threads/lock.h"
 
+#include <assert.h>
 #include <time.h>
 #include <unistd.h>
 
 enum {
     PROCESS_SHIFT = 32,
-    PATIENCE_NS = 10000000, /* between looks at the brake */
+    POLL_NS = 10000000, /* between checks for cancellation */
     SECOND_NS = 1000000000
 };
 
@@ -51,7 +52,7 @@ static bool comes_free_soon(heft_lock *lock)
 {
     struct timespec until;
     clock_gettime(CLOCK_REALTIME, &until);
-    until.tv_nsec += PATIENCE_NS;
+    until.tv_nsec += POLL_NS;
     until.tv_sec += until.tv_nsec / SECOND_NS;
     until.tv_nsec %= SECOND_NS;
     return pthread_mutex_timedlock(&lock->mutex, &until) == 0;
@@ -77,6 +78,7 @@ heft_status heft_lock_take(heft_lock *lock, heft_cancellation *cancellation, hef
 
 void heft_lock_give_back(heft_lock *lock)
 {
+    assert(count_of(lock->claims) > 0);
     pthread_mutex_unlock(&lock->mutex);
     lock->claims--;
 }

@@ -16,7 +16,7 @@ typedef struct heft_lock {
 void heft_lock_init(heft_lock *lock);
 void heft_lock_destroy(heft_lock *lock);
 
-/* `brake` may be NULL; otherwise this must be the run's caller. */
+/* With a `cancellation`, which may be NULL, this thread must be the run's caller. */
 heft_status heft_lock_take(heft_lock *lock, heft_cancellation *cancellation, heft_error *error);
 void heft_lock_give_back(heft_lock *lock);
 

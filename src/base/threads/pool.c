@@ -1,26 +1,28 @@
-/* Parallel loops. A caller publishes a job on its own stack, and offers it to idle workers. */
+/* Parallel loops. A caller describes its loop on its own stack, and offers it to idle workers. */
 #include "base/threads/pool.h"
+
+#include <assert.h>
 
 #include "base/numbers/arith.h"
 #include "base/system/cpu.h"
 #include "base/threads/run_group.h"
 
-/* The tasks that one thread starts on. It takes from the front, and helpers from the back. */
-typedef struct task_range {
+/* The iterations that one thread starts on. It takes from the front, and helpers from the back. */
+typedef struct iteration_range {
     alignas(HEFT_ALIGNMENT) _Atomic int64_t left;
     _Atomic int64_t end;
     int64_t start;
-} task_range;
+} iteration_range;
 
-typedef struct job {
+typedef struct shared_loop {
     heft_work_item work_item;
-    heft_loop_body *task;
+    heft_loop_body *body;
     void *argument;
     int threads;
-    task_range ranges[HEFT_MAX_THREADS];
-} job;
+    iteration_range ranges[HEFT_MAX_THREADS];
+} shared_loop;
 
-static bool claim(task_range *range)
+static bool claim(iteration_range *range)
 {
     return atomic_load_explicit(&range->left, memory_order_relaxed) > 0 &&
            atomic_fetch_sub_explicit(&range->left, 1, memory_order_relaxed) > 0;
@@ -28,28 +30,28 @@ static bool claim(task_range *range)
 
 static void work(heft_work_item *work_item, int place)
 {
-    job *shared = (job *)work_item;
-    task_range *own = &shared->ranges[place];
+    shared_loop *shared = (shared_loop *)work_item;
+    iteration_range *own = &shared->ranges[place];
     for (int64_t index = own->start; claim(own); index++)
-        shared->task(shared->argument, index, place);
+        shared->body(shared->argument, index, place);
 
     for (int i = 1; i < shared->threads; i++) {
-        task_range *other = &shared->ranges[(place + i) % shared->threads];
+        iteration_range *other = &shared->ranges[(place + i) % shared->threads];
         while (claim(other)) {
             int64_t end = atomic_fetch_sub_explicit(&other->end, 1, memory_order_relaxed);
-            shared->task(shared->argument, end - 1, place);
+            shared->body(shared->argument, end - 1, place);
         }
     }
 }
 
-static void run_shared(heft_share share, int64_t count, heft_loop_body *task, void *argument)
+static void run_shared(heft_share share, int64_t count, heft_loop_body *body, void *argument)
 {
-    job shared; /* only the ranges in use are initialised */
-    shared.task = task;
+    shared_loop shared; /* only the ranges in use are initialised */
+    shared.body = body;
     shared.argument = argument;
     shared.threads = (int)heft_min(share.threads, count);
     for (int i = 0; i < shared.threads; i++) {
-        task_range *range = &shared.ranges[i];
+        iteration_range *range = &shared.ranges[i];
         int64_t end = count * (i + 1) / shared.threads;
         range->start = count * i / shared.threads;
         atomic_init(&range->end, end);
@@ -68,12 +70,13 @@ static void run_shared(heft_share share, int64_t count, heft_loop_body *task, vo
     heft_work_item_join(work_item);
 }
 
-void heft_parallel_for(heft_share share, int64_t count, heft_loop_body *task, void *argument)
+void heft_parallel_for(heft_share share, int64_t count, heft_loop_body *body, void *argument)
 {
+    assert(share.threads <= HEFT_MAX_THREADS);
     if (share.threads > 1 && count > 1) {
-        run_shared(share, count, task, argument);
+        run_shared(share, count, body, argument);
         return;
     }
     for (int64_t index = 0; index < count; index++)
-        task(argument, index, 0);
+        body(argument, index, 0);
 }

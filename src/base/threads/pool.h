@@ -1,4 +1,9 @@
-/* The process's one thread pool. It starts on first use and survives fork. */
+/* Parallel loops, on the process's one thread pool, which starts on first use and survives fork.
+ *
+ * The caller takes part in its own loop, and never waits for a worker to wake. How many workers
+ * come depends on what else the process is doing, so a result must not depend on which thread runs
+ * which iteration. worker.h says how work reaches a thread, and run_group.h how concurrent runs
+ * share the cores. */
 #ifndef HEFT_BASE_THREADS_POOL_H
 #define HEFT_BASE_THREADS_POOL_H
 
@@ -14,12 +19,13 @@ typedef struct heft_share {
     int spin_us; /* how long workers then wait for more work before they sleep */
 } heft_share;
 
-/* `worker` is below the share's thread count, and no two tasks that run at once have the same. */
+/* `worker` is below the share's thread count, and differs between iterations that run at once. */
 typedef void heft_loop_body(void *argument, int64_t index, int worker);
 
-/* Runs tasks 0 to count - 1, and returns when all have finished. Each thread starts on its own
+/* Runs iterations 0 to count - 1, and returns when all have finished. Each thread starts on its own
  * contiguous range, then helps the others. The caller takes part, and may end up doing it all, so
- * tasks must not wait for each other. With one thread or one task this is a plain loop. */
-void heft_parallel_for(heft_share share, int64_t count, heft_loop_body *task, void *argument);
+ * iterations must not wait for each other. With one thread or one iteration this is a plain loop.
+ */
+void heft_parallel_for(heft_share share, int64_t count, heft_loop_body *body, void *argument);
 
 #endif

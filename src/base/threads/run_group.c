@@ -1,5 +1,6 @@
 #include "base/threads/run_group.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "base/numbers/arith.h"
@@ -11,14 +12,14 @@ enum {
 };
 
 struct heft_team {
-    heft_worker seats[HEFT_MAX_THREADS];
+    heft_worker workers[HEFT_MAX_THREADS];
     heft_team *next;
     bool taken;
 };
 
 static heft_team shared_team;
 static heft_team device_team;
-static _Atomic(const void *) seated_devices[MOST_DEVICES];
+static _Atomic(const void *) devices_served[MOST_DEVICES];
 
 /* Guards starting threads, and the list of private teams. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -27,7 +28,7 @@ static heft_team *private_teams;
 static void forget_team(heft_team *team)
 {
     for (int i = 0; i < HEFT_MAX_THREADS; i++)
-        team->seats[i].started = false;
+        team->workers[i].started = false;
 }
 
 /* Only the thread that forked lives on in the child, which starts new workers when it needs them.
@@ -76,6 +77,7 @@ void heft_team_release(heft_team *team)
     if (!team)
         return;
     pthread_mutex_lock(&lock);
+    assert(team->taken);
     team->taken = false;
     pthread_mutex_unlock(&lock);
 }
@@ -125,7 +127,7 @@ void heft_work_item_init(heft_work_item *work_item, void (*serve)(heft_work_item
 }
 
 /* If a thread cannot be started, those that there are do the work. */
-static bool is_seated(heft_worker *worker, const cpu_set_t *processors)
+static bool ensure_started(heft_worker *worker, const cpu_set_t *processors)
 {
     if (atomic_load_explicit(&worker->started, memory_order_acquire))
         return true;
@@ -145,28 +147,28 @@ int heft_offer_work(heft_work_item *work_item, heft_share share, int place, int 
     int runs = (int)heft_max(atomic_load_explicit(&heft_runs_in_progress, memory_order_relaxed), 1);
     int reach = (int)heft_min(cores - runs, (int64_t)runs * (share.threads - 1));
 
-    /* The caller stands in for the worker in its node's first seat. */
+    /* The caller takes the place of its node's first worker. */
     const heft_numa *numa = heft_numa_info();
-    int first = numa->node_count ? heft_numa_first_seat(numa, sched_getcpu()) : 0;
-    int seats = (int)heft_clamp(heft_numa_seat_count(numa), cores, HEFT_MAX_THREADS);
-    int recruited = 0;
-    for (int i = 1; i <= reach && recruited < wanted; i++) {
-        int seat = (first + i) % seats;
-        heft_offer offer = {work_item, place + recruited, share.spin_us, cores - i};
-        if (is_seated(&team->seats[seat], heft_numa_processors(numa, seat)))
-            recruited += heft_worker_offer(&team->seats[seat], &offer);
+    int first = numa->node_count ? heft_numa_first_worker(numa, sched_getcpu()) : 0;
+    int count = (int)heft_clamp(heft_numa_worker_count(numa), cores, HEFT_MAX_THREADS);
+    int offered = 0;
+    for (int i = 1; i <= reach && offered < wanted; i++) {
+        int index = (first + i) % count;
+        heft_offer offer = {work_item, place + offered, share.spin_us, cores - i};
+        if (ensure_started(&team->workers[index], heft_numa_processors(numa, index)))
+            offered += heft_worker_offer(&team->workers[index], &offer);
     }
-    return recruited;
+    return offered;
 }
 
 bool heft_offer_device_work(heft_work_item *work_item, const void *device, int place)
 {
-    for (int seat = 0; seat < MOST_DEVICES; seat++) {
-        const void *seated = NULL;
-        if (atomic_compare_exchange_strong(&seated_devices[seat], &seated, device) ||
-            seated == device) {
-            heft_worker *worker = &device_team.seats[seat];
-            return is_seated(worker, NULL) &&
+    for (int index = 0; index < MOST_DEVICES; index++) {
+        const void *served = NULL;
+        if (atomic_compare_exchange_strong(&devices_served[index], &served, device) ||
+            served == device) {
+            heft_worker *worker = &device_team.workers[index];
+            return ensure_started(worker, NULL) &&
                    heft_worker_offer(worker, &(heft_offer){work_item, place});
         }
     }

@@ -1,5 +1,6 @@
 #include "base/threads/worker.h"
 
+#include <assert.h>
 #include <math.h>
 #include <signal.h>
 
@@ -18,11 +19,12 @@ static void relax(void)
 #endif
 }
 
-/* What is waited for is a moment's work, unless its thread needs this core to do it. */
-static void be_patient(unsigned turn)
+/* Waits are short, so this spins at first. Then it yields, in case the other thread needs this
+ * core. */
+static void back_off(unsigned turn)
 {
-    const unsigned patience = 4096;
-    if (turn < patience)
+    const unsigned spins_before_yielding = 4096;
+    if (turn < spins_before_yielding)
         relax();
     else
         sched_yield();
@@ -43,7 +45,7 @@ static void init_mailbox(heft_worker *worker, bool engaged)
     pthread_condattr_destroy(&attributes);
 }
 
-static void rouse(heft_worker *worker)
+static void wake_if_asleep(heft_worker *worker)
 {
     if (!worker->asleep)
         return;
@@ -148,6 +150,7 @@ static void note_asked(heft_work_item *work_item, heft_worker *worker)
     for (int i = 0; work_item->lasting && i < work_item->asked_count; i++)
         if (work_item->asked[i] == worker)
             return;
+    assert(work_item->asked_count < HEFT_MOST_ASKED);
     work_item->asked[work_item->asked_count++] = worker;
 }
 
@@ -163,7 +166,7 @@ bool heft_worker_offer(heft_worker *worker, const heft_offer *offer)
     atomic_fetch_add_explicit(&work_item->helpers, 1, memory_order_relaxed);
     note_asked(work_item, worker);
     worker->work_item = work_item;
-    rouse(worker);
+    wake_if_asleep(worker);
     return true;
 }
 
@@ -182,7 +185,7 @@ void heft_work_item_join(heft_work_item *work_item)
     for (int i = 0; i < work_item->asked_count; i++)
         take_back(work_item->asked[i], work_item);
     for (unsigned turn = 0; atomic_load_explicit(&work_item->helpers, memory_order_acquire); turn++)
-        be_patient(turn);
+        back_off(turn);
 }
 
 void heft_waiter_init(heft_worker *waiter)
@@ -206,11 +209,11 @@ void heft_waiter_serve(heft_worker *waiter, int spin_us, double until_us)
     /* An offer may be on its way, and must be served or taken back before the mailbox closes. */
     for (unsigned turn = 0; atomic_exchange(&waiter->engaged, true); turn++)
         if (!serve_offer(waiter))
-            be_patient(turn);
+            back_off(turn);
 }
 
 void heft_waiter_wake(heft_worker *waiter)
 {
     waiter->woken = true;
-    rouse(waiter);
+    wake_if_asleep(waiter);
 }

@@ -1,5 +1,5 @@
-/* One thread of the pool, which is offered errands through a mailbox of its own. Whoever makes an
- * offer takes it back if it has not been picked up in time, so a slow or sleeping worker delays
+/* One thread of the pool, which is offered work items through a mailbox of its own. Whoever makes
+ * an offer takes it back if it has not been picked up in time, so a slow or sleeping worker delays
  * nobody. Nothing is locked unless a thread starts, sleeps or wakes. */
 #ifndef HEFT_BASE_THREADS_WORKER_H
 #define HEFT_BASE_THREADS_WORKER_H
@@ -27,7 +27,7 @@ typedef struct heft_worker {
     alignas(HEFT_ALIGNMENT) _Atomic(heft_work_item *) work_item;
     _Atomic bool engaged; /* from before an offer until it is taken back or finished with */
     _Atomic bool asleep;
-    _Atomic bool woken; /* a guest's: its own run needs it back */
+    _Atomic bool woken; /* set by heft_waiter_wake */
     _Atomic bool started;
     _Atomic int spin_us;
     _Atomic int room;
@@ -54,7 +54,7 @@ struct heft_work_item {
 /* The runs in progress in the process, each of which has a thread at work on it. */
 extern _Atomic int heft_runs_in_progress;
 
-/* The crew of the run that this thread is working for, or NULL; see crew.h. */
+/* The group that this thread is working for, or NULL; see run_group.h. */
 extern _Thread_local struct heft_run_group *heft_current_run_group;
 
 /* A detached thread that takes no signals and keeps denormals. `processors` may be NULL. */
@@ -67,11 +67,13 @@ bool heft_worker_start(heft_worker *worker, const cpu_set_t *processors);
 /* False if the worker is busy. */
 bool heft_worker_offer(heft_worker *worker, const heft_offer *offer);
 
-/* Takes back the offers that were not picked up, and waits for the workers that came to leave. */
+/* Takes back the offers that were not picked up, and waits until the other workers have finished.
+ */
 void heft_work_item_join(heft_work_item *work_item);
 
-/* A guest is a mailbox with no thread. One that has nothing to do serves it until it is summoned,
- * or the time on heft_now_us comes, which may be infinite. A summons that comes early is kept. */
+/* A waiter is a mailbox without a thread of its own. An idle thread serves it until
+ * heft_waiter_wake is called, or until `until_us` on heft_now_us, which may be infinite. If the
+ * wake comes first, heft_waiter_serve returns at once. */
 void heft_waiter_init(heft_worker *waiter);
 void heft_waiter_release(heft_worker *waiter);
 void heft_waiter_serve(heft_worker *waiter, int spin_us, double until_us);

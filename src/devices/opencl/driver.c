@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "devices/opencl/shield.h"
+#include "devices/opencl/saved_state.h"
 
 static bool is_too_old(const char *version)
 {
@@ -38,10 +38,10 @@ heft_status heft_cl_start(const heft_device *device, heft_error *error)
     cl_int code = CL_SUCCESS;
     pthread_mutex_lock(&own->start_lock);
     if (!own->context) {
-        heft_cl_shield shield;
-        heft_cl_shield_raise(&shield);
+        heft_cl_saved_state saved;
+        heft_cl_save_state(&saved);
         code = make_context(own);
-        heft_cl_shield_lower(&shield);
+        heft_cl_restore_state(&saved);
     }
     pthread_mutex_unlock(&own->start_lock);
     return heft_opencl_check(device, code, "start", error);

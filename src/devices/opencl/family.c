@@ -2,7 +2,7 @@
 #include "base/numbers/arith.h"
 #include "devices/opencl/driver.h"
 #include "devices/opencl/nodes.h"
-#include "devices/opencl/shield.h"
+#include "devices/opencl/saved_state.h"
 #include "devices/registry.h"
 
 /* After opencl.h, which chooses the version. */
@@ -151,10 +151,10 @@ static void discover(void)
         return;
     /* Merely listing devices starts some drivers' threads. */
     heft_devices_note_use(HEFT_OPENCL);
-    heft_cl_shield shield;
-    heft_cl_shield_raise(&shield);
+    heft_cl_saved_state saved;
+    heft_cl_save_state(&saved);
     search_platforms();
-    heft_cl_shield_lower(&shield);
+    heft_cl_restore_state(&saved);
 
     if (first_fault != CL_SUCCESS)
         heft_error_set(&failure, HEFT_DEVICE_ERROR,

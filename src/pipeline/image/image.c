@@ -98,7 +98,8 @@ heft_status heft_image_turn_upright(heft_image *image, int orientation, heft_err
         view.strides[1] = view.strides[0];
         view.strides[0] = image->channels;
     }
-    /* Each four go: no flip, left to right, both ways, top to bottom. */
+    /* In each group of four orientations the order is: no flip, left to right, both ways, top to
+     * bottom. */
     int flips = (orientation - 1) % 4;
     if (flips == 1 || flips == 2)
         flip(&view, 1);

@@ -1,8 +1,8 @@
-/* Which of a pipeline's last steps move into the graph of the model that it feeds.
+/* Decides which of a pipeline's last steps move into the graph of the model that it feeds.
  *
- * A column's *tail* is the steps that could. The first `split` of them run on the host after all.
- * That starts low, and rises once if the first batch shows that it should, so a sample that was
- * prepared earlier may have to catch up. */
+ * A column's *tail* is the steps that could. The first `split` of those still run on the host. The
+ * split starts low, and may rise once, when the first batch has been timed. A sample that was
+ * prepared before then is taken through the remaining host steps later. */
 #ifndef HEFT_PIPELINE_OFFLOAD_OFFLOAD_H
 #define HEFT_PIPELINE_OFFLOAD_OFFLOAD_H
 
@@ -13,13 +13,13 @@
 typedef struct heft_tail {
     const heft_transform **steps; /* in order */
     int count;
-    int optional; /* the first so many may stay, if that is cheaper */
+    int optional; /* how many of the first steps may stay, if that is cheaper */
     _Atomic int split;
 } heft_tail;
 
 /* What the pass made of one map. */
 typedef struct heft_verdict {
-    int fixed;          /* its first so many steps stay on the host; the rest are in the tail */
+    int fixed;          /* how many of its first steps stay on the host; the rest are in the tail */
     int tail_start;     /* where those lie in the tail */
     const char *reason; /* why any stay; NULL if none does */
 } heft_verdict;

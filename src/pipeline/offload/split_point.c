@@ -30,7 +30,7 @@ static double now_us(const trial *self)
     return heft_platform_clock(self->model->planner->selector->platform)->now_us();
 }
 
-/* On the CPU alone, what counts is how much of the cores' time the graph takes from the rest. */
+/* On the CPU alone, the cost is the processor time that the graph takes from the other stages. */
 static heft_status time_runs(trial *self, heft_context *context, double *us)
 {
     heft_tensor tensor;

@@ -4,7 +4,7 @@
 #include "pipeline/stream/flow.h"
 
 typedef struct batch {
-    heft_pump pump;
+    heft_iterator iterator;
     heft_buffer room;      /* grows, since a size may be far beyond the number of samples */
     heft_record **members; /* in that */
     heft_buffer cells;     /* for pointers to one column of theirs */
@@ -18,9 +18,9 @@ static void drop_members(batch *self)
         heft_record_destroy(self->members[--self->count]);
 }
 
-static void close_batch(heft_pump *pump)
+static void close_batch(heft_iterator *iterator)
 {
-    batch *self = (batch *)pump;
+    batch *self = (batch *)iterator;
     drop_members(self);
     heft_record_destroy(self->held);
     heft_buffer_release(&self->room);
@@ -40,8 +40,8 @@ static heft_status make_room(batch *self, heft_error *error)
 
 static heft_status stack_column(batch *self, int column, heft_cell *stacked, heft_error *error)
 {
-    const heft_phase *phase = self->pump.phase;
-    const heft_tail *tail = &self->pump.flow->offloading->tails[column];
+    const heft_phase *phase = self->iterator.phase;
+    const heft_tail *tail = &self->iterator.flow->offloading->tails[column];
     const heft_cell **cells = self->cells.data;
     int furthest = 0;
     for (int i = 0; i < self->count; i++)
@@ -67,7 +67,7 @@ static heft_status stack(batch *self, heft_record *stacked, heft_error *error)
         heft_status status = stack_column(self, column, &stacked->cells[column], error);
         if (status != HEFT_OK)
             return heft_within(error, status, "cannot batch column '%s'",
-                               self->pump.flow->pipeline->names[column]);
+                               self->iterator.flow->pipeline->names[column]);
     }
     return HEFT_OK;
 }
@@ -76,11 +76,11 @@ static heft_status stack(batch *self, heft_record *stacked, heft_error *error)
 static heft_status check_fit(const batch *self, heft_record *record, bool *fits, heft_error *error)
 {
     *fits = true;
-    if (self->count == 0 || !self->pump.phase->ends_at_new_shape)
+    if (self->count == 0 || !self->iterator.phase->ends_at_new_shape)
         return HEFT_OK;
     heft_record *first = self->members[0];
     for (int column = 0; column < record->column_count; column++) {
-        const heft_tail *tail = &self->pump.flow->offloading->tails[column];
+        const heft_tail *tail = &self->iterator.flow->offloading->tails[column];
         heft_cell *ours = &first->cells[column];
         heft_cell *theirs = &record->cells[column];
         HEFT_TRY(heft_catch_up(first, tail, theirs->tail_done, ours, error));
@@ -94,9 +94,9 @@ static heft_status check_fit(const batch *self, heft_record *record, bool *fits,
 static heft_status gather(batch *self, heft_record **failed, heft_error *error)
 {
     *failed = NULL;
-    while (self->count < self->pump.phase->size) {
+    while (self->count < self->iterator.phase->size) {
         if (!self->held)
-            HEFT_TRY(heft_pull(&self->pump, &self->held, error));
+            HEFT_TRY(heft_pull(&self->iterator, &self->held, error));
         if (!self->held)
             break;
         if (self->held->failure) {
@@ -115,22 +115,24 @@ static heft_status gather(batch *self, heft_record **failed, heft_error *error)
     return HEFT_OK;
 }
 
-static heft_status next(heft_pump *pump, heft_record **record, heft_error *error)
+static heft_status next(heft_iterator *iterator, heft_record **record, heft_error *error)
 {
-    batch *self = (batch *)pump;
+    batch *self = (batch *)iterator;
     HEFT_TRY(gather(self, record, error));
     if (*record)
         return HEFT_OK;
     heft_status status = HEFT_OK;
-    if (self->count == pump->phase->size || (self->count > 0 && !pump->phase->drops_remainder)) {
+    if (self->count == iterator->phase->size ||
+        (self->count > 0 && !iterator->phase->drops_remainder)) {
         double start_us = heft_now_us();
-        heft_record *stacked = heft_record_create(pump->flow->pipeline->name_count, self->count);
+        heft_record *stacked =
+            heft_record_create(iterator->flow->pipeline->name_count, self->count);
         status = stacked ? stack(self, stacked, error) : heft_out_of_memory(error);
         if (status == HEFT_OK)
             *record = stacked;
         else
             heft_record_destroy(stacked);
-        heft_pump_charge(pump, start_us);
+        heft_iterator_add_time(iterator, start_us);
     }
     drop_members(self);
     return status;
@@ -138,7 +140,7 @@ static heft_status next(heft_pump *pump, heft_record **record, heft_error *error
 
 heft_status heft_open_batch(heft_flow *flow, const heft_phase *phase, heft_error *error)
 {
-    bool added =
-        heft_flow_add(flow, sizeof(batch), &(heft_pump){next, NULL, close_batch, .phase = phase});
+    bool added = heft_flow_add(flow, sizeof(batch),
+                               &(heft_iterator){next, NULL, close_batch, .phase = phase});
     return added ? HEFT_OK : heft_out_of_memory(error);
 }

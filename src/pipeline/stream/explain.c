@@ -26,14 +26,14 @@ static json_t *with_split(json_t *stage, const heft_stream *stream, const heft_p
     return with(stage, "reason", reason ? heft_json_text(reason) : json_null());
 }
 
-static json_t *describe_pump(const heft_stream *stream, const heft_pump *pump)
+static json_t *describe_iterator(const heft_stream *stream, const heft_iterator *iterator)
 {
-    const heft_phase *phase = pump->phase;
+    const heft_phase *phase = iterator->phase;
     json_t *stage = phase ? heft_phase_to_json(stream->flow.pipeline, phase, 0, phase->step_count)
-                          : json_pack("{ss}", "stage", pump->upstream ? "model" : "source");
+                          : json_pack("{ss}", "stage", iterator->upstream ? "model" : "source");
     if (phase && phase->kind == HEFT_MAPPING)
         stage = with_split(stage, stream, phase);
-    return with(stage, "seconds", json_real((double)pump->busy_ns / 1e9));
+    return with(stage, "seconds", json_real((double)iterator->busy_ns / 1e9));
 }
 
 json_t *heft_stream_explain_json(heft_stream *stream)
@@ -41,8 +41,8 @@ json_t *heft_stream_explain_json(heft_stream *stream)
     heft_feeder *feeder = &stream->feeder;
     json_t *stages = json_array();
     bool failed = false;
-    for (const heft_pump *pump = stream->flow.last; pump; pump = pump->upstream)
-        failed |= json_array_insert_new(stages, 0, describe_pump(stream, pump)) != 0;
+    for (const heft_iterator *iterator = stream->flow.last; iterator; iterator = iterator->upstream)
+        failed |= json_array_insert_new(stages, 0, describe_iterator(stream, iterator)) != 0;
     json_t *root = json_pack("{so}", "stages", stages);
     if (feeder->model) {
         heft_context *context = heft_feeder_hold(feeder);
@@ -59,10 +59,11 @@ json_t *heft_stream_explain_json(heft_stream *stream)
 heft_stream_times heft_stream_busy_times(const heft_stream *stream)
 {
     assert(stream->feeder.model);
-    const heft_pump *model_stage = stream->flow.last;
+    const heft_iterator *model_stage = stream->flow.last;
     heft_stream_times times = {.model_us = (double)model_stage->busy_ns / 1e3};
-    for (const heft_pump *pump = model_stage->upstream; pump; pump = pump->upstream)
-        times.preprocessing_us += (double)pump->busy_ns / 1e3;
+    for (const heft_iterator *iterator = model_stage->upstream; iterator;
+         iterator = iterator->upstream)
+        times.preprocessing_us += (double)iterator->busy_ns / 1e3;
     return times;
 }
 

@@ -5,9 +5,9 @@
 
 #include "base/system/clock.h"
 
-void *heft_flow_add(heft_flow *flow, size_t size, const heft_pump *model)
+void *heft_flow_add(heft_flow *flow, size_t size, const heft_iterator *model)
 {
-    heft_pump *added = heft_arena_alloc(&flow->arena, 1, size);
+    heft_iterator *added = heft_arena_alloc(&flow->arena, 1, size);
     if (!added)
         return NULL;
     memcpy(added, model, sizeof *added);
@@ -41,9 +41,9 @@ heft_status heft_flow_open(heft_flow *flow, heft_error *error)
 void heft_flow_close(heft_flow *flow)
 {
     flow->closing = true;
-    for (heft_pump *pump = flow->last; pump; pump = pump->upstream)
-        if (pump->close)
-            pump->close(pump);
+    for (heft_iterator *iterator = flow->last; iterator; iterator = iterator->upstream)
+        if (iterator->close)
+            iterator->close(iterator);
     if (flow->run_group) {
         pthread_cond_destroy(&flow->progress);
         pthread_mutex_destroy(&flow->lock);
@@ -76,7 +76,7 @@ void heft_flow_wait(heft_flow *flow, pthread_cond_t *condition, pthread_mutex_t 
     pthread_mutex_lock(lock);
 }
 
-heft_status heft_pull(const heft_pump *self, heft_record **record, heft_error *error)
+heft_status heft_pull(const heft_iterator *self, heft_record **record, heft_error *error)
 {
     *record = NULL;
     if (heft_flow_is_stopped(self->flow))
@@ -84,7 +84,7 @@ heft_status heft_pull(const heft_pump *self, heft_record **record, heft_error *e
     return self->upstream->next(self->upstream, record, error);
 }
 
-void heft_pump_charge(heft_pump *self, double start_us)
+void heft_iterator_add_time(heft_iterator *self, double start_us)
 {
     atomic_fetch_add_explicit(&self->busy_ns, (int64_t)(1e3 * (heft_now_us() - start_us)),
                               memory_order_relaxed);

@@ -60,11 +60,12 @@ static heft_status apply_steps(const heft_phase *phase, int count, heft_record *
     return HEFT_OK;
 }
 
-static heft_status process(heft_pump *pump, void *user, heft_record *record, heft_error *error)
+static heft_status process(heft_iterator *iterator, void *user, heft_record *record,
+                           heft_error *error)
 {
     (void)user;
-    const heft_flow *flow = pump->flow;
-    const heft_phase *phase = pump->phase;
+    const heft_flow *flow = iterator->flow;
+    const heft_phase *phase = iterator->phase;
     const heft_verdict *verdict = &flow->offloading->verdicts[phase - flow->pipeline->phases];
     heft_cells values = {.count = phase->inputs.count};
     for (int i = 0; i < values.count; i++) {
@@ -89,6 +90,6 @@ heft_status heft_open_map(heft_flow *flow, const heft_phase *phase, heft_error *
     int workers = (int)heft_min(flow->threads, phase->size ? phase->size : flow->threads);
     /* The next batch is made while the model runs on this one. */
     const heft_phase *batch = heft_pipeline_batching(flow->pipeline);
-    heft_treatment treatment = {process, NULL, workers, batch && batch > phase ? batch->size : 0};
-    return heft_open_window(flow, phase, &treatment, error);
+    heft_window_work work = {process, NULL, workers, batch && batch > phase ? batch->size : 0};
+    return heft_open_window(flow, phase, &work, error);
 }

@@ -105,7 +105,7 @@ static heft_status fill_out(const heft_feeder *self, heft_arena *arena, heft_arr
     return HEFT_OK;
 }
 
-/* Whether a graph that was made for the one will do for the other. */
+/* Whether a graph that was built for one of these suits the other too. */
 static bool is_alike(const heft_prefix *made, const heft_prefix *wanted)
 {
     const heft_cell *a = &made->like;
@@ -255,9 +255,9 @@ static heft_lane *take_lane(heft_feeder *self)
     return &self->lanes[0];
 }
 
-static heft_status run(heft_pump *pump, void *user, heft_record *record, heft_error *error)
+static heft_status run(heft_iterator *iterator, void *user, heft_record *record, heft_error *error)
 {
-    (void)pump;
+    (void)iterator;
     heft_feeder *self = user;
     heft_lane *lane = take_lane(self);
     heft_arena_reset(&lane->scratch);
@@ -277,7 +277,7 @@ static heft_status run(heft_pump *pump, void *user, heft_record *record, heft_er
 
 heft_status heft_feeder_join(heft_feeder *self, heft_error *error)
 {
-    return heft_open_window(self->flow, NULL, &(heft_treatment){run, self, self->lane_count},
+    return heft_open_window(self->flow, NULL, &(heft_window_work){run, self, self->lane_count},
                             error);
 }
 

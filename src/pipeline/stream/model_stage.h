@@ -5,8 +5,8 @@
 #include "pipeline/offload/prefixed_model.h"
 #include "pipeline/stream/flow.h"
 
-/* Separate runs use the cores better than one that is shared among them. Each has its own memory,
- * though, so beyond this many the cores go to the runs' loops. */
+/* Concurrent runs use the cores better than one parallel run does. Each needs its own memory,
+ * though, so with more cores than this, each run gets several threads. */
 enum {
     HEFT_MAX_LANES = 4
 };

@@ -19,7 +19,7 @@ enum {
 struct heft_npy_rows {
     const char *path;
     heft_watched_file file;
-    heft_file whole; /* in its place for a pipe, which can be read only once */
+    heft_file whole; /* used instead for a pipe, which can be read only once */
     heft_npy_header header;
 
     heft_array block; /* the rows from `first` on; at first, none */
@@ -147,7 +147,7 @@ static heft_status copy_from_block(heft_npy_rows *self, int64_t index, heft_cell
 {
     if (index < self->first || index >= self->first + self->block.dims[0])
         HEFT_TRY(load_block(self, index, error));
-    /* So a change is reported even if the file is small enough to have been read at once. */
+    /* This check reports a change even to a file so small that it was read at once. */
     else if (self->file.is_open && index == self->header.array.dims[0] - 1)
         HEFT_TRY(heft_watched_file_check(&self->file, error));
     const heft_array row = heft_array_row(&self->block, index - self->first);

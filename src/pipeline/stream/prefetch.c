@@ -4,7 +4,7 @@
 #include "pipeline/stream/flow.h"
 
 typedef struct prefetch {
-    heft_pump pump;
+    heft_iterator iterator;
     struct fetcher {
         heft_background_job background;
         struct prefetch *owner;
@@ -31,7 +31,7 @@ static void fetch_one(prefetch *self)
     heft_record *record;
     heft_error error;
     pthread_mutex_unlock(&self->lock);
-    heft_status status = heft_pull(&self->pump, &record, &error);
+    heft_status status = heft_pull(&self->iterator, &record, &error);
     pthread_mutex_lock(&self->lock);
     if (status != HEFT_OK)
         heft_error_repeat(&self->failure, status, error.message);
@@ -58,13 +58,13 @@ static void keep_fetching(prefetch *self)
         self->fetching = heft_background_submit(&self->fetcher.background);
 }
 
-static heft_status next(heft_pump *pump, heft_record **record, heft_error *error)
+static heft_status next(heft_iterator *iterator, heft_record **record, heft_error *error)
 {
-    prefetch *self = (prefetch *)pump;
+    prefetch *self = (prefetch *)iterator;
     pthread_mutex_lock(&self->lock);
-    while (self->given == self->pulled && !self->drained && !pump->flow->closing) {
+    while (self->given == self->pulled && !self->drained && !iterator->flow->closing) {
         if (self->fetching)
-            heft_flow_wait(pump->flow, &self->progress, &self->lock);
+            heft_flow_wait(iterator->flow, &self->progress, &self->lock);
         else
             fetch_one(self);
     }
@@ -85,16 +85,16 @@ static void await_fetcher(prefetch *self)
     pthread_mutex_unlock(&self->lock);
 }
 
-static void restart(heft_pump *pump)
+static void restart(heft_iterator *iterator)
 {
-    prefetch *self = (prefetch *)pump;
+    prefetch *self = (prefetch *)iterator;
     await_fetcher(self);
     self->drained = false;
 }
 
-static void close_prefetch(heft_pump *pump)
+static void close_prefetch(heft_iterator *iterator)
 {
-    prefetch *self = (prefetch *)pump;
+    prefetch *self = (prefetch *)iterator;
     await_fetcher(self);
     while (self->given < self->pulled)
         heft_record_destroy(self->queue[self->given++ % self->depth]);
@@ -105,7 +105,7 @@ static void close_prefetch(heft_pump *pump)
 heft_status heft_open_prefetch(heft_flow *flow, const heft_phase *phase, heft_error *error)
 {
     prefetch *self = heft_flow_add(flow, sizeof *self,
-                                   &(heft_pump){next, restart, close_prefetch, .phase = phase});
+                                   &(heft_iterator){next, restart, close_prefetch, .phase = phase});
     if (!self)
         return heft_out_of_memory(error);
     pthread_mutex_init(&self->lock, NULL);

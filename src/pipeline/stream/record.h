@@ -27,7 +27,7 @@ uint64_t heft_record_seed(const heft_record *record, int sample, const heft_tran
 heft_status heft_record_apply(const heft_record *record, const heft_transform *step,
                               heft_cell *cell, heft_error *error);
 
-/* Makes a failure that is one sample's own into the record's, and gives back any other. */
+/* Stores a failure that concerns only this sample in the record. Returns any other. */
 heft_status heft_record_absorb(heft_record *record, heft_status status, heft_error *error);
 
 uint64_t heft_mix_seed(uint64_t seed, uint64_t number);

@@ -7,7 +7,7 @@
 #include "pipeline/stream/npy_rows.h"
 
 typedef struct source {
-    heft_pump pump;
+    heft_iterator iterator;
     heft_array lists[HEFT_MAX_COLUMNS];     /* by feed */
     heft_npy_rows *files[HEFT_MAX_COLUMNS]; /* where a list has only its shape */
     uint64_t pass;
@@ -17,7 +17,7 @@ typedef struct source {
 
 static heft_status read_rows(const source *self, heft_record *record, heft_error *error)
 {
-    const heft_pipeline *pipeline = self->pump.flow->pipeline;
+    const heft_pipeline *pipeline = self->iterator.flow->pipeline;
     for (int i = 0; i < pipeline->feed_count; i++) {
         const heft_array *list = &self->lists[i];
         const heft_columns *columns = &pipeline->feeds[i].columns;
@@ -53,12 +53,12 @@ static heft_status ask_routine(source *self, const heft_feed *feed, heft_record 
     return status;
 }
 
-static heft_status next(heft_pump *pump, heft_record **record, heft_error *error)
+static heft_status next(heft_iterator *iterator, heft_record **record, heft_error *error)
 {
-    source *self = (source *)pump;
-    const heft_pipeline *pipeline = pump->flow->pipeline;
+    source *self = (source *)iterator;
+    const heft_pipeline *pipeline = iterator->flow->pipeline;
     *record = NULL;
-    if (self->ended || self->index == pump->flow->sample_count)
+    if (self->ended || self->index == iterator->flow->sample_count)
         return HEFT_OK;
     heft_record *made = heft_record_create(pipeline->name_count, 1);
     if (!made)
@@ -70,7 +70,7 @@ static heft_status next(heft_pump *pump, heft_record **record, heft_error *error
     const heft_feed *first = pipeline->feeds;
     heft_status status =
         first->routine ? ask_routine(self, first, made, error) : read_rows(self, made, error);
-    heft_pump_charge(pump, start_us);
+    heft_iterator_add_time(iterator, start_us);
     self->index++;
     if (status == HEFT_OK && !self->ended)
         *record = made;
@@ -79,24 +79,24 @@ static heft_status next(heft_pump *pump, heft_record **record, heft_error *error
     return status;
 }
 
-static void restart(heft_pump *pump)
+static void restart(heft_iterator *iterator)
 {
-    source *self = (source *)pump;
+    source *self = (source *)iterator;
     self->pass++;
     self->index = 0;
     self->ended = false;
 }
 
-static void close_source(heft_pump *pump)
+static void close_source(heft_iterator *iterator)
 {
-    source *self = (source *)pump;
+    source *self = (source *)iterator;
     for (int i = 0; i < HEFT_MAX_COLUMNS; i++)
         heft_npy_rows_close(self->files[i]);
 }
 
 static heft_status open_list(source *self, int index, heft_error *error)
 {
-    heft_flow *flow = self->pump.flow;
+    heft_flow *flow = self->iterator.flow;
     const heft_feed *feed = &flow->pipeline->feeds[index];
     heft_array *list = &self->lists[index];
     *list = feed->tensor;
@@ -119,7 +119,7 @@ static heft_status open_list(source *self, int index, heft_error *error)
 
 heft_status heft_open_source(heft_flow *flow, heft_error *error)
 {
-    source *self = heft_flow_add(flow, sizeof *self, &(heft_pump){next, restart, close_source});
+    source *self = heft_flow_add(flow, sizeof *self, &(heft_iterator){next, restart, close_source});
     if (!self)
         return heft_out_of_memory(error);
     self->index = flow->pipeline->first_sample;

@@ -54,7 +54,8 @@ heft_status heft_stream_open_with(const heft_pipeline *pipeline, const heft_mode
 
 void heft_stream_free(heft_stream *stream)
 {
-    /* In a forked child its threads are gone, perhaps with its locks, so it is left as it is. */
+    /* A forked child lacks the stream's threads, which may have held its locks, so the child leaks
+     * it. */
     if (!stream || stream->process != getpid())
         return;
     heft_flow_close(&stream->flow);

@@ -1,17 +1,20 @@
-/* Threads of the pool work through a flow's windows from the front, and so does each one's
- * consumer, rather than wait. They go back to the pool when none holds anything new. */
+/* A window is a ring of records that have been pulled but not yet passed on. Background jobs
+ * process the oldest unstarted record of any window, and end when there is none. A window's
+ * consumer processes records too, rather than wait. */
 #include "pipeline/stream/window.h"
+
+#include <assert.h>
 
 #include "base/numbers/arith.h"
 #include "base/system/clock.h"
 #include "base/threads/background.h"
 
-typedef struct seat {
+typedef struct slot {
     heft_record *record;
     bool done;
     heft_status status;
-    char *message; /* of that, unless it is HEFT_OK or memory ran out */
-} seat;
+    char *message; /* the error's; NULL for HEFT_OK, or if memory ran out */
+} slot;
 
 typedef struct heft_helper {
     heft_background_job background;
@@ -20,35 +23,37 @@ typedef struct heft_helper {
 } helper;
 
 typedef struct heft_window_stage {
-    heft_pump pump;
-    heft_treatment treatment;
+    heft_iterator iterator;
+    heft_window_work work;
     struct heft_window_stage *earlier;
     int64_t capacity;
     bool drained; /* upstream has ended or failed */
 
     /* The flow's lock guards the rest, and is held in the functions that take a window. */
-    seat *seats;
+    slot *slots;
     int64_t given; /* these three count records from the start */
     int64_t started;
     int64_t pulled;
     int at_work;
 } window;
 
-static seat *seat_at(const window *self, int64_t number)
+static slot *slot_at(const window *self, int64_t number)
 {
-    return &self->seats[number % self->capacity];
+    assert(number >= self->given && number < self->given + self->capacity);
+    return &self->slots[number % self->capacity];
 }
 
 static bool has_work(const window *self)
 {
-    return self->started < self->pulled && self->at_work < self->treatment.workers &&
-           !self->pump.flow->closing;
+    return self->started < self->pulled && self->at_work < self->work.workers &&
+           !self->iterator.flow->closing;
 }
 
 static void work_on_next(window *self)
 {
-    heft_flow *flow = self->pump.flow;
-    seat *mine = seat_at(self, self->started++);
+    heft_flow *flow = self->iterator.flow;
+    assert(self->started < self->pulled);
+    slot *mine = slot_at(self, self->started++);
     if (mine->done)
         return;
     self->at_work++;
@@ -56,18 +61,17 @@ static void work_on_next(window *self)
     heft_error error;
     double start_us = heft_now_us();
     heft_run_group *previous = heft_run_group_enter(flow->run_group);
-    heft_status status =
-        self->treatment.process(&self->pump, self->treatment.user, mine->record, &error);
+    heft_status status = self->work.process(&self->iterator, self->work.user, mine->record, &error);
     heft_run_group_leave(previous);
-    heft_pump_charge(&self->pump, start_us);
+    heft_iterator_add_time(&self->iterator, start_us);
     pthread_mutex_lock(&flow->lock);
     *mine =
-        (seat){mine->record, true, status, status == HEFT_OK ? NULL : heft_strdup(error.message)};
+        (slot){mine->record, true, status, status == HEFT_OK ? NULL : heft_strdup(error.message)};
     self->at_work--;
     pthread_cond_broadcast(&flow->progress);
 }
 
-/* Later stages come first, so that results do not wait behind work that can. */
+/* Later stages come first, since their records are nearest to being results. */
 static window *find_work(const heft_flow *flow)
 {
     window *each = flow->last_window;
@@ -91,11 +95,10 @@ static void help(heft_background_job *background)
 }
 
 /* The consumer is one of the flow's threads. */
-static void recruit(window *self)
+static void start_helpers(window *self)
 {
-    heft_flow *flow = self->pump.flow;
-    int64_t wanted =
-        heft_min(self->pulled - self->started, self->treatment.workers - self->at_work);
+    heft_flow *flow = self->iterator.flow;
+    int64_t wanted = heft_min(self->pulled - self->started, self->work.workers - self->at_work);
     for (helper *each = flow->helpers; each < flow->helpers + flow->threads - 1; each++) {
         if (flow->woken >= wanted || flow->closing)
             return;
@@ -108,49 +111,49 @@ static void recruit(window *self)
     }
 }
 
-/* A failure upstream takes its turn after the records that came before it. */
+/* An upstream failure is queued, so that it is reported after the records that came before it. */
 static void top_up(window *self, heft_error *error)
 {
-    heft_flow *flow = self->pump.flow;
+    heft_flow *flow = self->iterator.flow;
     while (!self->drained && self->pulled - self->given < self->capacity) {
         heft_record *record;
         pthread_mutex_unlock(&flow->lock);
-        heft_status status = heft_pull(&self->pump, &record, error);
+        heft_status status = heft_pull(&self->iterator, &record, error);
         pthread_mutex_lock(&flow->lock);
         self->drained = !record;
         if (status != HEFT_OK)
-            *seat_at(self, self->pulled++) =
-                (seat){NULL, true, status, heft_strdup(error->message)};
+            *slot_at(self, self->pulled++) =
+                (slot){NULL, true, status, heft_strdup(error->message)};
         else if (record)
-            *seat_at(self, self->pulled++) = (seat){record, record->failure != NULL};
-        recruit(self);
+            *slot_at(self, self->pulled++) = (slot){record, record->failure != NULL};
+        start_helpers(self);
     }
 }
 
-static seat take_first(window *self)
+static slot take_first(window *self)
 {
-    heft_flow *flow = self->pump.flow;
-    seat *first = seat_at(self, self->given);
+    heft_flow *flow = self->iterator.flow;
+    slot *first = slot_at(self, self->given);
     while (!first->done || self->started == self->given) {
         if (has_work(self))
             work_on_next(self);
         else if (flow->closing)
-            return (seat){0};
+            return (slot){0};
         else
             heft_flow_wait(flow, &flow->progress, &flow->lock);
     }
     self->given++;
-    recruit(self);
+    start_helpers(self);
     return *first;
 }
 
-static heft_status next(heft_pump *pump, heft_record **record, heft_error *error)
+static heft_status next(heft_iterator *iterator, heft_record **record, heft_error *error)
 {
-    window *self = (window *)pump;
-    heft_flow *flow = pump->flow;
+    window *self = (window *)iterator;
+    heft_flow *flow = iterator->flow;
     pthread_mutex_lock(&flow->lock);
     top_up(self, error);
-    seat first = self->given < self->pulled ? take_first(self) : (seat){0};
+    slot first = self->given < self->pulled ? take_first(self) : (slot){0};
     pthread_mutex_unlock(&flow->lock);
     *record = first.status == HEFT_OK ? first.record : NULL;
     if (first.status == HEFT_OK)
@@ -161,39 +164,39 @@ static heft_status next(heft_pump *pump, heft_record **record, heft_error *error
     return first.status;
 }
 
-static void restart(heft_pump *pump)
+static void restart(heft_iterator *iterator)
 {
-    ((window *)pump)->drained = false;
+    ((window *)iterator)->drained = false;
 }
 
-static void close_window(heft_pump *pump)
+static void close_window(heft_iterator *iterator)
 {
-    window *self = (window *)pump;
-    heft_flow *flow = pump->flow;
+    window *self = (window *)iterator;
+    heft_flow *flow = iterator->flow;
     pthread_mutex_lock(&flow->lock);
     while (flow->engaged > 0)
         pthread_cond_wait(&flow->progress, &flow->lock);
     pthread_mutex_unlock(&flow->lock);
     for (; self->given < self->pulled; self->given++) {
-        heft_record_destroy(seat_at(self, self->given)->record);
-        heft_free(seat_at(self, self->given)->message);
+        heft_record_destroy(slot_at(self, self->given)->record);
+        heft_free(slot_at(self, self->given)->message);
     }
 }
 
-heft_status heft_open_window(heft_flow *flow, const heft_phase *phase,
-                             const heft_treatment *treatment, heft_error *error)
+heft_status heft_open_window(heft_flow *flow, const heft_phase *phase, const heft_window_work *work,
+                             heft_error *error)
 {
     window *self = heft_flow_add(flow, sizeof *self,
-                                 &(heft_pump){next, restart, close_window, .phase = phase});
+                                 &(heft_iterator){next, restart, close_window, .phase = phase});
     if (!self)
         return heft_out_of_memory(error);
-    self->treatment = *treatment;
+    self->work = *work;
     self->earlier = flow->last_window;
     flow->last_window = self;
-    self->capacity = flow->threads == 1 ? 1
-                                        : 2 * (int64_t)treatment->workers +
-                                              heft_min(treatment->reserve, HEFT_MOST_AHEAD);
-    self->seats = heft_arena_alloc(&flow->arena, (size_t)self->capacity, sizeof(seat));
+    self->capacity = flow->threads == 1
+                         ? 1
+                         : 2 * (int64_t)work->workers + heft_min(work->reserve, HEFT_MOST_AHEAD);
+    self->slots = heft_arena_alloc(&flow->arena, (size_t)self->capacity, sizeof(slot));
     if (!flow->helpers)
         flow->helpers = heft_arena_alloc(&flow->arena, (size_t)flow->threads, sizeof(helper));
     return flow->arena.failed ? heft_out_of_memory(error) : HEFT_OK;

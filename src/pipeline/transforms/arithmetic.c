@@ -98,7 +98,7 @@ static heft_status describe_normalize(const heft_transform *step, heft_cell *cel
     return HEFT_OK;
 }
 
-/* Of values whose channels are `first`, and the next ones up to `period` of them, in turn. */
+/* The values' channels cycle through `period` of them, starting at `first`. */
 static void normalize_run(const heft_transform *step, float *restrict values, int64_t count,
                           int first, int period)
 {

@@ -1,4 +1,7 @@
-/* The steps of a map. Each kind is a table entry; transforms.c lists them. */
+/* The steps of a map. Each kind is a table entry, which transforms.c lists. An entry declares its
+ * parameters, so that one parser reads every step, and says how to apply the step to a sample on
+ * the host. A step that can also be written as nodes may move into the model's graph; see
+ * offload.h. */
 #ifndef HEFT_PIPELINE_TRANSFORMS_TRANSFORM_H
 #define HEFT_PIPELINE_TRANSFORMS_TRANSFORM_H
 

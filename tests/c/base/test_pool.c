@@ -10,14 +10,14 @@
 #include "support/check.h"
 
 enum {
-    MOST_TASKS = 200,
+    MOST_ITERATIONS = 200,
     MOST_THREADS = 5
 };
 
-/* cmocka's assertions are for one thread, so tasks only keep a record. */
+/* cmocka's assertions are for one thread, so iterations only keep a record. */
 typedef struct record {
     int threads;
-    _Atomic int runs[MOST_TASKS];
+    _Atomic int runs[MOST_ITERATIONS];
     _Atomic bool busy[MOST_THREADS];
     _Atomic bool faulty;
 } record;
@@ -35,12 +35,12 @@ static void note(void *argument, int64_t index, int worker)
     seen->busy[worker] = false;
 }
 
-/* Whether each task ran once, under a worker number that nobody else had at the time. */
+/* Whether each iteration ran once, under a worker number that nobody else had at the time. */
 static bool runs_properly(heft_share share, int count)
 {
     record seen = {.threads = share.threads};
     heft_parallel_for(share, count, note, &seen);
-    for (int i = 0; i < MOST_TASKS; i++)
+    for (int i = 0; i < MOST_ITERATIONS; i++)
         if (seen.runs[i] != (i < count))
             return false;
     return !seen.faulty;
@@ -48,7 +48,7 @@ static bool runs_properly(heft_share share, int count)
 
 static bool every_size_runs_properly(int spin_us)
 {
-    static const int counts[] = {0, 1, 2, 3, 7, MOST_TASKS};
+    static const int counts[] = {0, 1, 2, 3, 7, MOST_ITERATIONS};
     for (int threads = 1; threads <= MOST_THREADS; threads++)
         for (int i = 0; i < HEFT_COUNT(counts); i++)
             if (!runs_properly((heft_share){threads, spin_us}, counts[i]))
@@ -56,7 +56,7 @@ static bool every_size_runs_properly(int spin_us)
     return true;
 }
 
-static void every_task_runs_once_under_a_number_of_its_own(void **state)
+static void every_iteration_runs_once_under_a_number_of_its_own(void **state)
 {
     (void)state;
     assert_true(every_size_runs_properly(0));
@@ -73,7 +73,8 @@ static void wait_for_the_other(void *argument, int64_t index, int worker)
         usleep(100);
 }
 
-/* Real tasks may not wait for each other. These do, so that this returns only if a worker helps. */
+/* Real iterations may not wait for each other. These do, so that this returns only if a worker
+ * helps. */
 static void demand_help(void)
 {
     _Atomic int arrived = 0;
@@ -117,7 +118,7 @@ static void run_inner_loop(void *argument, int64_t index, int worker)
     *proper += runs_properly((heft_share){MOST_THREADS, 0}, (int)index);
 }
 
-static void a_task_may_use_the_pool(void **state)
+static void an_iteration_may_use_the_pool(void **state)
 {
     (void)state;
     _Atomic int proper = 0;
@@ -144,10 +145,10 @@ static void a_forked_child_gets_workers_of_its_own(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_task_runs_once_under_a_number_of_its_own),
+        cmocka_unit_test(every_iteration_runs_once_under_a_number_of_its_own),
         cmocka_unit_test(a_sleeping_worker_wakes),
         cmocka_unit_test(callers_share_the_pool),
-        cmocka_unit_test(a_task_may_use_the_pool),
+        cmocka_unit_test(an_iteration_may_use_the_pool),
         cmocka_unit_test(a_forked_child_gets_workers_of_its_own),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -329,7 +329,7 @@ static void a_devices_failure_is_reported_with_a_node(void **state)
     run_and_check(context, formula);
 }
 
-static void workers_are_seated_by_numa_node(void **state)
+static void workers_are_grouped_by_numa_node(void **state)
 {
     (void)state;
     hwloc_topology_t topology;
@@ -346,9 +346,9 @@ static void workers_are_seated_by_numa_node(void **state)
     heft_numa_read(&numa, topology, &allowed);
     hwloc_topology_destroy(topology);
     assert_int_equal(numa.node_count, 2);
-    assert_int_equal(heft_numa_seat_count(&numa), 5);
-    assert_int_equal(heft_numa_first_seat(&numa, 2), 0);
-    assert_int_equal(heft_numa_first_seat(&numa, 11), 3);
+    assert_int_equal(heft_numa_worker_count(&numa), 5);
+    assert_int_equal(heft_numa_first_worker(&numa, 2), 0);
+    assert_int_equal(heft_numa_first_worker(&numa, 11), 3);
     assert_true(CPU_ISSET(10, heft_numa_processors(&numa, 4)));
     assert_false(CPU_ISSET(0, heft_numa_processors(&numa, 3)));
     assert_null(heft_numa_processors(&numa, 5));
@@ -378,7 +378,7 @@ int main(void)
         CARD_TEST(a_failure_names_its_node_and_stops_new_work),
         CARD_TEST(a_failure_drains_the_device),
         CARD_TEST(a_devices_failure_is_reported_with_a_node),
-        cmocka_unit_test(workers_are_seated_by_numa_node),
+        cmocka_unit_test(workers_are_grouped_by_numa_node),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
