@@ -16,10 +16,10 @@ import numpy as np
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 import heft
+from bench.harness.arguments import positive
 from bench.harness.contest import paired_ratio
 from bench.harness.runtimes import Feeds
 from bench.models.catalogue import noise, zoo_feeds
-from bench.suites.compare import positive
 
 Work = Callable[[], object]
 

@@ -13,9 +13,9 @@ from statistics import median
 import numpy as np
 from PIL import Image
 
+from bench.harness.arguments import positive
 from bench.harness.contest import paired_ratio, relative_error
 from bench.harness.runtimes import Array
-from bench.suites.compare import positive
 from bench.suites.pictures_worker import STEPS
 
 WIDTH, HEIGHT = 640, 427
@@ -73,9 +73,9 @@ def race(workers: list[Worker], rounds: int, scratch: Path) -> dict[str, list[fl
     expected: dict[str, Array] = {}
     for worker, name in order:
         worker.time(name, scratch)
-        task = name.split("/")[0]
-        error = relative_error(np.load(scratch), expected.setdefault(task, np.load(scratch)))
-        if error > TOLERANCE[task]:
+        job_kind = name.split("/")[0]
+        error = relative_error(np.load(scratch), expected.setdefault(job_kind, np.load(scratch)))
+        if error > TOLERANCE[job_kind]:
             sys.exit(f"{name} differs from heft by {error:.1e}")
     seconds = defaultdict(list)
     for _ in range(rounds):

@@ -1,6 +1,5 @@
 """Placement by costs: simulated on made-up devices, and then timed on the CPU with OpenCL."""
 
-import argparse
 import json
 import multiprocessing
 import subprocess
@@ -12,10 +11,11 @@ from typing import Any
 import numpy as np
 
 from bench.harness import contest
+from bench.harness.arguments import parse_zoo, zoo_parser
+from bench.harness.report import heading, remarks, time_rows
 from bench.harness.runtimes import Contender
 from bench.harness.workloads import Latency, Workload
-from bench.models.catalogue import catalogue, zoo_feeds
-from bench.suites.compare import choose, heading, positive, remarks, time_rows
+from bench.models.catalogue import zoo_feeds
 
 CostGraph = dict[str, Any]
 
@@ -134,18 +134,10 @@ def time_with_opencl(workloads: list[Workload], rounds: int, folder: Path) -> No
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("zoo", type=Path, help="the folder of exported models")
-    parser.add_argument("--models", nargs="+", metavar="NAME", help="default: the whole zoo")
-    parser.add_argument("--rounds", type=positive, default=101, help="default: %(default)s")
+    parser = zoo_parser(__doc__, rounds=101)
     parser.add_argument("--heft", type=Path, default="build/heft", help="default: %(default)s")
     parser.add_argument("--simulate-only", action="store_true", help="time nothing")
-    arguments = parser.parse_args()
-    zoo = [workload for workload in catalogue(arguments.zoo, None) if workload.name in zoo_feeds()]
-    try:
-        workloads = choose(zoo, arguments.models)
-    except ValueError as error:
-        parser.error(str(error))
+    arguments, workloads = parse_zoo(parser)
 
     with tempfile.TemporaryDirectory() as folder:
         simulate(arguments.heft, workloads, Path(folder))

@@ -18,10 +18,11 @@ from statistics import geometric_mean
 import numpy as np
 
 from bench.harness import contest
+from bench.harness.arguments import positive
+from bench.harness.report import heading, time_rows
 from bench.harness.runtimes import Contender, Feeds
 from bench.harness.workloads import Latency
 from bench.models.catalogue import catalogue, zoo_feeds
-from bench.suites.compare import heading, positive, time_rows
 from bench.suites.pictures_worker import MEAN, STD
 
 TOLERANCES = [0.001, 0.003, 0.01, 0.03, 0.1]

@@ -4,7 +4,6 @@ A shared machine changes speed within seconds, and no prediction outlives that. 
 the whole plan tuned anew, and times it straight afterwards, as contenders' turns are paired.
 """
 
-import argparse
 import sqlite3
 import tempfile
 from contextlib import closing
@@ -12,10 +11,10 @@ from pathlib import Path
 from statistics import median
 
 import heft
+from bench.harness.arguments import parse_zoo, positive, zoo_parser
 from bench.harness.runtimes import Contender
 from bench.harness.workloads import Latency, Workload
-from bench.models.catalogue import catalogue, zoo_feeds
-from bench.suites.compare import choose, positive
+from bench.models.catalogue import zoo_feeds
 
 RUNS_TO_RETUNE = 25  # enough for the finalists' rounds, when the steps are measured already
 
@@ -53,17 +52,9 @@ def ratios(workload: Workload, threads: int, rounds: int, store: Path) -> list[f
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("zoo", type=Path, help="the folder of exported models")
-    parser.add_argument("--models", nargs="+", metavar="NAME", help="default: the whole zoo")
+    parser = zoo_parser(__doc__, rounds=5)
     parser.add_argument("--threads", type=positive, default=2, help="default: %(default)s")
-    parser.add_argument("--rounds", type=positive, default=5, help="default: %(default)s")
-    arguments = parser.parse_args()
-    zoo = [workload for workload in catalogue(arguments.zoo, None) if workload.name in zoo_feeds()]
-    try:
-        workloads = choose(zoo, arguments.models)
-    except ValueError as error:
-        parser.error(str(error))
+    arguments, workloads = parse_zoo(parser)
 
     print("Predicted time as a multiple of measured time: the median, and then each round.")
     with tempfile.TemporaryDirectory() as folder:

@@ -14,10 +14,11 @@ from statistics import geometric_mean
 import numpy as np
 
 from bench.harness import contest, summary
+from bench.harness.arguments import positive
+from bench.harness.report import heading, remarks, time_rows
 from bench.harness.runtimes import RUNTIMES, Array, Contender, Feeds
 from bench.harness.workloads import Decoding, Latency, Workload
 from bench.models.catalogue import catalogue
-from bench.suites.compare import heading, positive, remarks, time_rows
 
 ORIGINALS = {
     "resnet50_int8": "resnet50",

@@ -3,7 +3,6 @@
 Tuning has its own process and the default budget. All but tune=off then read what it stored.
 """
 
-import argparse
 import multiprocessing
 import tempfile
 from pathlib import Path
@@ -11,10 +10,11 @@ from statistics import median
 from typing import Any
 
 from bench.harness import contest, summary
+from bench.harness.arguments import parse_zoo, positive, zoo_parser
+from bench.harness.report import heading, remarks, time_rows
 from bench.harness.runtimes import Contender
 from bench.harness.workloads import Workload
-from bench.models.catalogue import catalogue, zoo_feeds
-from bench.suites.compare import choose, heading, positive, remarks, time_rows
+from bench.models.catalogue import zoo_feeds
 
 RIVALS = [{"tune": "off"}, {"prefer": "simd"}, {"prefer": "dnnl"}]
 
@@ -69,19 +69,10 @@ def compare_tuned(workloads: list[Workload], threads: int, rounds: int, store: P
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("zoo", type=Path, help="the folder of exported models")
-    parser.add_argument("--models", nargs="+", metavar="NAME", help="default: the whole zoo")
+    parser = zoo_parser(__doc__, rounds=7)
     parser.add_argument("--threads", type=positive, default=2, help="default: %(default)s")
-    parser.add_argument("--rounds", type=positive, default=7, help="default: %(default)s")
     parser.add_argument("--store", type=Path, help="the store to tune into; default: a new one")
-    arguments = parser.parse_args()
-
-    zoo = [workload for workload in catalogue(arguments.zoo, None) if workload.name in zoo_feeds()]
-    try:
-        workloads = choose(zoo, arguments.models)
-    except ValueError as error:
-        parser.error(str(error))
+    arguments, workloads = parse_zoo(parser)
 
     with tempfile.TemporaryDirectory() as folder:
         store = arguments.store or Path(folder, "measurements.db")

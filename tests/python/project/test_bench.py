@@ -11,6 +11,7 @@ import onnx
 import pytest
 
 from bench.harness import contest, summary
+from bench.harness.arguments import choose
 from bench.harness.runtimes import Contender, Session
 from bench.harness.worker import CannotRunError, Worker
 from bench.harness.workloads import Decoding, Latency, Requests, Turn
@@ -83,9 +84,9 @@ def test_a_wrong_contender_is_explained(text, message):
 def test_unknown_and_unexported_models_are_explained(tmp_path):
     workloads = catalogue(tmp_path, None)
     with pytest.raises(ValueError, match="expected some of resnet18, "):
-        compare.choose(workloads, ["mnist_cntk"])
+        choose(workloads, ["mnist_cntk"])
     with pytest.raises(ValueError, match=r"resnet50\.onnx is missing"):
-        compare.choose(workloads, ["resnet50"])
+        choose(workloads, ["resnet50"])
 
 
 def test_a_worker_is_stopped_between_turns_and_gone_afterwards(tmp_path):
