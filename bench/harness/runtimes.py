@@ -28,9 +28,15 @@ class Session:
 
 
 def open_heft(path: Path, threads: int, options: dict[str, str]) -> Session:
+    """The option `build` is the harness's own: the folder to import heft from."""
+    settings: dict[str, Any] = {"threads": threads, **options}
+    build = settings.pop("build", None)
+    if build is not None:
+        sys.path.insert(0, str(Path(build).resolve()))
     import heft
 
-    settings: dict[str, Any] = {"threads": threads, **options}
+    if build is not None and Path(heft.__file__).parents[1] != Path(build).resolve():
+        raise ValueError(f"heft came from {heft.__file__}; expected a package heft in {build}")
     session = heft.InferenceSession(str(path), **settings)
     return Session(lambda feeds: session.run(None, feeds), lambda: session._last_run_stats())
 

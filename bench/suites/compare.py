@@ -50,6 +50,7 @@ def main() -> None:
         default=list(RUNTIMES),
         metavar="CONTENDER",
         help=f"each one of {', '.join(RUNTIMES)}, with any options: 'heft prefer=simd'. "
+        "'heft build=FOLDER' is another build, where FOLDER is its build/python. "
         "The first is compared with the rest",
     )
     parser.add_argument("--threads", type=positive, default=2, help="default: %(default)s")

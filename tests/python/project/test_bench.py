@@ -125,6 +125,33 @@ def test_options_reach_heft_and_its_refusal_fails(tmp_path, capsys):
     assert "heft isa=abacus cannot run it" in capsys.readouterr().out
 
 
+OTHER_BUILD = """
+class InferenceSession:
+    def __init__(self, path, threads, cache):
+        pass
+
+    def run(self, names, feeds):
+        return [-feeds["x"]]
+"""
+
+
+def test_another_build_is_a_contender(tmp_path, capsys):
+    (tmp_path / "other/heft").mkdir(parents=True)
+    (tmp_path / "other/heft/__init__.py").write_text(OTHER_BUILD)
+    contenders = [HEFT, Contender("heft", {"build": str(tmp_path / "other")})]
+    for operator, failed in ("Neg", []), ("Relu", ["tiny"]):
+        workload = latency(tmp_path, f"y = {operator}(x)")
+        assert compare.compare([workload], contenders, threads=1, rounds=1) == failed
+    assert "heft DISAGREES with heft build=" in capsys.readouterr().out
+
+
+def test_a_folder_without_a_build_is_not_taken_for_one(tmp_path, capsys):
+    workload = latency(tmp_path, "y = Relu(x)")
+    contenders = [HEFT, Contender("heft", {"build": str(tmp_path)})]
+    assert compare.compare([workload], contenders, threads=1, rounds=1) == ["tiny"]
+    assert "expected a package heft in" in capsys.readouterr().out
+
+
 @pytest.mark.parametrize(
     ("refuser", "verdict"), [(HEFT, False), (ONNX_RUNTIME, False), (OPENVINO, True)]
 )
