@@ -1,8 +1,8 @@
 /* heft bench: how long a model takes. */
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "base/numbers/text.h"
 #include "base/phrase.h"
 #include "base/system/clock.h"
 #include "base/system/cpu.h"
@@ -55,7 +55,7 @@ static int64_t peak_resident_bytes(void)
     int64_t kibibytes = 0;
     for (char line[256]; kibibytes == 0 && fgets(line, sizeof line, status);)
         if (strncmp(line, field, strlen(field)) == 0)
-            kibibytes = strtoll(line + strlen(field), NULL, 10);
+            kibibytes = heft_leading_integer(line + strlen(field));
     fclose(status);
     return kibibytes * 1024;
 }

@@ -1,11 +1,12 @@
 /* Reads a command's words by its tables of flags, and the library's table of options. */
 #include "support/arguments.h"
 
+#include <float.h>
 #include <limits.h>
-#include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
+
+#include "base/numbers/text.h"
 
 static const heft_flag common_flags[] = {
     {"json", NULL, "print the results as JSON"},
@@ -168,9 +169,8 @@ heft_status heft_flag_count(const heft_cli *cli, const char *name, int min, int 
     const char *text = heft_flag_value(cli, name);
     if (!text)
         return HEFT_OK;
-    char *end;
-    long long number = strtoll(text, &end, 10);
-    if (end == text || *end || number < min || number > INT_MAX)
+    int64_t number;
+    if (!heft_parse_integer(text, min, INT_MAX, &number))
         return heft_fail(cli->error, HEFT_BAD_ARGUMENT,
                          "--%s is '%s'; expected a whole number from %d to %d", name, text, min,
                          INT_MAX);
@@ -183,9 +183,8 @@ heft_status heft_flag_number(const heft_cli *cli, const char *name, double *valu
     const char *text = heft_flag_value(cli, name);
     if (!text)
         return HEFT_OK;
-    char *end;
-    double number = strtod(text, &end);
-    if (end == text || *end || !isfinite(number) || number < 0)
+    double number;
+    if (!heft_parse_decimal(text, 0, DBL_MAX, &number))
         return heft_fail(cli->error, HEFT_BAD_ARGUMENT,
                          "--%s is '%s'; expected a number, 0 or more", name, text);
     *value = number;

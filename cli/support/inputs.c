@@ -1,10 +1,10 @@
 #include "support/inputs.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/numbers/text.h"
 #include "base/system/file.h"
 #include "io/npy/npy.h"
 
@@ -95,13 +95,10 @@ static bool parse_sizes(const char *text, heft_array *shape)
 {
     shape->rank = 0;
     for (bool more = *text != '\0'; more; more = *text++ == 'x') {
-        if (!isdigit((uint8_t)*text) || shape->rank == HEFT_MAX_RANK)
+        if (shape->rank == HEFT_MAX_RANK || !heft_scan_digits(&text, &shape->dims[shape->rank++]))
             return false;
-        char *end;
-        shape->dims[shape->rank++] = strtoll(text, &end, 10);
-        if (*end && *end != 'x')
+        if (*text && *text != 'x')
             return false;
-        text = end;
     }
     return true;
 }

@@ -1,13 +1,13 @@
 /* Each sample comes down to other values for --dim and --input, which inputs.c then reads. */
 #include "support/samples.h"
 
-#include <ctype.h>
 #include <dirent.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/numbers/text.h"
 #include "support/files.h"
 #include "support/report.h"
 
@@ -60,12 +60,8 @@ static heft_status add_sample(heft_cli *cli, heft_samples *samples, const char *
 /* Moves `text` past the number. -1 if there is none. */
 static int64_t read_size(const char **text)
 {
-    if (!isdigit((uint8_t) * *text))
-        return -1;
-    char *end;
-    int64_t size = strtoll(*text, &end, 10);
-    *text = end;
-    return size <= INT32_MAX ? size : -1;
+    int64_t size;
+    return heft_scan_digits(text, &size) && size <= INT32_MAX ? size : -1;
 }
 
 /* NAME=SIZE for each size that covers NAME=LOW..HIGH. None if the word holds no range. */

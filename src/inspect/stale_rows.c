@@ -1,8 +1,8 @@
 #include "inspect/stale_rows.h"
 
-#include <stdlib.h>
 #include <string.h>
 
+#include "base/numbers/text.h"
 #include "engines/engines.h"
 
 typedef struct kernel_stamp {
@@ -18,7 +18,7 @@ static bool has_kernel(const heft_engine *engine, const kernel_stamp *stamp)
     for (int isa = 0; isa < HEFT_ISA_COUNT; isa++)
         for (const heft_kernel *const *kernel = engine->kernels((heft_isa)isa); *kernel; kernel++)
             if (strcmp((*kernel)->name, stamp->kernel) == 0 &&
-                (*kernel)->version == strtoll(stamp->kernel_version, NULL, 10))
+                (*kernel)->version == heft_leading_integer(stamp->kernel_version))
                 return true;
     return false;
 }
@@ -31,13 +31,13 @@ static bool may_be_in_use(const heft_engine *engine, const char *stored)
     const char *loaded = heft_engine_version(engine);
     if (!loaded || strcmp(loaded, stored) == 0)
         return true;
-    return engine->version && strtol(loaded, NULL, 10) != strtol(stored, NULL, 10);
+    return engine->version && heft_leading_integer(loaded) != heft_leading_integer(stored);
 }
 
 static bool is_current(const kernel_stamp *stamp)
 {
     if (strcmp(stamp->engine, heft_copy_kernel.engine) == 0)
-        return strtoll(stamp->kernel_version, NULL, 10) == heft_copy_kernel.version;
+        return heft_leading_integer(stamp->kernel_version) == heft_copy_kernel.version;
     for (const heft_engine *const *engine = heft_engines; *engine; engine++)
         if (strcmp((*engine)->name, stamp->engine) == 0 && has_kernel(*engine, stamp))
             return may_be_in_use(*engine, stamp->engine_version);

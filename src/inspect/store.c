@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/numbers/arith.h"
+#include "base/numbers/text.h"
 #include "base/phrase.h"
 #include "inspect/inspect.h"
 #include "inspect/stale_rows.h"
@@ -54,7 +55,7 @@ static heft_measurement_group describe_group(const heft_row *rows, size_t count,
     heft_measurement_group group = {
         .hardware = fields[HEFT_FIELD_HARDWARE],
         .isa = fields[HEFT_FIELD_ISA],
-        .threads = strtoll(fields[HEFT_FIELD_THREADS], NULL, 10),
+        .threads = heft_leading_integer(fields[HEFT_FIELD_THREADS]),
         .engine = fields[HEFT_FIELD_ENGINE],
         .engine_version = fields[HEFT_FIELD_ENGINE_VERSION],
         .count = count,

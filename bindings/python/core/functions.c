@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/numbers/text.h"
 #include "base/system/clock.h"
 #include "exit.h"
 #include "pipeline/control.h"
@@ -113,7 +114,7 @@ bool heft_py_stream_is_interrupted(void *stream)
 static PyObject *find_exception(const heft_py_stream *self, const heft_error *error)
 {
     const char *found = strstr(error->message, marker);
-    long number = found ? strtol(found + strlen(marker), NULL, 10) : -1;
+    int64_t number = found ? heft_leading_integer(found + strlen(marker)) : -1;
     bool is_kept = number >= 0 && number < PyList_Size(self->exceptions);
     return is_kept ? PyList_GetItem(self->exceptions, number) : NULL;
 }
