@@ -41,9 +41,6 @@ SOURCE_FOLDERS = ["bench", "bindings", "cli", "examples", "include", "scripts", 
 SOURCE_SUFFIXES = {".c", ".h", ".cl", ".py"}
 MOST_SOURCE_FILES = 40
 
-# Faults that are known and not yet mended, by how their messages begin.
-EXCEPTIONS: list[str] = []
-
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 
 
@@ -99,8 +96,6 @@ def main() -> None:
     parser.add_argument("root", type=Path, nargs="?", default=Path(__file__).parents[1])
     root = parser.parse_args().root
     faults = [*check_layers(root), *check_clients(root), *check_sizes(root)]
-    if root == Path(__file__).parents[1]:
-        faults = [fault for fault in faults if not fault.startswith(tuple(EXCEPTIONS))]
     if faults:
         sys.exit("\n".join(faults))
 
