@@ -7,7 +7,7 @@
 /* Control flow and planning */
 extern const heft_op heft_control_ops[];
 extern const heft_op heft_reorder_ops[];
-extern const heft_op heft_chain_ops[];
+extern const heft_op heft_fused_elementwise_ops[];
 
 /* Arithmetic */
 extern const heft_op heft_unary_ops[];

@@ -1,6 +1,8 @@
 /* Helpers that operators share. */
 #include "ops/op.h"
 
+#include <string.h>
+
 #include <inttypes.h>
 
 void heft_set_output_type(const heft_node *node, int index, heft_type type)
@@ -199,4 +201,15 @@ heft_status heft_allocate_output(const heft_call *call, int index, int rank, con
     heft_make_dense(output);
     output->data = call->buffers[index].data;
     return HEFT_OK;
+}
+
+bool heft_lists_attribute(const char *names, const char *name)
+{
+    while (names && *names) {
+        size_t length = strcspn(names, " ");
+        if (strncmp(names, name, length) == 0 && name[length] == '\0')
+            return true;
+        names += length + (names[length] == ' ');
+    }
+    return false;
 }

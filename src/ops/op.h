@@ -21,7 +21,7 @@
 #include "graph/graph.h"
 
 typedef struct heft_random_source heft_random_source;   /* see random/streams.h */
-typedef struct heft_expression heft_expression;         /* see elementwise/formula.h */
+typedef struct heft_expression heft_expression;         /* see elementwise/expression.h */
 typedef struct heft_reduction heft_reduction;           /* see reduce/reduce.h */
 typedef struct heft_product_traits heft_product_traits; /* see linalg/epilogue.h */
 
@@ -51,7 +51,7 @@ typedef enum heft_op_flag {
     HEFT_OP_UNALIGNED = 1 << 3,  /* only memcpy touches input 0, which may stay in the file */
     HEFT_OP_OPTIONALS = 1 << 4,  /* may read or make an optional that is absent */
     HEFT_OP_PICKS = 1 << 5,      /* reads only as much of input 0 as it writes */
-    HEFT_OP_ROUNDS = 1 << 6,     /* a rounding error may move a result by a whole level */
+    HEFT_OP_ROUNDS = 1 << 6,     /* a rounding error may move a quantised result by 1 */
     HEFT_OP_KEEPS_TYPE = 1 << 7, /* would mean something else if its halves were widened */
     HEFT_OP_MOVES = 1 << 8,      /* only copies elements; implied for a view, or by HEFT_TENSORS */
     HEFT_OP_REARRANGES = 1 << 9, /* its one output has each element of input 0 exactly once */
@@ -72,6 +72,9 @@ typedef struct heft_attributes {
     const char *type;
     bool open; /* its specification allows any other attribute, to no effect */
 } heft_attributes;
+
+/* Whether one of those lists, which may be NULL, has the name. */
+bool heft_lists_attribute(const char *names, const char *name);
 
 /* An output that may have the very memory of an input, where the two have the same type, shape and
  * strides. The operator only permits it; the memory planner decides, and asks the kernel. */

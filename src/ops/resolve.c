@@ -57,36 +57,15 @@ static void drop_surplus_operands(heft_node *node, const heft_op *op)
     node->output_count = (int)heft_min(node->output_count, op->outputs.max);
 }
 
-/* With NULL for `attribute`, under any name. */
-static bool takes_subgraph(const heft_op *op, const char *attribute)
-{
-    static const struct {
-        const char *op;
-        const char *attribute;
-    } subgraphs[] = {
-        {"If", "then_branch"},
-        {"If", "else_branch"},
-        {"Loop", "body"},
-        {"Scan", "body"},
-        {"SequenceMap", "body"},
-        {"ai.onnx.preview.FlexAttention", "score_mod"},
-        {"ai.onnx.preview.FlexAttention", "prob_mod"},
-    };
-    for (int i = 0; i < HEFT_COUNT(subgraphs); i++)
-        if (strcmp(op->name, subgraphs[i].op) == 0 &&
-            (!attribute || strcmp(attribute, subgraphs[i].attribute) == 0))
-            return true;
-    return false;
-}
-
 /* Passes go into every subgraph, and what one captures is among the node's inputs. */
 static heft_status check_subgraphs(const heft_node *node, const heft_op *op, heft_error *error)
 {
     for (int i = 0; i < node->attr_count; i++)
-        if (node->attrs[i].graph && !takes_subgraph(op, node->attrs[i].name))
+        if (node->attrs[i].graph &&
+            !heft_lists_attribute(op->attributes.graph, node->attrs[i].name))
             return heft_fail(error, HEFT_BAD_MODEL, "the attribute '%s' cannot be a graph",
                              node->attrs[i].name);
-    if (node->capture_count > 0 && !takes_subgraph(op, NULL))
+    if (node->capture_count > 0 && !op->attributes.graph)
         return heft_fail(error, HEFT_BAD_MODEL, "none of its attributes can be a graph");
     return HEFT_OK;
 }

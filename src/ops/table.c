@@ -5,7 +5,7 @@ static const heft_op *const families[] = {
     /* Control flow and planning */
     heft_control_ops,
     heft_reorder_ops,
-    heft_chain_ops,
+    heft_fused_elementwise_ops,
 
     /* Arithmetic */
     heft_unary_ops,

@@ -1,42 +1,32 @@
 #include "passes/passes.h"
 
+#include <assert.h>
+
 #include "ops/resolve.h"
 #include "passes/shapes.h"
 
-/* clang-format off */
-static heft_pass *const quantized_passes[] = {
-    heft_unsign_levels,
-    heft_keep_levels,
-};
+typedef enum stage {
+    /* Once for a model, when it is loaded. */
+    WIDEN, /* even if it is not optimised */
+    FOLD,
+    KEEP_QUANTIZED, /* only for the host */
+    SIMPLIFY,
 
-static heft_pass *const load_passes[] = {
-    heft_drop_idle_broadcasts,
-    heft_merge_common_subexpressions,
-    heft_fold_conv_padding,
-    heft_fold_conv_scales,
-    heft_push_constants_into_subgraphs,
-};
+    /* For each plan. From here on values have shapes. */
+    FIX_SHAPES, /* only if no other shapes will come */
+    SPECIALIZE,
+    FUSE_FOR_DEVICES,
+    FUSE_FOR_HOST
+} stage;
 
-static heft_pass *const plan_passes[] = {
-    heft_merge_common_subexpressions,
-    heft_view_gathers,
-    heft_fuse_norms,
-    heft_fuse_gates,
-    heft_fuse_products,
-};
-
-static heft_placed_pass *const device_passes[] = {
-    heft_fuse_attention,
-    heft_fuse_chains,
-};
-
-static heft_placed_pass *const host_passes[] = {
-    heft_trim_filters,
-    heft_scale_filters,
-    heft_fuse_separable,
-    heft_fuse_host_attention,
-};
-/* clang-format on */
+/* What a stage works on. Each has only the parts that its passes need. */
+typedef struct subject {
+    heft_graph *graph;
+    heft_error *error;
+    heft_fold_budget *budget;
+    const heft_table *dequantized;
+    const heft_placed_graph *placed;
+} subject;
 
 static bool has_changed_nodes(const heft_graph *graph)
 {
@@ -54,28 +44,94 @@ static heft_status tidy_up(heft_graph *graph, bool shaped, heft_error *error)
     return shaped && changed ? heft_propagate_shapes(graph, error) : HEFT_OK;
 }
 
-static heft_status run_pass(heft_pass *pass, heft_graph *graph, bool shaped, heft_error *error)
-{
-    HEFT_TRY(pass(graph, error));
-    return tidy_up(graph, shaped, error);
-}
-
-static heft_status fold(heft_graph *graph, bool keeps_levels, heft_fold_budget *budget,
-                        heft_error *error)
-{
-    HEFT_TRY(heft_fold_constants(graph, keeps_levels, budget, error));
-    return tidy_up(graph, false, error);
-}
+/* ---- The passes that need more than the graph ---- */
 
 /* Each branch that is inlined may make further conditions constant. A round sweeps the whole graph,
- * so the Ifs that outlast the rounds are left to the run. */
-static heft_status fold_and_inline(heft_graph *graph, heft_fold_budget *budget, heft_error *error)
+ * so the Ifs that outlast the rounds are left to the run. Quantised weights stay as they are. */
+static heft_status fold_and_inline(const subject *self)
 {
     const int most_rounds = 32;
-    HEFT_TRY(fold(graph, true, budget, error));
-    for (int round = 0; round < most_rounds && heft_has_constant_if(graph); round++) {
-        HEFT_TRY(run_pass(heft_inline_constant_ifs, graph, false, error));
-        HEFT_TRY(fold(graph, true, budget, error));
+    for (int round = 0;; round++) {
+        HEFT_TRY(heft_fold_constants(self->graph, true, self->budget, self->error));
+        HEFT_TRY(tidy_up(self->graph, false, self->error));
+        if (round == most_rounds || !heft_has_constant_if(self->graph))
+            return HEFT_OK;
+        HEFT_TRY(heft_inline_constant_ifs(self->graph, self->error));
+        HEFT_TRY(tidy_up(self->graph, false, self->error));
+    }
+}
+
+static heft_status use_packed_products(const subject *self)
+{
+    heft_use_packed_products(self->graph, self->dequantized);
+    return HEFT_OK;
+}
+
+/* A plan has a budget of its own, by the size of its constants. */
+static heft_status fold_constants(const subject *self)
+{
+    if (self->budget)
+        return heft_fold_constants(self->graph, false, self->budget, self->error);
+    heft_fold_budget budget = heft_fold_budget_for(heft_constant_bytes(self->graph));
+    return heft_fold_constants(self->graph, false, &budget, self->error);
+}
+
+/* ---- Every pass, in the order in which they run ---- */
+
+/* A row has one of the three functions. */
+static const struct {
+    stage stage;
+    heft_pass *on_graph;
+    heft_placed_pass *on_placed;
+    heft_status (*on_subject)(const subject *self);
+} passes[] = {
+    {WIDEN, heft_widen_halves},
+
+    {FOLD, .on_subject = fold_and_inline},
+
+    {KEEP_QUANTIZED, heft_unsign_levels},
+    {KEEP_QUANTIZED, heft_keep_levels},
+    {KEEP_QUANTIZED, .on_subject = use_packed_products},
+
+    {SIMPLIFY, heft_drop_idle_casts},
+    {SIMPLIFY, .on_subject = fold_constants},
+    {SIMPLIFY, heft_drop_idle_broadcasts},
+    {SIMPLIFY, heft_merge_common_subexpressions},
+    {SIMPLIFY, heft_fold_conv_padding},
+    {SIMPLIFY, heft_fold_conv_scales},
+    {SIMPLIFY, heft_push_constants_into_subgraphs},
+
+    {FIX_SHAPES, heft_fold_shapes},
+    {FIX_SHAPES, .on_subject = fold_constants},
+
+    {SPECIALIZE, heft_merge_common_subexpressions},
+    {SPECIALIZE, heft_view_gathers},
+    {SPECIALIZE, heft_fuse_norms},
+    {SPECIALIZE, heft_fuse_gates},
+    {SPECIALIZE, heft_fuse_products},
+
+    {FUSE_FOR_DEVICES, .on_placed = heft_fuse_attention},
+    {FUSE_FOR_DEVICES, .on_placed = heft_fuse_elementwise},
+
+    {FUSE_FOR_HOST, .on_placed = heft_trim_filters},
+    {FUSE_FOR_HOST, .on_placed = heft_scale_filters},
+    {FUSE_FOR_HOST, .on_placed = heft_fuse_separable},
+    {FUSE_FOR_HOST, .on_placed = heft_fuse_host_attention},
+};
+
+static heft_status run_stage(stage which, const subject *self)
+{
+    for (int i = 0; i < HEFT_COUNT(passes); i++) {
+        if (passes[i].stage != which)
+            continue;
+        if (passes[i].on_graph)
+            HEFT_TRY(passes[i].on_graph(self->graph, self->error));
+        else if (passes[i].on_placed)
+            HEFT_TRY(passes[i].on_placed(self->placed, self->error));
+        else
+            HEFT_TRY(passes[i].on_subject(self));
+        HEFT_TRY(tidy_up(self->graph, which >= FIX_SHAPES, self->error));
+        assert(!has_changed_nodes(self->graph));
     }
     return HEFT_OK;
 }
@@ -83,29 +139,18 @@ static heft_status fold_and_inline(heft_graph *graph, heft_fold_budget *budget, 
 heft_status heft_compute_halves_in_float(heft_graph *graph, heft_error *error)
 {
     heft_graph_prune(graph);
-    return run_pass(heft_widen_halves, graph, false, error);
-}
-
-static heft_status keep_quantized(heft_graph *graph, const heft_table *dequantized,
-                                  heft_error *error)
-{
-    for (int i = 0; i < HEFT_COUNT(quantized_passes); i++)
-        HEFT_TRY(run_pass(quantized_passes[i], graph, false, error));
-    heft_use_packed_products(graph, dequantized);
-    return tidy_up(graph, false, error);
+    return run_stage(WIDEN, &(subject){graph, error});
 }
 
 heft_status heft_simplify(heft_graph *graph, bool for_host, const heft_table *dequantized,
                           heft_fold_budget *budget, heft_error *error)
 {
+    const subject self = {graph, error, budget, dequantized};
     heft_graph_prune(graph);
-    HEFT_TRY(fold_and_inline(graph, budget, error));
+    HEFT_TRY(run_stage(FOLD, &self));
     if (for_host)
-        HEFT_TRY(keep_quantized(graph, dequantized, error));
-    HEFT_TRY(run_pass(heft_drop_idle_casts, graph, false, error));
-    HEFT_TRY(fold(graph, false, budget, error));
-    for (int i = 0; i < HEFT_COUNT(load_passes); i++)
-        HEFT_TRY(run_pass(load_passes[i], graph, false, error));
+        HEFT_TRY(run_stage(KEEP_QUANTIZED, &self));
+    HEFT_TRY(run_stage(SIMPLIFY, &self));
     HEFT_FOR_EACH_NODE (node, graph)
         for (int i = 0; i < node->attr_count; i++)
             if (node->attrs[i].graph)
@@ -115,33 +160,18 @@ heft_status heft_simplify(heft_graph *graph, bool for_host, const heft_table *de
 
 heft_status heft_specialize(heft_graph *graph, bool fixed, heft_error *error)
 {
-    if (fixed) {
-        HEFT_TRY(run_pass(heft_fold_shapes, graph, true, error));
-        heft_fold_budget budget = heft_fold_budget_for(heft_constant_bytes(graph));
-        HEFT_TRY(heft_fold_constants(graph, false, &budget, error));
-        HEFT_TRY(tidy_up(graph, true, error));
-    }
-    for (int i = 0; i < HEFT_COUNT(plan_passes); i++)
-        HEFT_TRY(run_pass(plan_passes[i], graph, true, error));
-    return HEFT_OK;
-}
-
-static heft_status run_placed_passes(heft_placed_pass *const *passes, int count,
-                                     const heft_placed_graph *placed, heft_error *error)
-{
-    for (int i = 0; i < count; i++) {
-        HEFT_TRY(passes[i](placed, error));
-        HEFT_TRY(tidy_up(placed->graph, true, error));
-    }
-    return HEFT_OK;
+    const subject self = {graph, error};
+    if (fixed)
+        HEFT_TRY(run_stage(FIX_SHAPES, &self));
+    return run_stage(SPECIALIZE, &self);
 }
 
 heft_status heft_fuse_for_devices(const heft_placed_graph *placed, heft_error *error)
 {
-    return run_placed_passes(device_passes, HEFT_COUNT(device_passes), placed, error);
+    return run_stage(FUSE_FOR_DEVICES, &(subject){placed->graph, error, .placed = placed});
 }
 
 heft_status heft_fuse_for_host(const heft_placed_graph *placed, heft_error *error)
 {
-    return run_placed_passes(host_passes, HEFT_COUNT(host_passes), placed, error);
+    return run_stage(FUSE_FOR_HOST, &(subject){placed->graph, error, .placed = placed});
 }

@@ -1,4 +1,6 @@
-/* Graph rewrites, one to a file.
+/* Graph rewrites, one to a file. The table in passes.c lists them all, in order and by stage, and
+ * the functions here each run a stage or a few. A pass may match one operator by name; for a kind
+ * of operator it asks the entry's traits (ops/op.h).
  *
  * A pass gets a resolved graph with no dead nodes. It may emit nodes (graph/build.h), edit them and
  * replace values; afterwards the graph is resolved and pruned for it. Until then a node that it
@@ -59,7 +61,7 @@ heft_placed_pass heft_fuse_host_attention;
 heft_placed_pass heft_fuse_attention; /* on GPUs */
 
 /* For a graph whose nodes have been placed. It leaves the graph resolved, pruned and shaped. */
-heft_placed_pass heft_fuse_chains;
+heft_placed_pass heft_fuse_elementwise;
 
 /* Leaves alone the products that the table names. */
 void heft_use_packed_products(heft_graph *graph, const heft_table *dequantized);

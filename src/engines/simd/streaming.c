@@ -46,14 +46,6 @@ double HEFT_SIMD(estimate_stream)(const heft_site *site)
     return 0.03 + moving + computing;
 }
 
-int HEFT_SIMD(find_operator)(const char *const *operators, const heft_node *node)
-{
-    int place = 0;
-    while (strcmp(operators[place], node->op->name) != 0)
-        place++;
-    return place;
-}
-
 heft_layout HEFT_SIMD(strided_input)(const heft_site *site, int input)
 {
     (void)site;

@@ -15,9 +15,6 @@ void HEFT_SIMD(for_ranges)(heft_share share, int64_t count, int64_t cost, range_
 /* An `estimate` for a kernel that is limited by memory. */
 double HEFT_SIMD(estimate_stream)(const heft_site *site);
 
-/* The place of the node's operator in a kernel's list, which has it. */
-int HEFT_SIMD(find_operator)(const char *const *operators, const heft_node *node);
-
 /* Common choices for a kernel's entry. */
 heft_layout HEFT_SIMD(strided_input)(const heft_site *site, int input);
 heft_layout HEFT_SIMD(like_inputs)(const heft_site *site);

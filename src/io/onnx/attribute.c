@@ -141,7 +141,7 @@ static heft_status add_attribute(reader *self, const heft_scope *scope, const ch
     case UNDEFINED:
         return HEFT_OK; /* it holds nothing */
     default:
-        /* It is kept as a type that is no type, so that it can be refused by name. */
+        /* It is kept as HEFT_NO_TYPE, so that it can be refused by name. */
         attr.kind = HEFT_ATTR_TYPE;
         break;
     }

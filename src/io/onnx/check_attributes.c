@@ -1,4 +1,5 @@
 /* Holds a node's attributes against its schemas, so that none is ignored in silence. */
+#include <assert.h>
 #include <string.h>
 
 #include "base/numbers/arith.h"
@@ -6,11 +7,11 @@
 #include "ops/resolve.h"
 
 enum {
-    MOST_SCHEMAS = 4 /* of one operator */
+    MOST_SCHEMAS = 4 /* of one operator, its entry's included */
 };
 
 typedef struct schema_list {
-    const heft_schema *items[MOST_SCHEMAS];
+    const heft_attributes *items[MOST_SCHEMAS];
     int count;
     bool open;
 } schema_list;
@@ -25,27 +26,18 @@ static bool covers_opset(const heft_schema *schema, int opset)
 static schema_list find_schemas(const heft_node *node)
 {
     schema_list list = {0};
+    const heft_op *op = heft_op_find(node->domain, node->op_type);
+    if (op)
+        list = (schema_list){{&op->attributes}, 1, op->attributes.open};
     const char *start = node->domain[0] ? node->domain : node->op_type;
     for (const heft_schema *schema = heft_schemas; schema->operator_name; schema++) {
         if (schema->operator_name[0] != start[0] || !heft_node_is(node, schema->operator_name))
             continue;
-        if (covers_opset(schema, node->opset) && list.count < MOST_SCHEMAS) {
-            list.items[list.count++] = schema;
-            list.open |= schema->open;
-        }
+        assert(list.count < MOST_SCHEMAS);
+        if (covers_opset(schema, node->opset))
+            list.items[list.count++] = &schema->attributes;
     }
     return list;
-}
-
-static bool has_word(const char *words, const char *word)
-{
-    while (words && *words) {
-        size_t length = strcspn(words, " ");
-        if (strncmp(words, word, length) == 0 && word[length] == '\0')
-            return true;
-        words += length + (words[length] == ' ');
-    }
-    return false;
 }
 
 static bool is_single(const heft_attr *attr, heft_type type)
@@ -65,7 +57,7 @@ static bool is_list(const heft_attr *attr, heft_type type)
 static bool is_understood(const schema_list *list, const heft_attr *attr, const char **expected)
 {
     for (int i = 0; i < list->count; i++) {
-        const heft_schema *schema = list->items[i];
+        const heft_attributes *schema = list->items[i];
         const struct {
             const char *names;
             const char *description;
@@ -82,7 +74,7 @@ static bool is_understood(const schema_list *list, const heft_attr *attr, const 
             {schema->type, "a type", attr->kind == HEFT_ATTR_TYPE},
         };
         for (int j = 0; j < HEFT_COUNT(forms); j++) {
-            if (!has_word(forms[j].names, attr->name))
+            if (!heft_lists_attribute(forms[j].names, attr->name))
                 continue;
             if (forms[j].fits)
                 return true;

@@ -1,27 +1,16 @@
-/* The attributes that each operator may have in a file. */
+/* Checks the attributes of a node in a file. An operator's entry lists those that it has in every
+ * opset; the table here has those that came or went, most of which upgrade.c reads. */
 #ifndef HEFT_IO_ONNX_SCHEMAS_H
 #define HEFT_IO_ONNX_SCHEMAS_H
 
-#include "graph/graph.h"
+#include "ops/op.h"
 
-/* Some attributes of one operator, as lists of names with spaces between. An operator may have
- * several entries, and one without any has no attributes. */
+/* Some attributes of one operator, which may have several rows. */
 typedef struct heft_schema {
     const char *operator_name;
     int since; /* the first opset that has them; 0 if heft understands them in older ones too */
     int until; /* the first opset that lacks them; 0 if there is none */
-
-    const char *integer;
-    const char *real;
-    const char *string;
-    const char *integers;
-    const char *reals;
-    const char *strings;
-    const char *tensor;
-    const char *graph;
-    const char *type;
-
-    bool open; /* its specification allows any other attribute, to no effect */
+    heft_attributes attributes;
 } heft_schema;
 
 /* An entry with no name ends the list. */

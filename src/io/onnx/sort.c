@@ -1,4 +1,4 @@
-/* A depth-first topological sort, without recursion, since chains of nodes can be very long. */
+/* A depth-first topological sort, without recursion, since a graph can be very deep. */
 #include "io/onnx/importer.h"
 
 typedef enum progress {

@@ -437,6 +437,11 @@ const heft_op heft_grouped_attention_ops[] = {
      {1, INPUT_QUERY_LENGTHS + 1},
      {1, OUTPUT_SCORES + 1},
      .same_type = HEFT_BIT(0) | HEFT_BIT(1) | HEFT_BIT(2),
-     .lower = lower},
+     .lower = lower,
+     .attributes = {.integer = "causal do_rotary kv_cache_bit_width kv_num_heads "
+                               "local_window_size num_heads qk_output rotary_interleaved "
+                               "sliding_window_cache smooth_softmax",
+                    .real = "k_norm_epsilon q_norm_epsilon qk_norm_epsilon scale softcap",
+                    .string = "k_quant_type v_quant_type"}},
     {NULL},
 };

@@ -274,11 +274,16 @@ const heft_op heft_microsoft_attention_ops[] = {
      {2, 7},
      {1, 2},
      .same_type = FIRST_THREE,
-     .lower = lower_self_attention},
+     .lower = lower_self_attention,
+     .attributes = {.integer = "do_rotary num_heads past_present_share_buffer "
+                               "rotary_embedding_dim unidirectional",
+                    .real = "mask_filter_value scale",
+                    .integers = "qkv_hidden_sizes"}},
     {"com.microsoft.MultiHeadAttention",
      {1, 10},
      {1, 4},
      .same_type = FIRST_THREE,
-     .lower = lower_multi_head},
+     .lower = lower_multi_head,
+     .attributes = {.integer = "num_heads unidirectional", .real = "mask_filter_value scale"}},
     {NULL},
 };

@@ -315,11 +315,13 @@ static heft_status evaluate_get_element(const heft_call *call)
 
 /* clang-format off */
 const heft_op heft_container_ops[] = {
-    {"SequenceEmpty", {0, 0}, {1, 1}, .types = type_empty, .evaluate = evaluate_construct},
+    {"SequenceEmpty", {0, 0}, {1, 1}, .types = type_empty, .evaluate = evaluate_construct,
+     .attributes = {.integer = "dtype"}},
     {"SequenceConstruct", {1, HEFT_VARIADIC}, {1, 1}, .accepts = HEFT_TENSORS,
      .same_type = HEFT_ALL_BITS, .types = type_sequence_of_input, .evaluate = evaluate_construct},
     {"SplitToSequence", {1, 2}, {1, 1}, .accepts = HEFT_TENSORS, .params_size = sizeof(axis_params),
-     .parse = parse_split, .types = type_sequence_of_input, .evaluate = evaluate_split},
+     .parse = parse_split, .types = type_sequence_of_input, .evaluate = evaluate_split,
+     .attributes = {.integer = "axis keepdims"}},
     {"SequenceInsert", {2, 3}, {1, 1}, .accepts = HEFT_ANYTHING, .types = type_insert,
      .evaluate = evaluate_insert},
     {"SequenceErase", {1, 2}, {1, 1}, .accepts = HEFT_ANYTHING, .types = type_erase,
@@ -330,9 +332,9 @@ const heft_op heft_container_ops[] = {
      .evaluate = evaluate_length},
     {"ConcatFromSequence", {1, 1}, {1, 1}, .accepts = HEFT_ANYTHING,
      .params_size = sizeof(axis_params), .parse = parse_concat, .types = type_element,
-     .evaluate = evaluate_concat},
+     .evaluate = evaluate_concat, .attributes = {.integer = "axis new_axis"}},
     {"Optional", {0, 1}, {1, 1}, HEFT_OP_OPTIONALS, HEFT_ANYTHING, .types = type_optional,
-     .lower = lower_optional, .evaluate = evaluate_absent},
+     .lower = lower_optional, .evaluate = evaluate_absent, .attributes = {.type = "type"}},
     {"OptionalHasElement", {0, 1}, {1, 1}, HEFT_OP_OPTIONALS, HEFT_ANYTHING,
      .types = heft_types_bool, .evaluate = evaluate_has_element},
     {"OptionalGetElement", {1, 1}, {1, 1}, HEFT_OP_OPTIONALS, HEFT_ANYTHING,

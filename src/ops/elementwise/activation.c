@@ -1,9 +1,10 @@
 #include "ops/elementwise/activation.h"
 
-#include <math.h>
 #include <stdio.h>
-#include <string.h>
 
+#include "ops/elementwise/formula.h"
+
+/* The values of the attribute. They are in the keys of stored measurements. */
 static const char *const names[] = {
     [HEFT_ACT_NONE] = "",
     [HEFT_ACT_RELU] = "Relu",
@@ -17,6 +18,20 @@ static const char *const names[] = {
     [HEFT_ACT_GELU] = "Gelu",
     [HEFT_ACT_GELU_TANH] = "GeluTanh",
     NULL,
+};
+
+static const heft_scalar_op primitives[] = {
+    [HEFT_ACT_NONE] = HEFT_SCALAR_IDENTITY,
+    [HEFT_ACT_RELU] = HEFT_SCALAR_RELU,
+    [HEFT_ACT_CLIP] = HEFT_SCALAR_CLIP,
+    [HEFT_ACT_LEAKY_RELU] = HEFT_SCALAR_LEAKY_RELU,
+    [HEFT_ACT_SIGMOID] = HEFT_SCALAR_SIGMOID,
+    [HEFT_ACT_TANH] = HEFT_SCALAR_TANH,
+    [HEFT_ACT_HARD_SIGMOID] = HEFT_SCALAR_HARD_SIGMOID,
+    [HEFT_ACT_HARD_SWISH] = HEFT_SCALAR_HARD_SWISH,
+    [HEFT_ACT_SILU] = HEFT_SCALAR_SWISH,
+    [HEFT_ACT_GELU] = HEFT_SCALAR_GELU,
+    [HEFT_ACT_GELU_TANH] = HEFT_SCALAR_GELU_TANH,
 };
 
 heft_status heft_activation_parse(const heft_node *node, heft_activation *activation,
@@ -58,78 +73,40 @@ void heft_activation_attach_as(heft_node *node, const char *name, heft_activatio
         heft_set_floats(node, params, (float[]){activation.alpha, activation.beta}, 2);
 }
 
-/* Leaves `bound` alone if the input is absent. False unless a float holds it exactly. */
-static bool read_bound(const heft_value *input, float *bound)
+/* False unless the operand is a constant that a float holds exactly. */
+static bool read_setting(const heft_node *node, heft_operand operand, float *setting)
 {
-    if (!input)
-        return true;
-    if (!input->constant || heft_array_count(input->constant) != 1)
-        return false;
-    *bound = (float)heft_get(input->constant, 0);
-    return *bound == heft_get(input->constant, 0);
+    double number = operand.number;
+    if (operand.value != HEFT_CONSTANT_OPERAND) {
+        const heft_value *input = node->inputs[operand.value];
+        bool is_optional = operand.value >= node->op->inputs.min; /* so it cannot add axes */
+        if (!is_optional || !input->constant || heft_array_count(input->constant) != 1)
+            return false;
+        number = heft_get(input->constant, 0);
+    }
+    *setting = (float)number;
+    return *setting == number;
 }
 
 bool heft_activation_of(const heft_node *node, heft_activation *activation)
 {
-    heft_activation_kind kind = HEFT_ACT_RELU;
-    while (kind <= HEFT_ACT_GELU && !heft_node_is(node, names[kind]))
-        kind++;
+    if (!node || !node->op || !node->op->function || heft_formula_of(node)->count > 1)
+        return false;
+    const heft_instruction *only = heft_formula_of(node)->instructions;
+    heft_activation_kind kind = HEFT_ACT_GELU_TANH;
+    while (kind != HEFT_ACT_NONE && primitives[kind] != only->op)
+        kind--;
     *activation = (heft_activation){.kind = kind};
-    switch (kind) {
-    case HEFT_ACT_CLIP:
-        activation->alpha = -INFINITY;
-        activation->beta = INFINITY;
-        return read_bound(heft_node_input(node, 1), &activation->alpha) &&
-               read_bound(heft_node_input(node, 2), &activation->beta);
-    case HEFT_ACT_LEAKY_RELU:
-        activation->alpha = heft_attr_float(node, "alpha", 0.01F);
-        return true;
-    case HEFT_ACT_HARD_SIGMOID:
-        activation->alpha = heft_attr_float(node, "alpha", 0.2F);
-        activation->beta = heft_attr_float(node, "beta", 0.5F);
-        return true;
-    case HEFT_ACT_SILU:
-        return heft_attr_float(node, "alpha", 1) == 1;
-    case HEFT_ACT_GELU:
-        if (strcmp(heft_attr_string(node, "approximate", ""), "tanh") == 0)
-            activation->kind = HEFT_ACT_GELU_TANH;
-        return true;
-    default:
-        return kind < HEFT_ACT_GELU;
-    }
-}
-
-/* NaN passes through, and `high` wins where the bounds cross. */
-static double clip(double x, double low, double high)
-{
-    double raised = x < low ? low : x;
-    return raised > high ? high : raised;
+    if (kind == HEFT_ACT_NONE || only->operands[0].value != 0)
+        return false;
+    if (kind == HEFT_ACT_SILU)
+        return only->operands[1].value == HEFT_CONSTANT_OPERAND && only->operands[1].number == 1;
+    return read_setting(node, only->operands[1], &activation->alpha) &&
+           read_setting(node, only->operands[2], &activation->beta);
 }
 
 double heft_activate(heft_activation activation, double x)
 {
-    switch (activation.kind) {
-    case HEFT_ACT_RELU:
-        return x < 0 ? 0 : x;
-    case HEFT_ACT_CLIP:
-        return clip(x, activation.alpha, activation.beta);
-    case HEFT_ACT_LEAKY_RELU:
-        return x < 0 ? activation.alpha * x : x;
-    case HEFT_ACT_SIGMOID:
-        return 1 / (1 + exp(-x));
-    case HEFT_ACT_TANH:
-        return tanh(x);
-    case HEFT_ACT_HARD_SIGMOID:
-        return clip(activation.alpha * x + activation.beta, 0, 1);
-    case HEFT_ACT_HARD_SWISH:
-        return x * clip(x / 6 + 0.5, 0, 1);
-    case HEFT_ACT_SILU:
-        return x / (1 + exp(-x));
-    case HEFT_ACT_GELU:
-        return 0.5 * x * erfc(-x * M_SQRT1_2);
-    case HEFT_ACT_GELU_TANH:
-        return 0.5 * x * (1 + tanh(sqrt(M_2_PI) * (x + 0.044715 * x * x * x)));
-    default:
-        return x;
-    }
+    double alpha = activation.kind == HEFT_ACT_SILU ? 1 : activation.alpha;
+    return heft_scalar_real(primitives[activation.kind], x, alpha, activation.beta);
 }

@@ -22,7 +22,7 @@ heft_status heft_activation_parse_as(const heft_node *node, const char *name,
                                      heft_activation *activation, heft_error *error);
 void heft_activation_attach_as(heft_node *node, const char *name, heft_activation activation);
 
-/* Whether the node is nothing but an activation of its first input, and which. */
+/* Whether a resolved node is nothing but an activation of its first input, and which. */
 bool heft_activation_of(const heft_node *node, heft_activation *activation);
 
 double heft_activate(heft_activation activation, double x);

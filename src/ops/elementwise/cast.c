@@ -203,11 +203,13 @@ static heft_status bit_cast_types(const heft_node *node, heft_error *error)
 const heft_op heft_cast_ops[] = {
     {"Cast", {1, 1}, {1, 1}, .accepts = HEFT_REALS | HEFT_STRINGS,
      .params_size = sizeof(cast_params), .parse = parse, .types = cast_types,
-     .infer = heft_infer_same_shape, .reference = convert},
-    {"CastLike", {2, 2}, {1, 1}, .accepts = HEFT_REALS | HEFT_STRINGS, .lower = lower_cast_like},
+     .infer = heft_infer_same_shape, .reference = convert,
+     .attributes = {.integer = "saturate to", .string = "round_mode"}},
+    {"CastLike", {2, 2}, {1, 1}, .accepts = HEFT_REALS | HEFT_STRINGS, .lower = lower_cast_like,
+     .attributes = {.integer = "saturate", .string = "round_mode"}},
     {"BitCast", {1, 1}, {1, 1}, HEFT_OP_KEEPS_TYPE, .accepts = HEFT_REALS | HEFT_COMPLEXES,
      .params_size = sizeof(cast_params), .parse = parse, .types = bit_cast_types,
-     .infer = heft_infer_same_shape, .reference = copy_bits},
+     .infer = heft_infer_same_shape, .reference = copy_bits, .attributes = {.integer = "to"}},
     {NULL},
 };
 /* clang-format on */

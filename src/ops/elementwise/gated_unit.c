@@ -15,9 +15,9 @@ static heft_status lower(heft_node *node, heft_error *error)
 /* clang-format off */
 const heft_op heft_gated_unit_ops[] = {
     {"SwiGLU", {2, 2}, {1, 1}, .accepts = HEFT_FLOATS, .same_type = HEFT_ALL_BITS, .lower = lower,
-     .family_data = "Swish"},
+     .family_data = "Swish", .attributes = {.real = "alpha"}},
     {"GeGLU", {2, 2}, {1, 1}, .accepts = HEFT_FLOATS, .same_type = HEFT_ALL_BITS, .lower = lower,
-     .family_data = "Gelu"},
+     .family_data = "Gelu", .attributes = {.string = "approximate"}},
     {NULL},
 };
 /* clang-format on */

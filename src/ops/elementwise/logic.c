@@ -2,95 +2,27 @@
 #include <string.h>
 
 #include "graph/walk.h"
-#include "ops/elementwise/binary.h"
+#include "ops/elementwise/expression.h"
 #include "ops/families.h"
 #include "ops/movement/movement.h"
-#include "ops/support/integer.h"
 
-/* ---- Comparisons ---- */
-
-/* A comparison is the set of outcomes for which it holds. NaN gives none of them. */
-enum {
-    BELOW = 1,
-    EQUAL = 2,
-    ABOVE = 4
-};
-
-typedef unsigned (*comparer)(const heft_array *a, int64_t i, const heft_array *b, int64_t j);
-
-static unsigned compare_reals(const heft_array *a, int64_t i, const heft_array *b, int64_t j)
+static heft_status equal(const heft_call *call)
 {
-    double left = heft_get(a, i);
-    double right = heft_get(b, j);
-    return (left < right) * BELOW | (left == right) * EQUAL | (left > right) * ABOVE;
-}
-
-static unsigned compare_integers(const heft_array *a, int64_t i, const heft_array *b, int64_t j)
-{
-    int64_t left = heft_get_ordered(a, i);
-    int64_t right = heft_get_ordered(b, j);
-    return (left < right) * BELOW | (left == right) * EQUAL | (left > right) * ABOVE;
-}
-
-static unsigned compare_strings(const heft_array *a, int64_t i, const heft_array *b, int64_t j)
-{
-    const char *const *left = a->data;
-    const char *const *right = b->data;
-    return strcmp(left[i], right[j]) == 0 ? EQUAL : 0;
-}
-
-static heft_status compare(const heft_call *call)
-{
-    const unsigned *wanted = call->node->op->family_data;
-    const heft_array *a = call->inputs[0];
-    const heft_array *b = call->inputs[1];
-    const heft_array *y = call->outputs[0];
-    comparer outcome = heft_type_is(a->type, HEFT_FLOATS) ? compare_reals : compare_integers;
-    if (a->type == HEFT_STRING)
-        outcome = compare_strings;
-
-    uint8_t *holds = y->data;
+    if (call->inputs[0]->type != HEFT_STRING)
+        return heft_formula_reference(call);
+    const char *const *left = call->inputs[0]->data;
+    const char *const *right = call->inputs[1]->data;
+    uint8_t *same = call->outputs[0]->data;
     heft_walk walk;
-    heft_walk_start(&walk, y, 2, call->inputs);
+    heft_walk_start(&walk, call->outputs[0], 2, call->inputs);
     for (int64_t row = 0; row < walk.rows; row++, heft_walk_next(&walk))
         for (int64_t i = 0; i < walk.length; i++)
-            *holds++ = (outcome(a, heft_walk_at(&walk, 0, i), b, heft_walk_at(&walk, 1, i)) &
-                        *wanted) != 0;
+            *same++ =
+                strcmp(left[heft_walk_at(&walk, 0, i)], right[heft_walk_at(&walk, 1, i)]) == 0;
     return HEFT_OK;
 }
 
-/* ---- Bits ---- */
-
-static int64_t and_bits(int64_t a, int64_t b)
-{
-    return a & b;
-}
-
-static int64_t or_bits(int64_t a, int64_t b)
-{
-    return a | b;
-}
-
-static int64_t xor_bits(int64_t a, int64_t b)
-{
-    return a ^ b;
-}
-
-static int64_t shift_left(int64_t bits, int64_t places)
-{
-    return (uint64_t)places < 64 ? (int64_t)((uint64_t)bits << places) : 0;
-}
-
-static int64_t shift_right(int64_t bits, int64_t places)
-{
-    return (uint64_t)places < 64 ? (int64_t)((uint64_t)bits >> places) : 0;
-}
-
-/* The sign fills the places that come free. */
-static int64_t shift_right_signed(int64_t bits, int64_t places)
-{
-    return bits < 0 ? ~shift_right(~bits, places) : shift_right(bits, places);
-}
+static const heft_expression *const shifts[] = {APPLY(SHIFT_LEFT, X, Y), APPLY(SHIFT_RIGHT, X, Y)};
 
 static heft_status parse_shift(const heft_node *node, void *params, heft_error *error)
 {
@@ -99,13 +31,8 @@ static heft_status parse_shift(const heft_node *node, void *params, heft_error *
         return heft_fail(error, HEFT_BAD_MODEL, "the attribute 'direction' is missing");
     int right;
     HEFT_TRY(heft_attr_choice(node, "direction", directions, &right, error));
-    heft_binary *shift = params;
-    shift->integer = right ? shift_right_signed : shift_left;
-    shift->unsigned_integer = right ? shift_right : shift_left;
-    return HEFT_OK;
+    return heft_compile_formula(node, shifts[right], params, error);
 }
-
-/* ---- Where ---- */
 
 static heft_status where_types(const heft_node *node, heft_error *error)
 {
@@ -133,35 +60,29 @@ static heft_status where(const heft_call *call)
     return HEFT_OK;
 }
 
-#define PAIR {2, 2}, {1, 1}, .same_type = HEFT_ALL_BITS, .infer = heft_infer_broadcast
-#define COMPARISON(outcomes)                                                                       \
-    PAIR, .types = heft_types_bool, .reference = compare,                                          \
-          .family_data = (&(const unsigned){outcomes})
-#define BITWISE(function)                                                                          \
-    PAIR, .reference = heft_binary_reference,                                                      \
-          .family_data = (&(const heft_binary){.integer = (function)})
-
+/* clang-format off */
 const heft_op heft_logic_ops[] = {
-    {"Equal", COMPARISON(EQUAL), .accepts = HEFT_REALS | HEFT_STRINGS},
-    {"Less", COMPARISON(BELOW)},
-    {"LessOrEqual", COMPARISON(BELOW | EQUAL)},
-    {"Greater", COMPARISON(ABOVE)},
-    {"GreaterOrEqual", COMPARISON(ABOVE | EQUAL)},
-    {"And", BITWISE(and_bits), .accepts = HEFT_BOOLS},
-    {"Or", BITWISE(or_bits), .accepts = HEFT_BOOLS},
-    {"Xor", BITWISE(xor_bits), .accepts = HEFT_BOOLS},
-    {"BitwiseAnd", BITWISE(and_bits), .accepts = HEFT_INTEGERS},
-    {"BitwiseOr", BITWISE(or_bits), .accepts = HEFT_INTEGERS},
-    {"BitwiseXor", BITWISE(xor_bits), .accepts = HEFT_INTEGERS},
-    {"BitShift", PAIR, .accepts = HEFT_INTEGERS, .params_size = sizeof(heft_binary),
-     .parse = parse_shift, .reference = heft_binary_reference},
-    {"Where",
-     {3, 3},
-     {1, 1},
-     .accepts = HEFT_TENSORS,
-     .same_type = HEFT_BIT(1) | HEFT_BIT(2),
-     .types = where_types,
-     .infer = heft_infer_broadcast,
-     .reference = where},
+    {"Equal", {2, 2}, {1, 1}, HEFT_OP_COMMUTES, HEFT_REALS | HEFT_STRINGS,
+     .same_type = HEFT_ALL_BITS, ELEMENTWISE(APPLY(EQUAL, X, Y)), .parse = heft_parse_formula,
+     .types = heft_types_bool, .infer = heft_infer_broadcast, .reference = equal},
+    {"Less", BINARY(APPLY(LESS, X, Y)), .types = heft_types_bool},
+    {"LessOrEqual", BINARY(APPLY(LESS_OR_EQUAL, X, Y)), .types = heft_types_bool},
+    {"Greater", BINARY(APPLY(GREATER, X, Y)), .types = heft_types_bool},
+    {"GreaterOrEqual", BINARY(APPLY(GREATER_OR_EQUAL, X, Y)), .types = heft_types_bool},
+    {"And", BINARY(APPLY(AND, X, Y)), .flags = HEFT_OP_COMMUTES, .accepts = HEFT_BOOLS},
+    {"Or", BINARY(APPLY(OR, X, Y)), .flags = HEFT_OP_COMMUTES, .accepts = HEFT_BOOLS},
+    {"Xor", BINARY(APPLY(XOR, X, Y)), .flags = HEFT_OP_COMMUTES, .accepts = HEFT_BOOLS},
+    {"BitwiseAnd", BINARY(APPLY(BIT_AND, X, Y)), .flags = HEFT_OP_COMMUTES,
+     .accepts = HEFT_INTEGERS},
+    {"BitwiseOr", BINARY(APPLY(BIT_OR, X, Y)), .flags = HEFT_OP_COMMUTES, .accepts = HEFT_INTEGERS},
+    {"BitwiseXor", BINARY(APPLY(BIT_XOR, X, Y)), .flags = HEFT_OP_COMMUTES,
+     .accepts = HEFT_INTEGERS},
+    {"BitShift", {2, 2}, {1, 1}, .accepts = HEFT_INTEGERS, .same_type = HEFT_ALL_BITS,
+     ELEMENTWISE(APPLY(SHIFT_LEFT, X, Y)), .parse = parse_shift, .infer = heft_infer_broadcast,
+     .reference = heft_formula_reference, .attributes = {.string = "direction"}},
+    {"Where", {3, 3}, {1, 1}, .accepts = HEFT_TENSORS, .same_type = HEFT_BIT(1) | HEFT_BIT(2),
+     ELEMENTWISE(APPLY(SELECT, X, Y, Z)), .parse = heft_parse_formula, .types = where_types,
+     .infer = heft_infer_broadcast, .reference = where},
     {NULL},
 };
+/* clang-format on */

@@ -1,6 +1,6 @@
 /* heft.FusedAttention(Q, Kt, V, mask?, factor?) = Softmax(scale * factor * Q Kt + mask) V, with the
  * softmax along the last axis. Leading axes broadcast as they do for MatMul, and the mask
- * broadcasts to the scores. Only the passes in fuse_attention.c make it. */
+ * broadcasts to the scores. Only passes/fuse/attention.c makes it. */
 #ifndef HEFT_OPS_FUSED_ATTENTION_H
 #define HEFT_OPS_FUSED_ATTENTION_H
 

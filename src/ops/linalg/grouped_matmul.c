@@ -84,7 +84,7 @@ static heft_status reference(const heft_call *call)
 const heft_op heft_grouped_matmul_ops[] = {
     {"GroupedMatMul", {3, 4}, {1, 1}, .same_type = ~HEFT_BIT(INPUT_GROUPS),
      .params_size = sizeof(bool), .parse = parse, .infer = infer, .reference = reference,
-     .operations = operations},
+     .operations = operations, .attributes = {.integer = "transB"}},
     {NULL},
 };
 /* clang-format on */

@@ -149,11 +149,35 @@ static double operations(const heft_call *call)
 /* clang-format off */
 const heft_op heft_ml_forest_ops[] = {
     {"ai.onnx.ml.TreeEnsemble", {1, 1}, {1, 1}, .accepts = HEFT_FLOATS,
-     FOREST(heft_parse_tree_ensemble)},
+     FOREST(heft_parse_tree_ensemble),
+     .attributes = {.integer = "aggregate_function n_targets post_transform",
+                    .integers = "leaf_targetids nodes_falseleafs nodes_falsenodeids "
+                                "nodes_featureids nodes_missing_value_tracks_true "
+                                "nodes_trueleafs nodes_truenodeids tree_roots",
+                    .tensor = "leaf_weights membership_values nodes_hitrates nodes_modes "
+                              "nodes_splits"}},
     {"ai.onnx.ml.TreeEnsembleRegressor", {1, 1}, {1, 1}, .types = heft_predictor_types,
-     FOREST(heft_parse_tree_regressor)},
+     FOREST(heft_parse_tree_regressor),
+     .attributes = {.integer = "n_targets",
+                    .string = "aggregate_function post_transform",
+                    .integers = "nodes_falsenodeids nodes_featureids "
+                                "nodes_missing_value_tracks_true nodes_nodeids nodes_treeids "
+                                "nodes_truenodeids target_ids target_nodeids target_treeids",
+                    .reals = "base_values nodes_hitrates nodes_values target_weights",
+                    .strings = "nodes_modes",
+                    .tensor = "base_values_as_tensor nodes_hitrates_as_tensor "
+                              "nodes_values_as_tensor target_weights_as_tensor"}},
     {"ai.onnx.ml.TreeEnsembleClassifier", {1, 1}, {0, 2}, .types = heft_predictor_types,
-     FOREST(heft_parse_tree_classifier)},
+     FOREST(heft_parse_tree_classifier),
+     .attributes = {.string = "post_transform",
+                    .integers = "class_ids class_nodeids class_treeids classlabels_int64s "
+                                "nodes_falsenodeids nodes_featureids "
+                                "nodes_missing_value_tracks_true nodes_nodeids nodes_treeids "
+                                "nodes_truenodeids",
+                    .reals = "base_values class_weights nodes_hitrates nodes_values",
+                    .strings = "classlabels_strings nodes_modes",
+                    .tensor = "base_values_as_tensor class_weights_as_tensor "
+                              "nodes_hitrates_as_tensor nodes_values_as_tensor"}},
     {NULL},
 };
 /* clang-format on */

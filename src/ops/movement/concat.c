@@ -116,7 +116,7 @@ static heft_status run_tile(const heft_call *call)
 const heft_op heft_concat_ops[] = {
     {"Concat", {1, HEFT_VARIADIC}, {1, 1}, .accepts = HEFT_TENSORS, .same_type = HEFT_ALL_BITS,
      .params_size = sizeof(int64_t), .parse = parse_concat, .infer = infer_concat,
-     .reference = run_concat},
+     .reference = run_concat, .attributes = {.integer = "axis"}},
     {"Tile", {2, 2}, {1, 1}, .accepts = HEFT_TENSORS, .shape_inputs = HEFT_BIT(1),
      .infer = infer_tile, .reference = run_tile},
     {NULL},

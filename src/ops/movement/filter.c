@@ -254,13 +254,15 @@ static heft_status evaluate_unique(const heft_call *call)
 /* clang-format off */
 const heft_op heft_filter_ops[] = {
     {"TopK", {2, 2}, {0, 2}, .shape_inputs = HEFT_BIT(1), .params_size = sizeof(filter_params),
-     .parse = parse, .types = type_positions, .infer = infer_top, .reference = run_top},
+     .parse = parse, .types = type_positions, .infer = infer_top, .reference = run_top,
+     .attributes = {.integer = "axis largest sorted"}},
     {"NonZero", {1, 1}, {1, 1}, .accepts = HEFT_TENSORS, .types = heft_types_int64,
      .evaluate = evaluate_nonzero},
     {"Compress", {2, 2}, {1, 1}, .accepts = HEFT_TENSORS, .params_size = sizeof(filter_params),
-     .parse = parse, .evaluate = evaluate_compress},
+     .parse = parse, .evaluate = evaluate_compress, .attributes = {.integer = "axis"}},
     {"Unique", {1, 1}, {0, 4}, .accepts = HEFT_TENSORS, .params_size = sizeof(filter_params),
-     .parse = parse, .types = type_positions, .evaluate = evaluate_unique},
+     .parse = parse, .types = type_positions, .evaluate = evaluate_unique,
+     .attributes = {.integer = "axis sorted"}},
     {NULL},
 };
 /* clang-format on */

@@ -163,13 +163,14 @@ static heft_status run_gather_nd(const heft_call *call)
 const heft_op heft_gather_ops[] = {
     {"Gather", {2, 2}, {1, 1}, HEFT_OP_UNALIGNED | HEFT_OP_PICKS, HEFT_TENSORS, .params_size = sizeof(int64_t),
      .parse = heft_parse_plain_axis, .types = heft_types_indexed, .infer = infer_gather,
-     .reference = run_gather},
+     .reference = run_gather, .attributes = {.integer = "axis"}},
     {"GatherElements", {2, 2}, {1, 1}, HEFT_OP_UNALIGNED | HEFT_OP_PICKS, HEFT_TENSORS,
      .params_size = sizeof(int64_t), .parse = heft_parse_plain_axis, .types = heft_types_indexed,
-     .infer = infer_gather_elements, .reference = run_gather_elements},
+     .infer = infer_gather_elements, .reference = run_gather_elements,
+     .attributes = {.integer = "axis"}},
     {"GatherND", {2, 2}, {1, 1}, HEFT_OP_UNALIGNED | HEFT_OP_PICKS, HEFT_TENSORS, .params_size = sizeof(int),
      .parse = parse_gather_nd, .types = heft_types_indexed, .infer = infer_gather_nd,
-     .reference = run_gather_nd},
+     .reference = run_gather_nd, .attributes = {.integer = "batch_dims"}},
     {NULL},
 };
 /* clang-format on */

@@ -202,10 +202,10 @@ static heft_status run_center(const heft_call *call)
 const heft_op heft_pad_ops[] = {
     {"Pad", {2, 4}, {1, 1}, .accepts = HEFT_TENSORS, .same_type = HEFT_BIT(0) | HEFT_BIT(2),
      .shape_inputs = HEFT_BIT(1) | HEFT_BIT(3), .params_size = sizeof(int), .parse = parse_pad,
-     .infer = infer_pad, .reference = run_pad},
+     .infer = infer_pad, .reference = run_pad, .attributes = {.string = "mode"}},
     {"CenterCropPad", {2, 2}, {1, 1}, .accepts = HEFT_TENSORS, .shape_inputs = HEFT_BIT(1),
      .params_size = sizeof(heft_array), .parse = parse_center, .infer = infer_center,
-     .reference = run_center},
+     .reference = run_center, .attributes = {.integers = "axes"}},
     {NULL},
 };
 /* clang-format on */

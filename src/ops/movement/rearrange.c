@@ -175,15 +175,17 @@ static heft_status run_reverse(const heft_call *call)
 /* clang-format off */
 const heft_op heft_rearrange_ops[] = {
     {"DepthToSpace", {1, 1}, {1, 1}, .accepts = HEFT_TENSORS, .params_size = sizeof(block_params),
-     .parse = parse_block, .infer = infer_depth_to_space, .reference = run_depth_to_space},
+     .parse = parse_block, .infer = infer_depth_to_space, .reference = run_depth_to_space,
+     .attributes = {.integer = "blocksize", .string = "mode"}},
     {"SpaceToDepth", {1, 1}, {1, 1}, .accepts = HEFT_TENSORS, .params_size = sizeof(block_params),
-     .parse = parse_block, .infer = infer_space_to_depth, .reference = run_space_to_depth},
+     .parse = parse_block, .infer = infer_space_to_depth, .reference = run_space_to_depth,
+     .attributes = {.integer = "blocksize", .string = "mode"}},
     {"Trilu", {1, 2}, {1, 1}, .accepts = HEFT_TENSORS, .params_size = sizeof(bool),
      .parse = parse_triangle, .types = heft_types_indexed, .infer = infer_triangle,
-     .reference = run_triangle},
+     .reference = run_triangle, .attributes = {.integer = "upper"}},
     {"ReverseSequence", {2, 2}, {1, 1}, .accepts = HEFT_TENSORS, .params_size = sizeof(int),
      .parse = parse_reverse, .types = heft_types_indexed, .infer = infer_reverse,
-     .reference = run_reverse},
+     .reference = run_reverse, .attributes = {.integer = "batch_axis time_axis"}},
     {NULL},
 };
 /* clang-format on */

@@ -261,14 +261,15 @@ const heft_op heft_scatter_ops[] = {
     {"ScatterElements", {3, 3}, {1, 1}, .accepts = HEFT_TENSORS,
      .same_type = HEFT_BIT(0) | HEFT_BIT(2), .params_size = sizeof(scatter_params),
      .parse = parse_scatter, .types = heft_types_indexed, .infer = infer_scatter_elements,
-     .reference = run_scatter_elements},
+     .reference = run_scatter_elements, .attributes = {.integer = "axis", .string = "reduction"}},
     {"ScatterND", {3, 3}, {1, 1}, .accepts = HEFT_TENSORS,
      .same_type = HEFT_BIT(0) | HEFT_BIT(2), .params_size = sizeof(scatter_params),
      .parse = parse_scatter, .types = heft_types_indexed, .infer = infer_scatter_nd,
-     .reference = run_scatter_nd},
+     .reference = run_scatter_nd, .attributes = {.string = "reduction"}},
     {"TensorScatter", {2, 3}, {1, 1}, .accepts = HEFT_TENSORS,
      .same_type = HEFT_BIT(0) | HEFT_BIT(1), .params_size = sizeof(cache_params),
-     .parse = parse_cache, .infer = infer_cache, .reference = run_cache},
+     .parse = parse_cache, .infer = infer_cache, .reference = run_cache,
+     .attributes = {.integer = "axis", .string = "mode"}},
     {NULL},
 };
 /* clang-format on */

@@ -248,19 +248,20 @@ static const heft_product_traits transposed = {
     .inputs = {[HEFT_EPILOGUE_BIAS] = HEFT_CONV_BIAS},
 };
 
-#define CONVOLUTION(name, max_inputs, traits, kernel)                                              \
-    {                                                                                              \
-        name, {2, max_inputs}, {1, 1},                                                             \
-            .same_type = HEFT_ALL_BITS, .params_size = sizeof(heft_conv_params),                   \
-            .parse = heft_conv_parse, .infer = heft_conv_infer, .reference = (kernel),             \
-            .operations = heft_conv_operations, .weight_inputs = HEFT_BIT(HEFT_CONV_W),            \
-            .product = &(traits)                                                                   \
-    }
+#define CONVOLUTION(max_inputs, traits, kernel)                                                    \
+    {2, max_inputs}, {1, 1}, .same_type = HEFT_ALL_BITS, .params_size = sizeof(heft_conv_params),  \
+                             .parse = heft_conv_parse, .infer = heft_conv_infer,                   \
+                             .reference = (kernel), .operations = heft_conv_operations,            \
+                             .weight_inputs = HEFT_BIT(HEFT_CONV_W), .product = &(traits)
 
 const heft_op heft_conv_ops[] = {
-    CONVOLUTION("heft.Conv", 4, forward, heft_conv_reference),
-    CONVOLUTION("Conv", 3, forward, heft_conv_reference),
-    CONVOLUTION("ConvTranspose", 3, transposed, convolve_transposed),
+    {"heft.Conv", CONVOLUTION(4, forward, heft_conv_reference)},
+    {"Conv", CONVOLUTION(3, forward, heft_conv_reference),
+     .attributes = {HEFT_WINDOW_ATTRIBUTES, .integer = "group"}},
+    {"ConvTranspose", CONVOLUTION(3, transposed, convolve_transposed),
+     .attributes = {.integer = "group",
+                    .string = "auto_pad",
+                    .integers = "dilations kernel_shape output_padding output_shape pads strides"}},
     {NULL},
 };
 

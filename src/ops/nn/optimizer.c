@@ -137,9 +137,12 @@ static heft_status lower(heft_node *node, heft_error *error)
     .family_data = &(const optimizer){states, apply}
 
 const heft_op heft_optimizer_ops[] = {
-    {"ai.onnx.preview.training.Adagrad", OPTIMIZER(1, adagrad)},
-    {"ai.onnx.preview.training.Adam", OPTIMIZER(2, adam)},
-    {"ai.onnx.preview.training.Momentum", OPTIMIZER(1, momentum)},
+    {"ai.onnx.preview.training.Adagrad", OPTIMIZER(1, adagrad),
+     .attributes = {.real = "decay_factor epsilon norm_coefficient"}},
+    {"ai.onnx.preview.training.Adam", OPTIMIZER(2, adam),
+     .attributes = {.real = "alpha beta epsilon norm_coefficient norm_coefficient_post"}},
+    {"ai.onnx.preview.training.Momentum", OPTIMIZER(1, momentum),
+     .attributes = {.real = "alpha beta norm_coefficient", .string = "mode"}},
     {NULL},
 };
 /* clang-format on */

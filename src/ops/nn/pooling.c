@@ -1,14 +1,14 @@
 #include "ops/nn/pooling.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "ops/families.h"
+#include "ops/reduce/reduce.h"
 
 static heft_status parse(const heft_node *node, void *memory, heft_error *error)
 {
     heft_pooling_params *params = memory;
-    params->global = strncmp(node->op_type, "Global", strlen("Global")) == 0;
+    params->global = node->op->reduction->extent == HEFT_OVER_PLANES;
     params->count_include_pad = heft_attr_int(node, "count_include_pad", 0) != 0;
     params->column_major = heft_attr_int(node, "storage_order", 0) != 0;
     params->p = (double)heft_attr_int(node, "p", 2);
@@ -193,19 +193,25 @@ static heft_status norm_pool(const heft_call *call)
     return pool(call, reduce_norm);
 }
 
-#define POOL(name, max_outputs, classes, kernel)                                                   \
-    {                                                                                              \
-        name, {1, 1}, {1, max_outputs},                                                            \
-            .accepts = (classes), .params_size = sizeof(heft_pooling_params), .parse = parse,      \
-            .types = types, .infer = infer, .reference = (kernel), .operations = operations        \
-    }
+#define POOL(max_outputs, kernel, ...)                                                             \
+    {1, 1}, {1, max_outputs}, .params_size = sizeof(heft_pooling_params), .parse = parse,          \
+                              .types = types, .infer = infer, .reference = (kernel),               \
+                              .operations = operations,                                            \
+                              .reduction = (&(const heft_reduction){__VA_ARGS__})
+#define MAX_POOL(max_outputs, over) POOL(max_outputs, max_pool, HEFT_JOIN_MAXIMUM, .extent = (over))
+#define AVERAGE_POOL(over) POOL(1, average_pool, .result = HEFT_RESULT_MEAN, .extent = (over))
+#define NORM_POOL(over) POOL(1, norm_pool, .term = HEFT_TERM_POWER, .extent = (over))
 
 const heft_op heft_pooling_ops[] = {
-    POOL("MaxPool", 2, HEFT_FLOATS | HEFT_INTEGERS, max_pool),
-    POOL("AveragePool", 1, HEFT_FLOATS, average_pool),
-    POOL("LpPool", 1, HEFT_FLOATS, norm_pool),
-    POOL("GlobalMaxPool", 1, HEFT_FLOATS, max_pool),
-    POOL("GlobalAveragePool", 1, HEFT_FLOATS, average_pool),
-    POOL("GlobalLpPool", 1, HEFT_FLOATS, norm_pool),
+    {"MaxPool", MAX_POOL(2, HEFT_OVER_WINDOWS), .accepts = HEFT_FLOATS | HEFT_INTEGERS,
+     .attributes = {HEFT_WINDOW_ATTRIBUTES, .integer = "ceil_mode storage_order"}},
+    {"AveragePool", AVERAGE_POOL(HEFT_OVER_WINDOWS), .accepts = HEFT_FLOATS,
+     .attributes = {HEFT_WINDOW_ATTRIBUTES, .integer = "ceil_mode count_include_pad"}},
+    {"LpPool", NORM_POOL(HEFT_OVER_WINDOWS), .accepts = HEFT_FLOATS,
+     .attributes = {HEFT_WINDOW_ATTRIBUTES, .integer = "ceil_mode p"}},
+    {"GlobalMaxPool", MAX_POOL(1, HEFT_OVER_PLANES), .accepts = HEFT_FLOATS},
+    {"GlobalAveragePool", AVERAGE_POOL(HEFT_OVER_PLANES), .accepts = HEFT_FLOATS},
+    {"GlobalLpPool", NORM_POOL(HEFT_OVER_PLANES), .accepts = HEFT_FLOATS,
+     .attributes = {.integer = "p"}},
     {NULL},
 };

@@ -423,17 +423,20 @@ static const cell_kind rnn = {1, 1, {TANH}, step_rnn};
 static const cell_kind gru = {3, 2, {SIGMOID, TANH}, step_gru};
 static const cell_kind lstm = {4, 3, {SIGMOID, TANH, TANH}, step_lstm};
 
-#define RECURRENT(name, max_inputs, max_outputs, cell)                                             \
-    {                                                                                              \
-        name, {3, max_inputs}, {0, max_outputs},                                                   \
-            .same_type = ~HEFT_BIT(HEFT_RNN_LENGTHS), .params_size = sizeof(recurrent_params),     \
-            .parse = parse, .infer = infer, .reference = reference, .operations = operations,      \
-            .weight_inputs = HEFT_BIT(HEFT_RNN_W) | HEFT_BIT(HEFT_RNN_R), .family_data = &(cell)   \
-    }
+#define RECURRENT(max_inputs, max_outputs, cell, own_integer)                                      \
+    {3, max_inputs}, {0, max_outputs},                                                             \
+        .same_type = ~HEFT_BIT(HEFT_RNN_LENGTHS), .params_size = sizeof(recurrent_params),         \
+        .parse = parse, .infer = infer, .reference = reference, .operations = operations,          \
+        .weight_inputs = HEFT_BIT(HEFT_RNN_W) | HEFT_BIT(HEFT_RNN_R), .family_data = &(cell),      \
+        .attributes = {.integer = "hidden_size layout output_sequence " own_integer,               \
+                       .real = "clip",                                                             \
+                       .string = "direction",                                                      \
+                       .reals = "activation_alpha activation_beta",                                \
+                       .strings = "activations"}
 
 const heft_op heft_recurrent_ops[] = {
-    RECURRENT("RNN", 6, 2, rnn),
-    RECURRENT("GRU", 6, 2, gru),
-    RECURRENT("LSTM", 8, 3, lstm),
+    {"RNN", RECURRENT(6, 2, rnn, "")},
+    {"GRU", RECURRENT(6, 2, gru, "linear_before_reset")},
+    {"LSTM", RECURRENT(8, 3, lstm, "input_forget")},
     {NULL},
 };

@@ -124,7 +124,8 @@ const heft_op heft_unpool_ops[] = {
      .params_size = sizeof(heft_window_attrs),
      .parse = parse,
      .infer = infer_unpool,
-     .reference = unpool},
+     .reference = unpool,
+     .attributes = {.integers = "kernel_shape pads strides"}},
     {"Col2Im",
      {3, 3},
      {1, 1},
@@ -132,6 +133,7 @@ const heft_op heft_unpool_ops[] = {
      .params_size = sizeof(heft_window_attrs),
      .parse = parse,
      .infer = infer_columns,
-     .reference = columns_to_image},
+     .reference = columns_to_image,
+     .attributes = {.integers = "dilations pads strides"}},
     {NULL},
 };

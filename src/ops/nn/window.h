@@ -16,6 +16,10 @@ typedef enum heft_auto_pad {
 } heft_auto_pad;
 
 /* As the attributes give it; a list that is absent is empty. */
+/* For the `attributes` of an entry. */
+#define HEFT_WINDOW_ATTRIBUTES                                                                     \
+    .string = "auto_pad", .integers = "dilations kernel_shape pads strides"
+
 typedef struct heft_window_attrs {
     heft_ints kernel_shape;
     heft_ints strides;

@@ -196,10 +196,12 @@ static heft_status unpack(const heft_call *call)
 /* clang-format off */
 const heft_op heft_bit_packing_ops[] = {
     {"Pack", {1, 1}, {1, 1}, .accepts = HEFT_UNSIGNED, .params_size = sizeof(packing_params),
-     .parse = parse, .types = pack_types, .infer = infer_pack, .reference = pack},
+     .parse = parse, .types = pack_types, .infer = infer_pack, .reference = pack,
+     .attributes = {.integer = "axis bits group_size output_type radix"}},
     {"Unpack", {2, 2}, {1, 1}, .accepts = HEFT_UNSIGNED, .shape_inputs = HEFT_BIT(1),
      .params_size = sizeof(packing_params), .parse = parse, .types = unpack_types,
-     .infer = infer_unpack, .reference = unpack},
+     .infer = infer_unpack, .reference = unpack,
+     .attributes = {.integer = "axis bits group_size radix"}},
     {NULL},
 };
 /* clang-format on */

@@ -3,6 +3,7 @@
 #include "graph/build.h"
 #include "ops/families.h"
 #include "ops/linalg/einsum.h"
+#include "ops/nn/window.h"
 
 /* `first` is the levels, and the scale and zero point follow. */
 static heft_value *dequantize(heft_node *node, int first, int64_t axis)
@@ -149,17 +150,20 @@ const heft_op heft_microsoft_quantized_ops[] = {
     {"com.microsoft.QLinearSigmoid", {2, 5}, {1, 1}, .lower = lower_unary,
      .family_data = "Sigmoid"},
     {"com.microsoft.QLinearLeakyRelu", {2, 5}, {1, 1}, .lower = lower_unary,
-     .family_data = "LeakyRelu"},
+     .family_data = "LeakyRelu", .attributes = {.real = "alpha"}},
     {"com.microsoft.QLinearAveragePool", {2, 5}, {1, 1}, .lower = lower_unary,
-     .family_data = "AveragePool"},
+     .family_data = "AveragePool",
+     .attributes = {.integer = "ceil_mode channels_last count_include_pad",
+                    HEFT_WINDOW_ATTRIBUTES}},
     {"com.microsoft.QLinearGlobalAveragePool", {5, 5}, {1, 1}, .lower = lower_unary,
-     .family_data = "GlobalAveragePool"},
+     .family_data = "GlobalAveragePool", .attributes = {.integer = "channels_last"}},
     {"com.microsoft.QLinearSoftmax", {2, 5}, {1, 1}, .lower = lower_softmax,
-     .family_data = "Softmax"},
+     .family_data = "Softmax", .attributes = {.integer = "axis opset"}},
     {"com.microsoft.QLinearConcat", {5, HEFT_VARIADIC}, {1, 1}, .lower = lower_concat,
-     .family_data = "Concat"},
+     .family_data = "Concat", .attributes = {.integer = "axis"}},
     {"com.microsoft.QLinearWhere", {9, 9}, {1, 1}, .lower = lower_where},
-    {"com.microsoft.QGemm", {6, 9}, {1, 1}, .lower = lower_gemm, .family_data = "Gemm"},
+    {"com.microsoft.QGemm", {6, 9}, {1, 1}, .lower = lower_gemm, .family_data = "Gemm",
+     .attributes = {.integer = "transA transB", .real = "alpha"}},
     {"com.microsoft.MatMulIntegerToFloat", {4, 7}, {1, 1}, .lower = lower_integer_to_float},
     {"com.microsoft.DynamicQuantizeMatMul", {3, 5}, {1, 1}, .lower = lower_dynamic},
     {NULL},

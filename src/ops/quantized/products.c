@@ -164,8 +164,17 @@ static heft_status lower_qlinear_conv(heft_node *node, heft_error *error)
 
 const heft_op heft_quantized_product_ops[] = {
     {"MatMulInteger", {2, 4}, {1, 1}, .accepts = HEFT_INTEGERS, .lower = lower_integer},
-    {"ConvInteger", {2, 4}, {1, 1}, .accepts = HEFT_INTEGERS, .lower = lower_integer},
+    {"ConvInteger",
+     {2, 4},
+     {1, 1},
+     .accepts = HEFT_INTEGERS,
+     .lower = lower_integer,
+     .attributes = {.integer = "group", HEFT_WINDOW_ATTRIBUTES}},
     {"QLinearMatMul", {8, 8}, {1, 1}, .lower = lower_qlinear_matmul},
-    {"QLinearConv", {8, 9}, {1, 1}, .lower = lower_qlinear_conv},
+    {"QLinearConv",
+     {8, 9},
+     {1, 1},
+     .lower = lower_qlinear_conv,
+     .attributes = {.integer = "group", HEFT_WINDOW_ATTRIBUTES}},
     {NULL},
 };

@@ -240,10 +240,11 @@ static heft_status quantize_dynamically(const heft_call *call)
     .reference = dequantize
 
 const heft_op heft_quantize_ops[] = {
-    {"QuantizeLinear", QUANTIZE},
-    {"DequantizeLinear", DEQUANTIZE},
-    {"com.microsoft.QuantizeLinear", QUANTIZE},
-    {"com.microsoft.DequantizeLinear", DEQUANTIZE},
+    {"QuantizeLinear", QUANTIZE,
+     .attributes = {.integer = "axis block_size output_dtype precision saturate"}},
+    {"DequantizeLinear", DEQUANTIZE, .attributes = {.integer = "axis block_size output_dtype"}},
+    {"com.microsoft.QuantizeLinear", QUANTIZE, .attributes = {.integer = "axis"}},
+    {"com.microsoft.DequantizeLinear", DEQUANTIZE, .attributes = {.integer = "axis"}},
     {"DynamicQuantizeLinear", {1, 1}, {3, 3}, .accepts = HEFT_FLOATS, .types = dynamic_types,
      .infer = infer_dynamic, .reference = quantize_dynamically},
     {NULL},

@@ -98,8 +98,10 @@ static heft_status lower_cross_entropy(heft_node *node, heft_error *error)
 /* clang-format off */
 const heft_op heft_loss_ops[] = {
     {"NegativeLogLikelihoodLoss", {2, 3}, {1, 1}, .params_size = sizeof(loss_params),
-     .parse = parse, .infer = infer, .reference = negative_log_likelihood},
-    {"SoftmaxCrossEntropyLoss", {2, 3}, {1, 2}, .lower = lower_cross_entropy},
+     .parse = parse, .infer = infer, .reference = negative_log_likelihood,
+     .attributes = {.integer = "ignore_index", .string = "reduction"}},
+    {"SoftmaxCrossEntropyLoss", {2, 3}, {1, 2}, .lower = lower_cross_entropy,
+     .attributes = {.integer = "ignore_index", .string = "reduction"}},
     {NULL},
 };
 /* clang-format on */

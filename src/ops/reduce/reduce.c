@@ -2,10 +2,11 @@
  * totals. */
 #include "ops/reduce/reduce.h"
 
+#include <assert.h>
 #include <math.h>
 
 #include "graph/walk.h"
-#include "ops/elementwise/binary.h"
+#include "ops/elementwise/scalar.h"
 #include "ops/families.h"
 #include "ops/support/integer.h"
 #include "ops/support/lanes.h"
@@ -34,22 +35,26 @@ static void set_reduced_shape(const heft_call *call, unsigned axes)
 
 /* ---- Reduce ---- */
 
-typedef struct reduction {
-    const heft_binary *fold; /* takes the total so far and an element */
-    double start;            /* an infinity stands for the end of an integer type's range */
-    double (*finish)(double total);
-    bool average;
-} reduction;
-
-static double add_magnitude(double total, double x)
+static double real_start(heft_join_kind join)
 {
-    return total + fabs(x);
+    if (join == HEFT_JOIN_SUM || join == HEFT_JOIN_PRODUCT)
+        return join == HEFT_JOIN_PRODUCT;
+    return join == HEFT_JOIN_MINIMUM ? INFINITY : -INFINITY;
 }
 
-static double add_square(double total, double x)
+static int64_t integer_start(heft_join_kind join, heft_type type)
 {
-    return total + x * x;
+    if (join == HEFT_JOIN_SUM || join == HEFT_JOIN_PRODUCT)
+        return join == HEFT_JOIN_PRODUCT;
+    return join == HEFT_JOIN_MINIMUM ? heft_integer_highest(type) : heft_integer_lowest(type);
 }
+
+static const heft_scalar_op joins[] = {
+    [HEFT_JOIN_SUM] = HEFT_SCALAR_ADD,
+    [HEFT_JOIN_PRODUCT] = HEFT_SCALAR_MUL,
+    [HEFT_JOIN_MAXIMUM] = HEFT_SCALAR_MAX,
+    [HEFT_JOIN_MINIMUM] = HEFT_SCALAR_MIN,
+};
 
 /* log(exp(total) + exp(x)), without overflow. */
 static double add_exponential(double total, double x)
@@ -59,25 +64,43 @@ static double add_exponential(double total, double x)
     return fmax(total, x) + log1p(exp(-fabs(total - x)));
 }
 
-static int64_t add_integer_magnitude(int64_t total, int64_t x)
+static double join_real(const heft_reduction *how, double total, double x)
 {
-    return (int64_t)((uint64_t)total + (x < 0 ? -(uint64_t)x : (uint64_t)x));
+    if (how->term != HEFT_TERM_VALUE)
+        x = how->term == HEFT_TERM_SQUARE ? x * x : fabs(x);
+    if (how->join == HEFT_JOIN_EXPONENTIALS)
+        return add_exponential(total, x);
+    return heft_scalar_real(joins[how->join], total, x, 0);
 }
 
-static int64_t add_unsigned_magnitude(int64_t total, int64_t x)
+static int64_t join_integer(const heft_reduction *how, heft_type type, int64_t total, int64_t x)
 {
-    return heft_addition.integer(total, x);
+    if (how->term != HEFT_TERM_VALUE)
+        x = heft_scalar_integer(how->term == HEFT_TERM_SQUARE ? HEFT_SCALAR_MUL : HEFT_SCALAR_ABS,
+                                type, x, x);
+    return heft_scalar_integer(joins[how->join], type, total, x);
 }
 
-static int64_t add_integer_square(int64_t total, int64_t x)
+static double finish_real(heft_result_kind result, double total, int64_t terms)
 {
-    return (int64_t)((uint64_t)total + (uint64_t)x * (uint64_t)x);
+    switch (result) {
+    case HEFT_RESULT_MEAN:
+        return total / (double)terms;
+    case HEFT_RESULT_ROOT:
+        return sqrt(total);
+    case HEFT_RESULT_LOGARITHM:
+        return log(total);
+    default:
+        return total;
+    }
 }
 
-static const heft_binary magnitudes = {add_magnitude, add_integer_magnitude,
-                                       add_unsigned_magnitude};
-static const heft_binary squares = {add_square, add_integer_square};
-static const heft_binary exponentials = {add_exponential};
+/* Whether elements of this type are reduced in integers. */
+static bool is_exact(const heft_reduction *how, heft_type type)
+{
+    return !heft_type_is(type, HEFT_FLOATS) && how->join != HEFT_JOIN_EXPONENTIALS &&
+           (how->result == HEFT_RESULT_TOTAL || how->result == HEFT_RESULT_MEAN);
+}
 
 static heft_status find_axes(const heft_call *call, unsigned *set)
 {
@@ -100,6 +123,9 @@ static heft_status find_axes(const heft_call *call, unsigned *set)
 
 unsigned heft_reduced_axes(const heft_call *call)
 {
+    assert(heft_reduces_axes(call->node->op));
+    if (call->node->op->reduction->extent == HEFT_OVER_PLANES)
+        return HEFT_BIT(call->inputs[0]->rank) - HEFT_BIT(2);
     unsigned axes;
     find_axes(call, &axes);
     return axes;
@@ -114,7 +140,7 @@ static heft_status infer_reduce(const heft_call *call)
 }
 
 /* Both forms read the input once and in order, with a running total for each output. */
-static heft_status reduce_reals(const heft_call *call, const reduction *how, heft_walk *walk)
+static heft_status reduce_reals(const heft_call *call, const heft_reduction *how, heft_walk *walk)
 {
     const heft_array *x = call->inputs[0];
     int64_t count = heft_array_count(call->outputs[0]);
@@ -122,64 +148,55 @@ static heft_status reduce_reals(const heft_call *call, const reduction *how, hef
     if (!totals)
         return HEFT_OUT_OF_MEMORY;
     for (int64_t i = 0; i < count; i++)
-        totals[i] = how->start;
+        totals[i] = real_start(how->join);
 
     for (int64_t row = 0; row < walk->rows; row++, heft_walk_next(walk)) {
         for (int64_t i = 0; i < walk->length; i++) {
             double *total = &totals[heft_walk_at(walk, 1, i)];
-            *total = how->fold->real(*total, heft_get(x, heft_walk_at(walk, 0, i)));
+            *total = join_real(how, *total, heft_get(x, heft_walk_at(walk, 0, i)));
         }
     }
 
-    int64_t divisor = how->average ? heft_array_count(x) / count : 1;
-    for (int64_t i = 0; i < count; i++) {
-        double total = totals[i] / (double)divisor;
-        heft_put(call->outputs[0], i, how->finish ? how->finish(total) : total);
-    }
+    int64_t terms = heft_array_count(x) / count;
+    for (int64_t i = 0; i < count; i++)
+        heft_put(call->outputs[0], i, finish_real(how->result, totals[i], terms));
     return HEFT_OK;
 }
 
-static int64_t integer_start(const reduction *how, heft_type type)
-{
-    if (!isinf(how->start))
-        return (int64_t)how->start;
-    return how->start < 0 ? heft_integer_lowest(type) : heft_integer_highest(type);
-}
-
-static heft_status reduce_integers(const heft_call *call, const reduction *how, heft_walk *walk)
+static heft_status reduce_integers(const heft_call *call, const heft_reduction *how,
+                                   heft_walk *walk)
 {
     const heft_array *x = call->inputs[0];
     int64_t count = heft_array_count(call->outputs[0]);
     int64_t *totals = heft_scratch(call, count, sizeof *totals);
     if (!totals)
         return HEFT_OUT_OF_MEMORY;
-    int64_t start = integer_start(how, x->type);
+    int64_t start = integer_start(how->join, x->type);
     for (int64_t i = 0; i < count; i++)
         totals[i] = start;
 
-    heft_integer_function fold = heft_integer_form(how->fold, x->type);
     for (int64_t row = 0; row < walk->rows; row++, heft_walk_next(walk)) {
         for (int64_t i = 0; i < walk->length; i++) {
             int64_t *total = &totals[heft_walk_at(walk, 1, i)];
-            *total = fold(*total, heft_get_int(x, heft_walk_at(walk, 0, i)));
+            *total = join_integer(how, x->type, *total, heft_get_int(x, heft_walk_at(walk, 0, i)));
         }
     }
 
-    heft_integer_function divide = heft_integer_form(&heft_division, x->type);
-    int64_t divisor = how->average ? heft_array_count(x) / count : 1;
+    int64_t divisor = how->result == HEFT_RESULT_MEAN ? heft_array_count(x) / count : 1;
     for (int64_t i = 0; i < count; i++)
-        heft_put_int(call->outputs[0], i, divide(totals[i], divisor));
+        heft_put_int(call->outputs[0], i,
+                     heft_scalar_integer(HEFT_SCALAR_DIV, x->type, totals[i], divisor));
     return HEFT_OK;
 }
 
 static heft_status reduce(const heft_call *call)
 {
-    const reduction *how = call->node->op->family_data;
+    const heft_reduction *how = call->node->op->reduction;
     const heft_array *x = call->inputs[0];
     heft_array collapsed = heft_collapse_axes(x, heft_reduced_axes(call));
     heft_walk walk;
     heft_walk_start(&walk, x, 2, (const heft_array *[]){x, &collapsed});
-    if (!how->finish && heft_integer_form(how->fold, x->type))
+    if (is_exact(how, x->type))
         return reduce_integers(call, how, &walk);
     return reduce_reals(call, how, &walk);
 }
@@ -237,7 +254,8 @@ static int64_t best_integer(const heft_array *x, int64_t start, int64_t step, in
 static heft_status arg_best(const heft_call *call)
 {
     const heft_array *x = call->inputs[0];
-    bool largest = call->node->op->family_data == &heft_maximum;
+    const heft_reduction *how = call->node->op->family_data;
+    bool largest = how->join == HEFT_JOIN_MAXIMUM;
     bool backward = heft_attr_int(call->node, "select_last_index", 0) != 0;
     bool real = heft_type_is(x->type, HEFT_FLOATS);
     int axis;
@@ -265,21 +283,20 @@ static heft_status infer_cumulative(const heft_call *call)
 static void accumulate_lane(const heft_call *call, int64_t at, int64_t step, int64_t length,
                             bool exclusive)
 {
-    const reduction *how = call->node->op->family_data;
+    const heft_reduction *how = call->node->op->family_data;
     const heft_array *x = call->inputs[0];
-    heft_integer_function fold = heft_integer_form(how->fold, x->type);
-    if (fold) {
-        int64_t total = integer_start(how, x->type);
+    if (is_exact(how, x->type)) {
+        int64_t total = integer_start(how->join, x->type);
         for (int64_t i = 0; i < length; i++, at += step) {
-            int64_t next = fold(total, heft_get_int(x, at));
+            int64_t next = join_integer(how, x->type, total, heft_get_int(x, at));
             heft_put_int(call->outputs[0], at, exclusive ? total : next);
             total = next;
         }
         return;
     }
-    double total = how->start;
+    double total = real_start(how->join);
     for (int64_t i = 0; i < length; i++, at += step) {
-        double next = how->fold->real(total, heft_get(x, at));
+        double next = join_real(how, total, heft_get(x, at));
         heft_put(call->outputs[0], at, exclusive ? total : next);
         total = next;
     }
@@ -302,29 +319,35 @@ static heft_status accumulate(const heft_call *call)
     return HEFT_OK;
 }
 
+#define HOW(...) (&(const heft_reduction){__VA_ARGS__})
 #define REDUCE(...)                                                                                \
     {1, 2}, {1, 1}, .shape_inputs = HEFT_BIT(1), .infer = infer_reduce, .reference = reduce,       \
-                    .family_data = (&(const reduction){__VA_ARGS__})
-#define ARG {1, 1}, {1, 1}, .types = heft_types_int64, .infer = infer_arg, .reference = arg_best
-#define CUMULATIVE(inputs, ...)                                                                    \
+                    .reduction = HOW(__VA_ARGS__),                                                 \
+                    .attributes = {.integer = "keepdims noop_with_empty_axes"}
+#define ARG(join)                                                                                  \
+    {1, 1}, {1, 1}, .types = heft_types_int64, .infer = infer_arg, .reference = arg_best,          \
+                    .family_data = HOW(join),                                                      \
+                    .attributes = {.integer = "axis keepdims select_last_index"}
+#define CUMULATIVE(inputs, join)                                                                   \
     {inputs, inputs}, {1, 1}, .infer = infer_cumulative, .reference = accumulate,                  \
-                              .family_data = (&(const reduction){__VA_ARGS__})
+                              .family_data = HOW(join)
 
 const heft_op heft_reduce_ops[] = {
-    {"ReduceSum", REDUCE(&heft_addition)},
-    {"ReduceMean", REDUCE(&heft_addition, .average = true)},
-    {"ReduceProd", REDUCE(&heft_multiplication, .start = 1)},
-    {"ReduceMin", REDUCE(&heft_minimum, .start = INFINITY)},
-    {"ReduceMax", REDUCE(&heft_maximum, .start = -INFINITY)},
-    {"ReduceL1", REDUCE(&magnitudes)},
-    {"ReduceL2", REDUCE(&squares, .finish = sqrt)},
-    {"ReduceSumSquare", REDUCE(&squares)},
-    {"ReduceLogSum", REDUCE(&heft_addition, .finish = log)},
-    {"ReduceLogSumExp", REDUCE(&exponentials, .start = -INFINITY)},
-    {"ArgMax", ARG, .family_data = &heft_maximum},
-    {"ArgMin", ARG, .family_data = &heft_minimum},
-    {"CumSum", CUMULATIVE(2, &heft_addition)},
-    {"CumProd", CUMULATIVE(2, &heft_multiplication, .start = 1)},
-    {"LogCumSumExp", CUMULATIVE(1, &exponentials, .start = -INFINITY), .accepts = HEFT_FLOATS},
+    {"ReduceSum", REDUCE(HEFT_JOIN_SUM)},
+    {"ReduceMean", REDUCE(HEFT_JOIN_SUM, .result = HEFT_RESULT_MEAN)},
+    {"ReduceProd", REDUCE(HEFT_JOIN_PRODUCT)},
+    {"ReduceMin", REDUCE(HEFT_JOIN_MINIMUM)},
+    {"ReduceMax", REDUCE(HEFT_JOIN_MAXIMUM)},
+    {"ReduceL1", REDUCE(HEFT_JOIN_SUM, HEFT_TERM_MAGNITUDE)},
+    {"ReduceL2", REDUCE(HEFT_JOIN_SUM, HEFT_TERM_SQUARE, HEFT_RESULT_ROOT)},
+    {"ReduceSumSquare", REDUCE(HEFT_JOIN_SUM, HEFT_TERM_SQUARE)},
+    {"ReduceLogSum", REDUCE(HEFT_JOIN_SUM, .result = HEFT_RESULT_LOGARITHM)},
+    {"ReduceLogSumExp", REDUCE(HEFT_JOIN_EXPONENTIALS)},
+    {"ArgMax", ARG(HEFT_JOIN_MAXIMUM)},
+    {"ArgMin", ARG(HEFT_JOIN_MINIMUM)},
+    {"CumSum", CUMULATIVE(2, HEFT_JOIN_SUM), .attributes = {.integer = "exclusive reverse"}},
+    {"CumProd", CUMULATIVE(2, HEFT_JOIN_PRODUCT), .attributes = {.integer = "exclusive reverse"}},
+    {"LogCumSumExp", CUMULATIVE(1, HEFT_JOIN_EXPONENTIALS), .accepts = HEFT_FLOATS,
+     .attributes = {.integer = "axis"}},
     {NULL},
 };

@@ -1,10 +1,39 @@
-/* The Reduce operators, as engines see them. */
+/* The trait of the Reduce operators and the pools, by which kernels and passes know them. */
 #ifndef HEFT_OPS_REDUCE_REDUCE_H
 #define HEFT_OPS_REDUCE_REDUCE_H
 
 #include "ops/op.h"
+#include "ops/reduce/reduction_kind.h"
 
-/* The reduced axes, by HEFT_BIT, of a call that has passed its shape rule. Reads input 1. */
+/* Which elements go into one result. */
+typedef enum heft_reduction_extent {
+    HEFT_OVER_AXES,   /* those along the axes in input 1 */
+    HEFT_OVER_PLANES, /* those along every axis after the first two, as in a global pool */
+    HEFT_OVER_WINDOWS /* see nn/pooling.h */
+} heft_reduction_extent;
+
+struct heft_reduction {
+    heft_join_kind join;
+    heft_term_kind term;
+    heft_result_kind result;
+    heft_reduction_extent extent;
+};
+
+/* Whether the operator reduces whole axes, with no setting of its own but which. */
+static inline bool heft_reduces_axes(const heft_op *op)
+{
+    const heft_reduction *how = op->reduction;
+    return how && how->extent != HEFT_OVER_WINDOWS && how->term != HEFT_TERM_POWER;
+}
+
+/* Whether it gives the largest or the mean of each window. */
+static inline bool heft_pools_windows(const heft_op *op)
+{
+    const heft_reduction *how = op->reduction;
+    return how && how->extent == HEFT_OVER_WINDOWS && how->term == HEFT_TERM_VALUE;
+}
+
+/* Those axes, by HEFT_BIT, for a call that has passed its shape rule. May read input 1. */
 unsigned heft_reduced_axes(const heft_call *call);
 
 /* A dense array without data, shaped as `x` but with length 1 along `axes`. */

@@ -93,8 +93,8 @@ static heft_status reference(const heft_call *call)
                     .family_data = (&(const lane_function){function})
 
 const heft_op heft_softmax_ops[] = {
-    {"Softmax", ALONG_LANES(softmax)},
-    {"LogSoftmax", ALONG_LANES(log_softmax)},
-    {"Hardmax", ALONG_LANES(hardmax)},
+    {"Softmax", ALONG_LANES(softmax), .attributes = {.integer = "axis"}},
+    {"LogSoftmax", ALONG_LANES(log_softmax), .attributes = {.integer = "axis"}},
+    {"Hardmax", ALONG_LANES(hardmax), .attributes = {.integer = "axis"}},
     {NULL},
 };

@@ -242,20 +242,22 @@ static heft_status run_one_hot(const heft_call *call)
 /* clang-format off */
 const heft_op heft_generate_ops[] = {
     {"Shape", {1, 1}, {1, 1}, HEFT_OP_SHAPE_ONLY, HEFT_TENSORS, .params_size = sizeof(shape_params),
-     .parse = parse_shape, .types = heft_types_int64, .infer = infer_shape, .reference = run_shape},
+     .parse = parse_shape, .types = heft_types_int64, .infer = infer_shape, .reference = run_shape,
+     .attributes = {.integer = "end start"}},
     {"Size", {1, 1}, {1, 1}, HEFT_OP_SHAPE_ONLY, HEFT_TENSORS, .types = heft_types_int64,
      .infer = infer_size, .reference = run_size},
     {"ConstantOfShape", {1, 1}, {1, 1}, .shape_inputs = HEFT_BIT(0),
      .params_size = sizeof(fill_params), .parse = parse_fill, .types = type_fill,
-     .infer = infer_fill, .reference = run_fill},
+     .infer = infer_fill, .reference = run_fill, .attributes = {.tensor = "value"}},
     {"Range", {3, 3}, {1, 1}, .same_type = HEFT_ALL_BITS,
      .shape_inputs = HEFT_BIT(0) | HEFT_BIT(1) | HEFT_BIT(2),
-     .infer = infer_range, .reference = run_range},
+     .infer = infer_range, .reference = run_range, .attributes = {.integer = "stash_type"}},
     {"EyeLike", {1, 1}, {1, 1}, .params_size = sizeof(int64_t), .parse = parse_eye,
-     .types = type_eye, .infer = infer_eye, .reference = run_eye},
+     .types = type_eye, .infer = infer_eye, .reference = run_eye,
+     .attributes = {.integer = "dtype k"}},
     {"OneHot", {3, 3}, {1, 1}, .accepts = HEFT_TENSORS, .shape_inputs = HEFT_BIT(1),
      .params_size = sizeof(int64_t), .parse = parse_one_hot, .types = type_one_hot,
-     .infer = infer_one_hot, .reference = run_one_hot},
+     .infer = infer_one_hot, .reference = run_one_hot, .attributes = {.integer = "axis"}},
     {NULL},
 };
 /* clang-format on */

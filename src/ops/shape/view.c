@@ -213,14 +213,15 @@ static bool view_expand(const heft_call *call, int output, int64_t *offset)
 
 /* clang-format off */
 const heft_op heft_view_ops[] = {
-    {"Transpose", {1, 1}, {1, 1}, .accepts = HEFT_TENSORS, .params_size = sizeof(transpose_params),
-     .parse = parse_transpose, .infer = infer_transpose, .view = view_transpose},
+    {"Transpose", {1, 1}, {1, 1}, HEFT_OP_REARRANGES, HEFT_TENSORS,
+     .params_size = sizeof(transpose_params), .parse = parse_transpose, .infer = infer_transpose,
+     .view = view_transpose, .attributes = {.integers = "perm"}},
     {"Slice", {3, 5}, {1, 1}, .accepts = HEFT_TENSORS,
      .shape_inputs = HEFT_BIT(1) | HEFT_BIT(2) | HEFT_BIT(3) | HEFT_BIT(4),
      .infer = infer_slice, .view = view_slice},
     {"Split", {1, 2}, {0, HEFT_VARIADIC}, .accepts = HEFT_TENSORS, .shape_inputs = HEFT_BIT(1),
      .params_size = sizeof(int64_t), .parse = parse_split, .infer = infer_split,
-     .view = view_split},
+     .view = view_split, .attributes = {.integer = "axis"}},
     {"Expand", {2, 2}, {1, 1}, .accepts = HEFT_TENSORS, .shape_inputs = HEFT_BIT(1),
      .infer = infer_expand, .view = view_expand},
     {NULL},

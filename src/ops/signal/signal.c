@@ -308,17 +308,18 @@ static heft_status mel_weights(const heft_call *call)
     .reference = make_window, .family_data = (terms)
 
 const heft_op heft_signal_ops[] = {
-    {"HannWindow", WINDOW(hann)},
-    {"HammingWindow", WINDOW(hamming)},
-    {"BlackmanWindow", WINDOW(blackman)},
+    {"HannWindow", WINDOW(hann), .attributes = {.integer = "output_datatype periodic"}},
+    {"HammingWindow", WINDOW(hamming), .attributes = {.integer = "output_datatype periodic"}},
+    {"BlackmanWindow", WINDOW(blackman), .attributes = {.integer = "output_datatype periodic"}},
     {"DFT", {1, 3}, {1, 1}, .accepts = HEFT_FLOATS, .shape_inputs = HEFT_BIT(1) | HEFT_BIT(2),
-     .infer = infer_dft, .reference = dft},
+     .infer = infer_dft, .reference = dft, .attributes = {.integer = "inverse onesided"}},
     {"STFT", {2, 4}, {1, 1}, .accepts = HEFT_FLOATS,
      .shape_inputs = HEFT_BIT(STFT_STEP) | HEFT_BIT(STFT_LENGTH),
-     .infer = infer_stft, .reference = stft},
+     .infer = infer_stft, .reference = stft, .attributes = {.integer = "onesided"}},
     {"MelWeightMatrix", {5, 5}, {1, 1},
      .shape_inputs = HEFT_BIT(MEL_BANDS) | HEFT_BIT(MEL_DFT_LENGTH),
-     .types = output_datatype, .infer = infer_mel, .reference = mel_weights},
+     .types = output_datatype, .infer = infer_mel, .reference = mel_weights,
+     .attributes = {.integer = "output_datatype"}},
     {NULL},
 };
 /* clang-format on */

@@ -148,7 +148,12 @@ static heft_status reference(const heft_call *call)
 const heft_op heft_ngram_ops[] = {
     {"TfIdfVectorizer", {1, 1}, {1, 1}, .accepts = HEFT_INTEGERS | HEFT_STRINGS,
      .params_size = sizeof(ngram_params), .parse = parse, .types = heft_types_float,
-     .infer = infer, .reference = reference},
+     .infer = infer, .reference = reference,
+     .attributes = {.integer = "max_gram_length max_skip_count min_gram_length",
+                    .string = "mode",
+                    .integers = "ngram_counts ngram_indexes pool_int64s",
+                    .reals = "weights",
+                    .strings = "pool_strings"}},
     {NULL},
 };
 /* clang-format on */

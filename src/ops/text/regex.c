@@ -233,10 +233,13 @@ static heft_status evaluate_tokenizer(const heft_call *call)
 const heft_op heft_regex_ops[] = {
     {"RegexFullMatch", {1, 1}, {1, 1}, .accepts = HEFT_STRINGS, .params_size = sizeof(pcre2_code *),
      .parse = parse_full_match, .types = heft_types_bool, .infer = heft_infer_same_shape,
-     .reference = run_full_match},
+     .reference = run_full_match, .attributes = {.string = "pattern"}},
     {"com.microsoft.Tokenizer", {1, 1}, {1, 1}, .accepts = HEFT_STRINGS,
      .params_size = sizeof(tokenizer_params), .parse = parse_tokenizer,
-     .evaluate = evaluate_tokenizer},
+     .evaluate = evaluate_tokenizer,
+     .attributes = {.integer = "mark mincharnum",
+                    .string = "pad_value tokenexp",
+                    .strings = "separators"}},
     {NULL},
 };
 /* clang-format on */

@@ -309,10 +309,14 @@ const heft_op heft_text_ops[] = {
     {"StringConcat", {2, 2}, {1, 1}, .accepts = HEFT_STRINGS, .infer = heft_infer_broadcast,
      .reference = run_concat},
     {"StringSplit", {1, 1}, {0, 2}, .accepts = HEFT_STRINGS, .params_size = sizeof(split_params),
-     .parse = parse_split, .types = type_split, .evaluate = evaluate_split},
+     .parse = parse_split, .types = type_split, .evaluate = evaluate_split,
+     .attributes = {.integer = "maxsplit", .string = "delimiter"}},
     {"StringNormalizer", {1, 1}, {1, 1}, .accepts = HEFT_STRINGS,
      .params_size = sizeof(normalizer_params), .parse = parse_normalizer,
-     .evaluate = evaluate_normalizer},
+     .evaluate = evaluate_normalizer,
+     .attributes = {.integer = "is_case_sensitive",
+                    .string = "case_change_action locale",
+                    .strings = "stopwords"}},
     {NULL},
 };
 /* clang-format on */

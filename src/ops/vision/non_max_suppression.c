@@ -186,6 +186,7 @@ const heft_op heft_suppression_ops[] = {
      .params_size = sizeof(suppression_params),
      .parse = parse,
      .types = heft_types_int64,
-     .evaluate = evaluate},
+     .evaluate = evaluate,
+     .attributes = {.integer = "center_point_box"}},
     {NULL},
 };

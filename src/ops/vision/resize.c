@@ -1,4 +1,4 @@
-/* The geometry of Resize. Its reference kernel is in resample.c. */
+/* The geometry of Resize. Its reference kernel is in resize_reference.c. */
 #include "ops/vision/resize.h"
 
 #include <inttypes.h>
@@ -269,6 +269,7 @@ const heft_op heft_resize_ops[] = {
      .params_size = sizeof(heft_resize_params),
      .parse = parse,
      .infer = infer,
-     .reference = heft_resize_reference},
+     .reference = heft_resize_reference,
+     .attributes = {.string = "mode"}},
     {NULL},
 };

@@ -3,14 +3,9 @@
 #include <float.h>
 #include <math.h>
 
+#include "ops/elementwise/formula.h"
+#include "ops/reduce/reduce.h"
 #include "passes/match.h"
-
-static bool is_one_of(const heft_node *node, const char *const *names)
-{
-    while (*names && !heft_node_is(node, *names))
-        names++;
-    return *names != NULL;
-}
 
 /* Whether one of the node's inputs is a constant with one element, of a size in this range. */
 static bool has_scalar_within(const heft_node *node, double least, double most)
@@ -24,36 +19,85 @@ static bool has_scalar_within(const heft_node *node, double least, double most)
     return false;
 }
 
+static bool is_at_least_one(const heft_node *node, heft_operand operand)
+{
+    double number = operand.number;
+    bool known = operand.value == HEFT_CONSTANT_OPERAND ||
+                 heft_scalar_of(heft_node_input(node, operand.value), &number);
+    return known && !(number < 1);
+}
+
+static bool instruction_tells_tiny(const heft_node *node, const heft_instruction *instruction,
+                                   int input)
+{
+    int second = instruction->operands[1].value;
+    switch (instruction->op) {
+    case HEFT_SCALAR_LOG:
+    case HEFT_SCALAR_SQRT:
+    case HEFT_SCALAR_RECIPROCAL:
+    case HEFT_SCALAR_SIGN:
+        return true;
+    case HEFT_SCALAR_POW:
+        return !is_at_least_one(node, instruction->operands[1]);
+    case HEFT_SCALAR_MUL:
+        return has_scalar_within(node, HEFT_EXTREME_FACTOR, INFINITY);
+    case HEFT_SCALAR_DIV: /* a divisor that the formula computes may come from any input */
+        return second == input || second >= node->input_count ||
+               has_scalar_within(node, 0, 1 / HEFT_EXTREME_FACTOR);
+    default:
+        return heft_scalar_compares(instruction->op);
+    }
+}
+
 /* Whether the node's result for a tiny input may be far from its result for zero. */
 static bool tells_tiny_from_zero(const heft_node *node, int input)
 {
-    static const char *const always[] = {"Log",         "Sqrt",    "Reciprocal", "Sign",
-                                         "Less",        "Greater", "Equal",      "GreaterOrEqual",
-                                         "LessOrEqual", NULL};
-    double exponent;
-    if (heft_node_is(node, "Pow"))
-        return !heft_scalar_of(node->inputs[1], &exponent) || exponent < 1;
-    if (heft_node_is(node, "Mul"))
-        return has_scalar_within(node, HEFT_EXTREME_FACTOR, INFINITY);
-    if (heft_node_is(node, "Div"))
-        return input == 1 || has_scalar_within(node, 0, 1 / HEFT_EXTREME_FACTOR);
     if (heft_node_is(node, "Cast"))
         return node->outputs[0]->type == HEFT_BOOL || node->outputs[0]->type == HEFT_FLOAT64;
-    return is_one_of(node, always);
+    if (!node->op->function)
+        return false;
+    const heft_formula *formula = heft_formula_of(node);
+    for (int i = 0; i < formula->count; i++)
+        if (instruction_tells_tiny(node, &formula->instructions[i], input))
+            return true;
+    return false;
+}
+
+static bool instruction_passes_tiny_on(const heft_node *node, const heft_instruction *instruction)
+{
+    switch (instruction->op) {
+    case HEFT_SCALAR_ADD:
+    case HEFT_SCALAR_SUB: /* an epsilon swallows it */
+        return !has_scalar_within(node, FLT_MIN / FLT_EPSILON, INFINITY);
+    case HEFT_SCALAR_MUL: /* its square is zero */
+        return node->inputs[0] != heft_node_input(node, 1);
+    case HEFT_SCALAR_IDENTITY:
+    case HEFT_SCALAR_DIV:
+    case HEFT_SCALAR_NEG:
+    case HEFT_SCALAR_ABS:
+    case HEFT_SCALAR_MIN:
+    case HEFT_SCALAR_MAX:
+    case HEFT_SCALAR_RELU:
+    case HEFT_SCALAR_LEAKY_RELU:
+    case HEFT_SCALAR_CLIP:
+    case HEFT_SCALAR_SELECT:
+        return true;
+    default:
+        return false;
+    }
 }
 
 /* Whether a tiny input may give a tiny result. */
 static bool passes_tiny_on(const heft_node *node)
 {
-    static const char *const names[] = {
-        "Sum",       "Div",       "Neg",         "Abs",    "Max",       "Min",        "Mean",
-        "Relu",      "LeakyRelu", "PRelu",       "Clip",   "ReduceSum", "ReduceMean", "ReduceMax",
-        "ReduceMin", "MaxPool",   "AveragePool", "Resize", NULL};
-    if (heft_node_is(node, "Add") || heft_node_is(node, "Sub")) /* an epsilon swallows it */
-        return !has_scalar_within(node, FLT_MIN / FLT_EPSILON, INFINITY);
-    if (heft_node_is(node, "Mul")) /* its square is zero */
-        return node->inputs[0] != node->inputs[1];
-    return heft_only_moves(node) || is_one_of(node, names);
+    const heft_reduction *how = node->op->reduction;
+    if (how)
+        return how->term == HEFT_TERM_VALUE && how->join != HEFT_JOIN_PRODUCT &&
+               how->join != HEFT_JOIN_EXPONENTIALS && how->result != HEFT_RESULT_LOGARITHM;
+    if (!node->op->function)
+        return heft_only_moves(node) || heft_node_is(node, "Resize");
+    const heft_formula *formula = heft_formula_of(node);
+    return instruction_passes_tiny_on(node, &formula->instructions[formula->count - 1]);
 }
 
 static bool has_output_that_matters(const heft_node *node, const bool *matters)

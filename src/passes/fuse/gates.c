@@ -6,6 +6,7 @@
 #include <math.h>
 
 #include "ops/elementwise/activation.h"
+#include "ops/elementwise/formula.h"
 #include "passes/match.h"
 
 enum {
@@ -49,8 +50,10 @@ typedef struct unknowns {
 
 static bool is_arithmetic(const heft_node *node)
 {
-    return heft_node_is(node, "Mul") || heft_node_is(node, "Add") || heft_node_is(node, "Div") ||
-           heft_node_is(node, "Pow");
+    heft_scalar_op op = heft_node_primitive(node);
+    bool known = op == HEFT_SCALAR_MUL || op == HEFT_SCALAR_ADD || op == HEFT_SCALAR_DIV ||
+                 op == HEFT_SCALAR_POW;
+    return known && node->op->inputs.max == 2;
 }
 
 /* False if the product has a power that a polynomial cannot hold. */
@@ -73,9 +76,9 @@ static bool multiply(polynomial a, polynomial b, polynomial *product)
 
 static bool combine(const heft_node *node, polynomial a, polynomial b, polynomial *result)
 {
-    if (heft_node_is(node, "Mul"))
+    if (heft_node_primitive(node) == HEFT_SCALAR_MUL)
         return multiply(a, b, result);
-    if (heft_node_is(node, "Add")) {
+    if (heft_node_primitive(node) == HEFT_SCALAR_ADD) {
         for (int gates = 0; gates < 2; gates++)
             for (int power = 0; power < POWERS; power++)
                 result->terms[gates][power] = a.terms[gates][power] + b.terms[gates][power];
@@ -84,7 +87,7 @@ static bool combine(const heft_node *node, polynomial a, polynomial b, polynomia
     double number;
     if (!heft_scalar_of(node->inputs[1], &number))
         return false;
-    if (heft_node_is(node, "Div"))
+    if (heft_node_primitive(node) == HEFT_SCALAR_DIV)
         return multiply(a, (polynomial){{{1 / number}}}, result);
     return (number == 2 || number == 3) && multiply(a, a, result) &&
            (number == 2 || multiply(*result, a, result));

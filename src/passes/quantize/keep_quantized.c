@@ -14,10 +14,8 @@ static bool pools_images(const heft_node *node)
 
 static bool only_picks(const heft_node *node)
 {
-    static const char *const names[] = {"Reshape", "Flatten", "Transpose", "Squeeze", "Unsqueeze"};
-    for (int i = 0; i < HEFT_COUNT(names); i++)
-        if (heft_node_is(node, names[i]))
-            return true;
+    if (node && node->op && (node->op->flags & HEFT_OP_REARRANGES))
+        return true;
     return heft_node_is(node, "MaxPool") && pools_images(node);
 }
 

@@ -2,24 +2,25 @@
  * bias of the Conv or ConvTranspose before it. These are new, so shared ones never change. */
 #include <math.h>
 
+#include "ops/elementwise/formula.h"
 #include "ops/nn/conv.h"
 #include "passes/fuse/denormals.h"
 #include "passes/match.h"
 
 enum {
-    LONGEST_CHAIN = 8
+    LONGEST_RUN = 8
 };
 
 /* Nodes from last to first, each of which alone reads the next, and the last of them `conv`. */
-typedef struct chain {
-    heft_node *nodes[LONGEST_CHAIN];
+typedef struct scalings {
+    heft_node *nodes[LONGEST_RUN];
     int length;
     heft_node *conv;
     const heft_array *weights;
     bool transposed;
     int64_t groups;
     int64_t channels;
-} chain;
+} scalings;
 
 /* What one channel of the unbiased convolution goes through. */
 typedef struct affine {
@@ -41,20 +42,21 @@ static heft_value *operand_of(const heft_node *node)
 {
     if (is_plain_batch_norm(node))
         return node->inputs[0];
-    bool commutes = heft_node_is(node, "Mul") || heft_node_is(node, "Add");
-    if (!commutes && !heft_node_is(node, "Div") && !heft_node_is(node, "Sub"))
+    heft_scalar_op op = heft_node_primitive(node);
+    if (op < HEFT_SCALAR_ADD || op > HEFT_SCALAR_DIV || node->op->inputs.max != 2)
         return NULL;
+    bool commutes = node->op->flags & HEFT_OP_COMMUTES;
     if (node->inputs[1]->constant)
         return node->inputs[0];
     return commutes && node->inputs[0]->constant ? node->inputs[1] : NULL;
 }
 
-static bool reach_conv(heft_node *node, chain *found)
+static bool reach_conv(heft_node *node, scalings *found)
 {
-    *found = (chain){0};
+    *found = (scalings){0};
     while (!heft_node_is(node, "Conv") && !heft_node_is(node, "ConvTranspose")) {
         const heft_value *operand = operand_of(node);
-        if (!operand || operand->uses != 1 || !operand->producer || found->length == LONGEST_CHAIN)
+        if (!operand || operand->uses != 1 || !operand->producer || found->length == LONGEST_RUN)
             return false;
         found->nodes[found->length++] = node;
         node = operand->producer;
@@ -63,7 +65,7 @@ static bool reach_conv(heft_node *node, chain *found)
     return found->length > 0;
 }
 
-static bool find_chain(heft_node *node, chain *found)
+static bool find_scalings(heft_node *node, scalings *found)
 {
     if (!reach_conv(node, found))
         return false;
@@ -81,14 +83,14 @@ static bool find_chain(heft_node *node, chain *found)
 
 /* These give NaN for an operand that is not one constant float for each channel. */
 
-static double listed(const chain *self, const heft_value *value, int64_t channel)
+static double listed(const scalings *self, const heft_value *value, int64_t channel)
 {
     heft_array list;
     bool usable = heft_list_along(value, 1, 0, self->channels, &list) && list.type == HEFT_FLOAT32;
     return usable ? heft_list_float(&list, channel) : NAN;
 }
 
-static double broadcast(const chain *self, const heft_value *value, int64_t channel)
+static double broadcast(const scalings *self, const heft_value *value, int64_t channel)
 {
     heft_array list;
     if (heft_list_along(value, self->weights->rank, 1, self->channels, &list))
@@ -97,7 +99,7 @@ static double broadcast(const chain *self, const heft_value *value, int64_t chan
                                                                     : NAN;
 }
 
-static affine effect_of(const chain *self, const heft_node *node, int64_t channel)
+static affine effect_of(const scalings *self, const heft_node *node, int64_t channel)
 {
     heft_value *const *inputs = node->inputs;
     if (heft_node_is(node, "BatchNormalization")) {
@@ -107,16 +109,17 @@ static affine effect_of(const chain *self, const heft_node *node, int64_t channe
         return (affine){scale, listed(self, inputs[2], channel) -
                                    listed(self, inputs[3], channel) * scale};
     }
+    heft_scalar_op op = heft_node_primitive(node);
     double number = broadcast(self, inputs[inputs[1]->constant ? 1 : 0], channel);
-    if (heft_node_is(node, "Mul"))
+    if (op == HEFT_SCALAR_MUL)
         return (affine){number, 0};
-    if (heft_node_is(node, "Div"))
+    if (op == HEFT_SCALAR_DIV)
         return (affine){1 / number, 0};
-    return (affine){1, heft_node_is(node, "Add") ? number : -number};
+    return (affine){1, op == HEFT_SCALAR_ADD ? number : -number};
 }
 
 /* False unless every result is finite, since an infinity does not distribute over a sum. */
-static bool compose(const chain *self, affine *channels)
+static bool compose(const scalings *self, affine *channels)
 {
     const heft_value *bias = heft_node_input(self->conv, HEFT_CONV_BIAS);
     for (int64_t channel = 0; channel < self->channels; channel++) {
@@ -132,7 +135,7 @@ static bool compose(const chain *self, affine *channels)
     return true;
 }
 
-static heft_status scale_weights(const chain *self, const affine *channels, heft_error *error)
+static heft_status scale_weights(const scalings *self, const affine *channels, heft_error *error)
 {
     int64_t unscaled = 0;
     while (unscaled < self->channels && channels[unscaled].scale == 1)
@@ -156,7 +159,7 @@ static heft_status scale_weights(const chain *self, const affine *channels, heft
     return HEFT_OK;
 }
 
-static heft_status fold(const chain *self, const affine *channels, heft_error *error)
+static heft_status fold(const scalings *self, const affine *channels, heft_error *error)
 {
     heft_node *conv = self->conv;
     heft_array bias = heft_array_make(HEFT_FLOAT32, 1, &self->channels, NULL);
@@ -170,7 +173,7 @@ static heft_status fold(const chain *self, const affine *channels, heft_error *e
     return HEFT_OK;
 }
 
-static heft_status try_chain(const chain *self, heft_error *error)
+static heft_status try_scalings(const scalings *self, heft_error *error)
 {
     affine *channels = heft_alloc((size_t)self->channels, sizeof *channels);
     if (!channels)
@@ -180,16 +183,16 @@ static heft_status try_chain(const chain *self, heft_error *error)
     return status;
 }
 
-/* Backwards, so that the longest chain is found first and the weights are copied once. */
+/* Backwards, so that the longest run is found first and the weights are copied once. */
 heft_status heft_fold_conv_scales(heft_graph *graph, heft_error *error)
 {
     heft_denormal_uses uses;
     HEFT_TRY(heft_find_denormal_uses(graph, &uses, error));
     heft_status status = HEFT_OK;
     for (heft_node *node = graph->last; node && status == HEFT_OK; node = node->previous) {
-        chain found;
-        if (!heft_needs_denormals(&uses, node) && find_chain(node, &found))
-            status = try_chain(&found, error);
+        scalings found;
+        if (!heft_needs_denormals(&uses, node) && find_scalings(node, &found))
+            status = try_scalings(&found, error);
     }
     heft_free(uses.by_value);
     return status;

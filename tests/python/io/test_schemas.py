@@ -1,6 +1,7 @@
 """Every attribute, input and output is understood or refused by name, and none is ignored."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -136,13 +137,14 @@ def test_what_a_schema_lacks_is_refused_by_name(name):
 
 
 def test_every_attribute_is_read_or_cannot_matter():
-    """A name in the table of schemas alone would be accepted and then ignored."""
+    """A name in an entry's `attributes` alone would be accepted and then ignored."""
     paths = [
         *ROOT.glob("src/ops/**/*.c"),
         *ROOT.glob("src/io/onnx/upgrade*.c"),
         ROOT / "src/exec/control.c",
     ]
-    words = set(re.findall(r'"(\w+)"', "".join(path.read_text() for path in paths)))
+    text = re.sub(r"\.attributes = \{.*?\}", "", "".join(map(Path.read_text, paths)), flags=re.S)
+    words = set(re.findall(r'"(\w+)"', text))
     # The readers of activations and of trees put names together.
     words.add("activation_params")
     trees = set(re.findall(r'"(\w+)"', (ROOT / "src/ops/ml/forest_read.c").read_text()))

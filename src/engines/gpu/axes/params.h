@@ -6,6 +6,8 @@
 #include <stdint.h>
 #endif
 
+#include "ops/reduce/reduction_kind.h"
+
 enum {
     HEFT_AXES_MOST_ITEMS = 256 /* in a group */
 };
@@ -38,28 +40,6 @@ enum {
     HEFT_STAGE_WHOLE,
     HEFT_STAGE_MEASURE, /* leaves two numbers for each part */
     HEFT_STAGE_FINISH   /* joins those, and writes the output */
-};
-
-/* How a reduction changes each element, joins two numbers, and changes the total. */
-enum {
-    HEFT_TERM_VALUE,
-    HEFT_TERM_MAGNITUDE,
-    HEFT_TERM_SQUARE
-};
-
-enum {
-    HEFT_JOIN_SUM,
-    HEFT_JOIN_PRODUCT,
-    HEFT_JOIN_MAXIMUM,
-    HEFT_JOIN_MINIMUM,
-    HEFT_JOIN_EXPONENTIALS
-};
-
-enum {
-    HEFT_RESULT_TOTAL,
-    HEFT_RESULT_MEAN,
-    HEFT_RESULT_ROOT,
-    HEFT_RESULT_LOGARITHM
 };
 
 typedef struct heft_lanes_params {

@@ -1,6 +1,7 @@
 /* MaxPool and AveragePool. */
 #include "engines/gpu/axes/windows.h"
 #include "ops/nn/pooling.h"
+#include "ops/reduce/reduce.h"
 
 enum {
     /* A few of these may be added in 32 bits. */
@@ -54,7 +55,7 @@ static heft_status bind(heft_site *site)
     heft_pool_params *params = site->state;
     *params = (heft_pool_params){
         .boxes = heft_windows_boxes(site, order, first, first + window.rank),
-        .averages = heft_node_is(site->call.node, "AveragePool"),
+        .averages = site->call.node->op->reduction->result == HEFT_RESULT_MEAN,
         .counts_padding = pooling->count_include_pad,
     };
     int unused = HEFT_BOX_AXES - window.rank;
@@ -78,7 +79,7 @@ const heft_kernel heft_gpu_pool = {
     .engine = "gpu",
     .name = "pool",
     .version = 1,
-    .signatures = HEFT_SIGNATURES({HEFT_OPS("MaxPool", "AveragePool"), .input = HEFT_F32}),
+    .signatures = HEFT_SIGNATURES({.has_trait = heft_pools_windows, .input = HEFT_F32}),
     .rejects = rejects,
     .input_layout = input_layout,
     .output_layout = heft_axes_nearest_layout,

@@ -30,38 +30,6 @@ static heft_status run(const heft_site *site)
 
 /* ---- Reduce and the global pools ---- */
 
-typedef struct reduction {
-    int join;
-    int term;
-    int result;
-} reduction;
-
-enum {
-    GLOBAL_POOLS = 2
-};
-
-/* These two lists are in the same order, with the global pools first. */
-static const char *const operators[] = {
-    "GlobalAveragePool", "GlobalMaxPool",   "ReduceSum", "ReduceMean", "ReduceProd",
-    "ReduceMax",         "ReduceMin",       "ReduceL1",  "ReduceL2",   "ReduceSumSquare",
-    "ReduceLogSum",      "ReduceLogSumExp", NULL};
-static const reduction reductions[] = {
-    {HEFT_JOIN_SUM, .result = HEFT_RESULT_MEAN},
-    {HEFT_JOIN_MAXIMUM},
-    {HEFT_JOIN_SUM},
-    {HEFT_JOIN_SUM, .result = HEFT_RESULT_MEAN},
-    {HEFT_JOIN_PRODUCT},
-    {HEFT_JOIN_MAXIMUM},
-    {HEFT_JOIN_MINIMUM},
-    {HEFT_JOIN_SUM, HEFT_TERM_MAGNITUDE},
-    {HEFT_JOIN_SUM, HEFT_TERM_SQUARE, HEFT_RESULT_ROOT},
-    {HEFT_JOIN_SUM, HEFT_TERM_SQUARE},
-    {HEFT_JOIN_SUM, .result = HEFT_RESULT_LOGARITHM},
-    {HEFT_JOIN_EXPONENTIALS},
-};
-
-_Static_assert(HEFT_COUNT(operators) == HEFT_COUNT(reductions) + 1, "one for each operator");
-
 static heft_status prepare_reduce(heft_site *site, heft_weights *weights)
 {
     (void)weights;
@@ -70,16 +38,11 @@ static heft_status prepare_reduce(heft_site *site, heft_weights *weights)
 
 static heft_status bind_reduce(heft_site *site)
 {
-    const heft_call *call = &site->call;
-    int place = 0;
-    while (place + 1 < HEFT_COUNT(reductions) && !heft_node_is(call->node, operators[place]))
-        place++;
-    unsigned axes = place < GLOBAL_POOLS ? HEFT_BIT(call->inputs[0]->rank) - HEFT_BIT(2)
-                                         : heft_reduced_axes(call);
-    heft_lanes_params *params = bind_along(site, axes);
-    params->join = reductions[place].join;
-    params->term = reductions[place].term;
-    params->result = reductions[place].result;
+    const heft_reduction *how = site->call.node->op->reduction;
+    heft_lanes_params *params = bind_along(site, heft_reduced_axes(&site->call));
+    params->join = how->join;
+    params->term = how->term;
+    params->result = how->result;
     return HEFT_OK;
 }
 
@@ -87,7 +50,7 @@ const heft_kernel heft_gpu_reduce = {
     .engine = "gpu",
     .name = "reduce",
     .version = 1,
-    .signatures = HEFT_SIGNATURES({operators, .input = HEFT_F32}),
+    .signatures = HEFT_SIGNATURES({.has_trait = heft_reduces_axes, .input = HEFT_F32}),
     .rejects = heft_axes_rejects,
     .input_layout = heft_lanes_input_layout,
     .output_layout = output_layout,

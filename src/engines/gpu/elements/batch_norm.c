@@ -1,6 +1,6 @@
 /* BatchNormalization at inference. */
-#include "engines/gpu/elements/chain_params.h"
 #include "engines/gpu/elements/elements.h"
+#include "engines/gpu/elements/formula_params.h"
 
 enum {
     BATCH_INPUTS = 5
@@ -26,7 +26,7 @@ static heft_layout input_layout(const heft_site *site, int input)
 static heft_status prepare(heft_site *site, heft_weights *weights)
 {
     (void)weights;
-    return heft_gpu_function(site, 0, &heft_gpu_chain_source, "normalize_batch");
+    return heft_gpu_function(site, 0, &heft_gpu_formula_source, "normalize_batch");
 }
 
 static heft_status bind(heft_site *site)

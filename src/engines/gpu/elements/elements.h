@@ -5,11 +5,11 @@
 #include "engines/gpu/elements/grid.h"
 #include "engines/gpu/gpu.h"
 
-extern const heft_source heft_gpu_chain_source;
+extern const heft_source heft_gpu_formula_source;
 extern const heft_source heft_gpu_typed_source;
 extern const heft_source heft_gpu_move_source;
 
-extern const heft_kernel heft_gpu_chain;
+extern const heft_kernel heft_gpu_formula;
 extern const heft_kernel heft_gpu_batch_norm;
 extern const heft_kernel heft_gpu_typed;
 extern const heft_kernel heft_gpu_cast;

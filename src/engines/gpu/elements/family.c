@@ -1,16 +1,16 @@
 /* Element-wise arithmetic, and moving elements about. */
 #include "engines/gpu/elements/elements.h"
 
-extern const char heft_chain_cl[];
+extern const char heft_formula_cl[];
 extern const char heft_typed_cl[];
 extern const char heft_move_cl[];
 
-const heft_source heft_gpu_chain_source = {"chain", heft_chain_cl, ""};
+const heft_source heft_gpu_formula_source = {"formula", heft_formula_cl, ""};
 const heft_source heft_gpu_typed_source = {"typed", heft_typed_cl, ""};
 const heft_source heft_gpu_move_source = {"move", heft_move_cl, ""};
 
 static const heft_kernel *const kernels[] = {
-    &heft_gpu_chain,
+    &heft_gpu_formula,
     &heft_gpu_batch_norm,
     &heft_gpu_typed,
     &heft_gpu_cast,
@@ -25,7 +25,7 @@ static const heft_kernel *const kernels[] = {
     NULL,
 };
 
-static const heft_source *const sources[] = {&heft_gpu_chain_source, &heft_gpu_typed_source,
+static const heft_source *const sources[] = {&heft_gpu_formula_source, &heft_gpu_typed_source,
                                              &heft_gpu_move_source, NULL};
 
 const heft_gpu_family heft_gpu_elements = {kernels, sources};

@@ -1,62 +1,72 @@
 /* Integer arithmetic, comparisons, logic, Where and Cast. */
-#include <string.h>
-
 #include "engines/gpu/elements/typed_launch.h"
-#include "ops/elementwise/binary.h"
+#include "ops/elementwise/formula.h"
 
 typedef struct typed_operator {
-    const char *name;
     typed_operation operation;
     int setting;
+    bool for_integers;
 } typed_operator;
 
-static const typed_operator operators[] = {
-    {"Add", TYPED_ADD},
-    {"Sum", TYPED_ADD},
-    {"Sub", TYPED_SUB},
-    {"Mul", TYPED_MUL},
-    {"Div", TYPED_DIV},
-    {"Mod", TYPED_MODULO},
-    {"Min", TYPED_MIN},
-    {"Max", TYPED_MAX},
-    {"Clip", TYPED_CLIP},
-    {"Neg", TYPED_NEG},
-    {"Abs", TYPED_ABS},
-    {"Sign", TYPED_SIGN},
-    {"Relu", TYPED_RELU},
-    {"And", TYPED_AND},
-    {"Or", TYPED_OR},
-    {"Xor", TYPED_XOR},
-    {"Not", TYPED_NOT},
-    {"BitwiseAnd", TYPED_AND},
-    {"BitwiseOr", TYPED_OR},
-    {"BitwiseXor", TYPED_XOR},
-    {"BitwiseNot", TYPED_INVERT},
-    {"Equal", TYPED_COMPARE, IS_EQUAL},
-    {"Less", TYPED_COMPARE, IS_BELOW},
-    {"LessOrEqual", TYPED_COMPARE, IS_BELOW | IS_EQUAL},
-    {"Greater", TYPED_COMPARE, IS_ABOVE},
-    {"GreaterOrEqual", TYPED_COMPARE, IS_ABOVE | IS_EQUAL},
-    {"IsNaN", TYPED_IS_NAN},
-    {"IsInf", TYPED_IS_INF},
-    {"Where", TYPED_WHERE},
+static const typed_operator operators[HEFT_SCALAR_OP_COUNT] = {
+    [HEFT_SCALAR_ADD] = {TYPED_ADD, .for_integers = true},
+    [HEFT_SCALAR_SUB] = {TYPED_SUB, .for_integers = true},
+    [HEFT_SCALAR_MUL] = {TYPED_MUL, .for_integers = true},
+    [HEFT_SCALAR_DIV] = {TYPED_DIV, .for_integers = true},
+    [HEFT_SCALAR_MODULO] = {TYPED_MODULO, .for_integers = true},
+    [HEFT_SCALAR_REMAINDER] = {TYPED_REMAINDER, .for_integers = true},
+    [HEFT_SCALAR_MIN] = {TYPED_MIN, .for_integers = true},
+    [HEFT_SCALAR_MAX] = {TYPED_MAX, .for_integers = true},
+    [HEFT_SCALAR_CLIP] = {TYPED_CLIP, .for_integers = true},
+    [HEFT_SCALAR_NEG] = {TYPED_NEG, .for_integers = true},
+    [HEFT_SCALAR_ABS] = {TYPED_ABS, .for_integers = true},
+    [HEFT_SCALAR_SIGN] = {TYPED_SIGN, .for_integers = true},
+    [HEFT_SCALAR_RELU] = {TYPED_RELU, .for_integers = true},
+    [HEFT_SCALAR_BIT_AND] = {TYPED_AND, .for_integers = true},
+    [HEFT_SCALAR_BIT_OR] = {TYPED_OR, .for_integers = true},
+    [HEFT_SCALAR_BIT_XOR] = {TYPED_XOR, .for_integers = true},
+    [HEFT_SCALAR_BIT_NOT] = {TYPED_INVERT, .for_integers = true},
+    [HEFT_SCALAR_AND] = {TYPED_AND},
+    [HEFT_SCALAR_OR] = {TYPED_OR},
+    [HEFT_SCALAR_XOR] = {TYPED_XOR},
+    [HEFT_SCALAR_NOT] = {TYPED_NOT},
+    [HEFT_SCALAR_EQUAL] = {TYPED_COMPARE, IS_EQUAL},
+    [HEFT_SCALAR_LESS] = {TYPED_COMPARE, IS_BELOW},
+    [HEFT_SCALAR_LESS_OR_EQUAL] = {TYPED_COMPARE, IS_BELOW | IS_EQUAL},
+    [HEFT_SCALAR_GREATER] = {TYPED_COMPARE, IS_ABOVE},
+    [HEFT_SCALAR_GREATER_OR_EQUAL] = {TYPED_COMPARE, IS_ABOVE | IS_EQUAL},
+    [HEFT_SCALAR_IS_NAN] = {TYPED_IS_NAN},
+    [HEFT_SCALAR_IS_INF] = {TYPED_IS_INF},
+    [HEFT_SCALAR_SELECT] = {TYPED_WHERE},
 };
+
+static bool is_arithmetic(const heft_op *op)
+{
+    return operators[heft_op_primitive(op)].for_integers;
+}
+
+static bool is_logic(const heft_op *op)
+{
+    return op->accepts == HEFT_BOOLS && heft_scalar_is_logical(heft_op_primitive(op));
+}
+
+static bool classifies_floats(const heft_op *op)
+{
+    heft_scalar_op primitive = heft_op_primitive(op);
+    return (primitive == HEFT_SCALAR_IS_NAN || primitive == HEFT_SCALAR_IS_INF) &&
+           op->types == heft_types_bool;
+}
 
 static typed_operator find_operator(const heft_call *call)
 {
-    const heft_node *node = call->node;
-    int index = 0;
-    while (index + 1 < HEFT_COUNT(operators) && strcmp(operators[index].name, node->op->name) != 0)
-        index++;
-    typed_operator found = operators[index];
-    if (found.operation == TYPED_MODULO && heft_attr_int(node, "fmod", 0))
-        found.operation = TYPED_REMAINDER;
+    const heft_instruction *first = heft_formula_of(call->node)->instructions;
+    typed_operator found = operators[first->op];
     if (found.operation == TYPED_CLIP)
         found.setting =
             (heft_optional_input(call, 1) ? 1 : 0) | (heft_optional_input(call, 2) ? 2 : 0);
     if (found.operation == TYPED_IS_INF)
-        found.setting = (heft_attr_int(node, "detect_negative", 1) ? IS_BELOW : 0) |
-                        (heft_attr_int(node, "detect_positive", 1) ? IS_ABOVE : 0);
+        found.setting = (first->operands[1].number != 0 ? IS_BELOW : 0) |
+                        (first->operands[2].number != 0 ? IS_ABOVE : 0);
     return found;
 }
 
@@ -94,15 +104,12 @@ const heft_kernel heft_gpu_typed = {
     .engine = "gpu",
     .name = "typed",
     .version = 1,
-    .signatures = HEFT_SIGNATURES(
-        {HEFT_OPS("Add", "Sum", "Sub", "Mul", "Div", "Mod", "Min", "Max", "Clip", "Neg", "Abs",
-                  "Sign", "Relu", "BitwiseAnd", "BitwiseOr", "BitwiseXor", "BitwiseNot"),
-         .input = HEFT_TYPED_INTEGERS},
-        {HEFT_OPS("And", "Or", "Xor", "Not"), .input = HEFT_TRUTH},
-        {HEFT_OPS("Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual"),
-         .input = HEFT_TYPED_NUMBERS & ~HEFT_U64},
-        {HEFT_OPS("IsNaN", "IsInf"), .input = HEFT_TYPED_FLOATS},
-        {HEFT_OPS("Where"), .output = HEFT_WORD_TYPES}),
+    .signatures =
+        HEFT_SIGNATURES({.has_trait = is_arithmetic, .input = HEFT_TYPED_INTEGERS},
+                        {.has_trait = is_logic, .input = HEFT_TRUTH},
+                        {.has_trait = heft_is_comparison, .input = HEFT_TYPED_NUMBERS & ~HEFT_U64},
+                        {.has_trait = classifies_floats, .input = HEFT_TYPED_FLOATS},
+                        {HEFT_OPS("Where"), .output = HEFT_WORD_TYPES}),
     .rejects = rejects,
     .input_layout = heft_elements_strided,
     .output_layout = heft_elements_like_inputs,

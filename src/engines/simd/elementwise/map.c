@@ -1,5 +1,7 @@
 #include "engines/simd/elementwise/map.h"
 
+#include <assert.h>
+
 #include "engines/simd/movement/copy.h"
 
 static bool is_repeated_everywhere(patch_operand operand)
@@ -22,6 +24,7 @@ static bool must_gather(const map_plan *plan, int index)
 size_t HEFT_SIMD(plan_map)(map_plan *plan, map_function function, heft_share share, int count,
                            const heft_array *const *arrays)
 {
+    assert(function.apply && count <= HEFT_WALK_ARRAYS);
     HEFT_SIMD(plan_grid)(&plan->patches, count, arrays);
     const patch *whole = &plan->patches.whole;
     patch_operand output = whole->operands[0];

@@ -6,15 +6,15 @@
 #define HEFT_ENGINES_SIMD_ELEMENTWISE_MAP_H
 
 #include "engines/simd/grid.h"
-#include "ops/elementwise/activation.h"
+#include "ops/elementwise/formula.h"
 
 typedef struct map_function map_function;
 
 struct map_function {
     void (*apply)(const patch *part, const map_function *self);
-    int cost;           /* of an element, against copying a float */
-    bool takes_repeats; /* it also copes with an input whose step is 0 */
-    heft_activation activation;
+    int cost;                    /* of an element, against copying a float */
+    bool takes_repeats;          /* it also copes with an input whose step is 0 */
+    const heft_formula *formula; /* for a function that follows one */
 };
 
 typedef struct map_plan {

@@ -36,30 +36,40 @@ typedef void apply_function(const patch *part, const map_function *self);
 static const heft_type types[] = {HEFT_FLOAT32, HEFT_INT32,   HEFT_INT64,
                                   HEFT_BOOL,    HEFT_FLOAT16, HEFT_BFLOAT16};
 
-/* These two lists are in the same order. */
-static const char *const operators[] = {"Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual",
-                                        "Add",   "Sub",  "Mul",         "Where",   "Not",
-                                        "And",   "Or",   NULL};
-static apply_function *const functions[][HEFT_COUNT(types)] = {
-    {equal_float, equal_int32_t, equal_int64_t},
-    {less_float, less_int32_t, less_int64_t},
-    {at_most_float, at_most_int32_t, at_most_int64_t},
-    {greater_float, greater_int32_t, greater_int64_t},
-    {at_least_float, at_least_int32_t, at_least_int64_t},
-    {NULL, add_uint32_t, add_uint64_t},
-    {NULL, subtract_uint32_t, subtract_uint64_t},
-    {NULL, multiply_uint32_t, multiply_uint64_t},
-    {where_uint32_t, where_uint32_t, where_uint64_t, NULL, where_uint16_t, where_uint16_t},
-    {NULL, NULL, NULL, negation},
-    {NULL, NULL, NULL, conjunction},
-    {NULL, NULL, NULL, disjunction},
+static apply_function *const functions[HEFT_SCALAR_OP_COUNT][HEFT_COUNT(types)] = {
+    [HEFT_SCALAR_EQUAL] = {equal_float, equal_int32_t, equal_int64_t},
+    [HEFT_SCALAR_LESS] = {less_float, less_int32_t, less_int64_t},
+    [HEFT_SCALAR_LESS_OR_EQUAL] = {at_most_float, at_most_int32_t, at_most_int64_t},
+    [HEFT_SCALAR_GREATER] = {greater_float, greater_int32_t, greater_int64_t},
+    [HEFT_SCALAR_GREATER_OR_EQUAL] = {at_least_float, at_least_int32_t, at_least_int64_t},
+    [HEFT_SCALAR_ADD] = {NULL, add_uint32_t, add_uint64_t},
+    [HEFT_SCALAR_SUB] = {NULL, subtract_uint32_t, subtract_uint64_t},
+    [HEFT_SCALAR_MUL] = {NULL, multiply_uint32_t, multiply_uint64_t},
+    [HEFT_SCALAR_SELECT] = {where_uint32_t, where_uint32_t, where_uint64_t, NULL, where_uint16_t,
+                            where_uint16_t},
+    [HEFT_SCALAR_NOT] = {NULL, NULL, NULL, negation},
+    [HEFT_SCALAR_AND] = {NULL, NULL, NULL, conjunction},
+    [HEFT_SCALAR_OR] = {NULL, NULL, NULL, disjunction},
 };
+
+static bool is_arithmetic(const heft_op *op)
+{
+    heft_scalar_op primitive = heft_op_primitive(op);
+    return primitive >= HEFT_SCALAR_ADD && primitive <= HEFT_SCALAR_MUL && op->inputs.max == 2;
+}
+
+static bool is_logic(const heft_op *op)
+{
+    heft_scalar_op primitive = heft_op_primitive(op);
+    return op->accepts == HEFT_BOOLS && heft_scalar_is_logical(primitive) &&
+           primitive != HEFT_SCALAR_XOR;
+}
 
 static apply_function *find_function(const heft_call *call)
 {
     for (int i = 0; i < HEFT_COUNT(types); i++)
         if (call->inputs[call->input_count - 1]->type == types[i])
-            return functions[HEFT_SIMD(find_operator)(operators, call->node)][i];
+            return functions[heft_node_primitive(call->node)][i];
     return NULL;
 }
 
@@ -74,11 +84,10 @@ const heft_kernel HEFT_SIMD(typed) = {
     .name = "typed",
     .version = 1,
     .signatures = HEFT_SIGNATURES(
-        {HEFT_OPS("Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual"),
-         .input = HEFT_F32 | HEFT_I32 | HEFT_I64},
-        {HEFT_OPS("Add", "Sub", "Mul"), .input = HEFT_I32 | HEFT_I64},
+        {.has_trait = heft_is_comparison, .input = HEFT_F32 | HEFT_I32 | HEFT_I64},
+        {.has_trait = is_arithmetic, .input = HEFT_I32 | HEFT_I64},
         {HEFT_OPS("Where"), .output = HEFT_F32 | HEFT_I32 | HEFT_I64 | HEFT_F16 | HEFT_BF16},
-        {HEFT_OPS("Not", "And", "Or"), .input = HEFT_TRUTH}),
+        {.has_trait = is_logic, .input = HEFT_TRUTH}),
     .bind = bind,
     .run = HEFT_SIMD(run_bound_map),
 };

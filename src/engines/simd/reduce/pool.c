@@ -3,6 +3,7 @@
 #include "engines/simd/reduce/fold.h"
 #include "engines/simd/streaming.h"
 #include "ops/nn/pooling.h"
+#include "ops/reduce/reduce.h"
 
 enum {
     POOL_AXES = 3,
@@ -50,7 +51,7 @@ static heft_status bind(heft_site *site)
     for (int i = 0; i < POOL_AXES; i++)
         state->axes[i] = i < missing ? (heft_window_axis){1, 1, 1, 1, 1} : window.axes[i - missing];
     state->channels = site->call.inputs[0]->dims[1];
-    state->maximum = heft_node_is(site->call.node, "MaxPool");
+    state->maximum = site->call.node->op->reduction->join == HEFT_JOIN_MAXIMUM;
     state->count_padding = params->count_include_pad;
     return HEFT_OK;
 }
@@ -179,7 +180,7 @@ const heft_kernel HEFT_SIMD(pool) = {
     .engine = "simd",
     .name = "pool",
     .version = 1,
-    .signatures = HEFT_SIGNATURES({HEFT_OPS("MaxPool", "AveragePool"), .input = HEFT_F32}),
+    .signatures = HEFT_SIGNATURES({.has_trait = heft_pools_windows, .input = HEFT_F32}),
     .rejects = rejects,
     .input_layout = input_layout,
     .output_layout = HEFT_SIMD(conv_output_layout),

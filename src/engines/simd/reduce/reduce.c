@@ -8,24 +8,27 @@ typedef struct reduce_state {
     reduction_plan plan;
 } reduce_state;
 
-enum {
-    GLOBAL_POOLS = 2
-};
+/* False if there is no loop for it. */
+static bool translate(const heft_reduction *how, reduction *what)
+{
+    *what = (reduction){.average = how->result == HEFT_RESULT_MEAN,
+                        .root = how->result == HEFT_RESULT_ROOT};
+    if (how->result == HEFT_RESULT_LOGARITHM)
+        return false;
+    if (how->join == HEFT_JOIN_SUM) {
+        what->kind = how->term == HEFT_TERM_SQUARE ? FOLD_SQUARES : FOLD_SUM;
+        return how->term != HEFT_TERM_MAGNITUDE;
+    }
+    what->kind = how->join == HEFT_JOIN_MAXIMUM ? FOLD_MAXIMUM : FOLD_MINIMUM;
+    return how->term == HEFT_TERM_VALUE &&
+           (how->join == HEFT_JOIN_MAXIMUM || how->join == HEFT_JOIN_MINIMUM);
+}
 
-/* These two lists are in the same order, with the global pools first. */
-static const char *const operators[] = {"GlobalAveragePool", "GlobalMaxPool", "ReduceSum",
-                                        "ReduceMean",        "ReduceMax",     "ReduceMin",
-                                        "ReduceSumSquare",   "ReduceL2",      NULL};
-static const reduction reductions[] = {
-    {FOLD_SUM, .average = true},
-    {FOLD_MAXIMUM},
-    {FOLD_SUM},
-    {FOLD_SUM, .average = true},
-    {FOLD_MAXIMUM},
-    {FOLD_MINIMUM},
-    {FOLD_SQUARES},
-    {FOLD_SQUARES, .root = true},
-};
+static bool has_loop(const heft_op *op)
+{
+    reduction what;
+    return heft_reduces_axes(op) && translate(op->reduction, &what);
+}
 
 static const char *rejects(const heft_site *site)
 {
@@ -66,11 +69,9 @@ static heft_status bind(heft_site *site)
     reduce_state *state = site->state;
     const heft_call *call = &site->call;
     const heft_array *x = call->inputs[0];
-    int place = HEFT_SIMD(find_operator)(operators, call->node);
-    unsigned axes =
-        place < GLOBAL_POOLS ? HEFT_BIT(x->rank) - HEFT_BIT(2) : heft_reduced_axes(call);
+    unsigned axes = heft_reduced_axes(call);
     heft_array result = with_all_axes(call->outputs[0], x->rank, axes);
-    state->what = reductions[place];
+    translate(call->node->op->reduction, &state->what);
     HEFT_SIMD(plan_reduction)(&state->plan, &result, x, axes);
     return HEFT_OK;
 }
@@ -89,7 +90,7 @@ const heft_kernel HEFT_SIMD(reduce) = {
     .engine = "simd",
     .name = "reduce",
     .version = 1,
-    .signatures = HEFT_SIGNATURES({operators, .input = HEFT_F32}),
+    .signatures = HEFT_SIGNATURES({.has_trait = has_loop, .input = HEFT_F32}),
     .rejects = rejects,
     .input_layout = input_layout,
     .output_layout = output_layout,

@@ -1,5 +1,7 @@
 #include "engines/simd/reduce/reduction.h"
 
+#include <assert.h>
+
 enum {
     COLUMN_VECTORS = 4,
     COLUMN_WIDTH = COLUMN_VECTORS * VEC_WIDTH,
@@ -9,6 +11,7 @@ enum {
 void HEFT_SIMD(plan_reduction)(reduction_plan *plan, const heft_array *result, const heft_array *x,
                                unsigned axes)
 {
+    assert(heft_array_count(x) > 0 && result->rank == x->rank);
     heft_array kept = *x;
     heft_array folded = *x;
     for (int axis = 0; axis < x->rank; axis++)

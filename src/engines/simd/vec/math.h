@@ -148,6 +148,23 @@ VEC_INLINE vec vec_tanh(vec x)
     return vec_with_sign_of(vec_select(vec_less(size, vec_broadcast(0.625F)), near, far), x);
 }
 
+/* e^x - 1. Near zero, where that would cancel, it is x + x^2 / 2! + x^3 / 3! and so on. */
+VEC_INLINE vec vec_expm1(vec x)
+{
+    static const float series[] = {1.0F / 40320, 1.0F / 5040, 1.0F / 720, 1.0F / 120,
+                                   1.0F / 24,    1.0F / 6,    1.0F / 2,   1};
+    vec near = x * vec_polynomial(x, series, HEFT_COUNT(series));
+    return vec_select(vec_less(vec_abs(x), vec_broadcast(0.5F)), near, vec_exp(x) - 1);
+}
+
+/* ln(1 + x). Dividing by the part of x that survives the addition undoes its rounding. */
+VEC_INLINE vec vec_log1p(vec x)
+{
+    vec sum = 1 + x;
+    vec y = vec_select(vec_equal(sum, vec_broadcast(1)), x, vec_log(sum) * (x / (sum - 1)));
+    return vec_select(vec_equal(x, vec_broadcast(INFINITY)), x, y);
+}
+
 /* The chance that a standard normal variable exceeds x, which is not negative. Without fused
  * multiplication, the far tail is only as exact as the square of x. It takes fewer steps if it
  * `may_underflow`, which costs nothing where denormals are flushed. */

@@ -4,6 +4,7 @@
 
 #include "engines/cases/cases.h"
 #include "ops/families.h"
+#include "ops/fused/elementwise.h"
 
 static const double specials[] = {0, -0.0, 1, -1, 0.5, -2.5, 2, INFINITY, -INFINITY, NAN};
 
@@ -94,7 +95,7 @@ static void common_unary_functions(void)
     check_kernels(&test, 1e-6);
 }
 
-/* The pass may put any of these in a chain. */
+/* The pass may put any of these in a fused node. */
 static void every_unary_function(void)
 {
     uint64_t random = 1;
@@ -207,11 +208,11 @@ static void powers(void)
         check_operator("Pow", HEFT_FLOAT32, 2, on_the_cpu(3e-7), &random);
 }
 
-static void a_chain(void)
+static void a_fused_node(void)
 {
     uint64_t random = 11;
     kernel_case test;
-    start_operator(&test, "heft.Chain", HEFT_FLOAT32, 2, &random);
+    start_operator(&test, HEFT_FUSED_ELEMENTWISE, HEFT_FLOAT32, 2, &random);
     heft_set_string(test.node, "step0", "Mul");
     heft_set_ints(test.node, "step0_inputs", (const int64_t[]){0, 1}, 2);
     heft_set_string(test.node, "step1", "Tanh");
@@ -440,7 +441,7 @@ const case_generator elementwise_cases[] = {
     {GENERATOR(clip_by_inputs), "simd gpu"},
     {GENERATOR(clip_by_each_kind_of_bound), "gpu"},
     {GENERATOR(powers), "simd gpu"},
-    {GENERATOR(a_chain), "gpu"},
+    {GENERATOR(a_fused_node), "gpu"},
     {GENERATOR(indices_and_masks), "simd gpu"},
     {GENERATOR(integers), "gpu"},
     {GENERATOR(logic), "gpu"},

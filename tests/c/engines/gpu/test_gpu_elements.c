@@ -40,7 +40,7 @@ static void check_signs_of_zeros(const heft_op *op, uint64_t *random)
     const heft_array *inputs[] = {&test.inputs[0], &test.inputs[1]};
     assert_ok(heft_trial_open(&trial, test.node, inputs, (heft_share){1, 0}, &error), &error);
     assert_ok(heft_trial_move(&trial, test.device, NULL), &error);
-    assert_ok(heft_trial_start(&trial, &heft_gpu_chain, (heft_tuning){0}, NULL), &error);
+    assert_ok(heft_trial_start(&trial, &heft_gpu_formula, (heft_tuning){0}, NULL), &error);
     assert_ok(heft_trial_run(&trial), &error);
     assert_ok(heft_trial_error(&trial, &distance), &error);
     if (distance > 1e-6)

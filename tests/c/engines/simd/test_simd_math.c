@@ -97,8 +97,9 @@ static void functions_are_within_a_few_ulps(void **state)
 {
     (void)state;
     static const function functions[] = {
-        {"Exp", exp, 2},         {"Log", log, 2},        {"Tanh", tanh, 2},         {"Erf", erf, 3},
-        {"Sigmoid", sigmoid, 3}, {"Gelu", gelu, 8, 0.5}, {"Softplus", softplus, 4},
+        {"Exp", exp, 2},           {"Log", log, 2},         {"Tanh", tanh, 2},
+        {"Erf", erf, 3},           {"Sigmoid", sigmoid, 3}, {"Gelu", gelu, 8, 0.5},
+        {"Softplus", softplus, 4}, {"Expm1", expm1, 4},     {"Log1p", log1p, 4},
     };
     uint64_t random = 1;
     for (int i = 0; i < HEFT_COUNT(functions); i++) {

@@ -1,8 +1,8 @@
-/* heft.Chain: the pass that makes it, its rules, and its kernel. */
+/* Fused element-wise nodes: the pass that makes them, their rules, and their kernel. */
 #include "engines/gpu/engine.h"
 #include "graph/build.h"
 #include "ops/evaluate.h"
-#include "ops/fused/chain.h"
+#include "ops/fused/elementwise.h"
 #include "ops/resolve.h"
 #include "passes/passes.h"
 #include "passes/shapes.h"
@@ -70,7 +70,7 @@ static void finish_sketch(sketch *self, heft_value *output)
 static void fuse(sketch *self)
 {
     heft_error error;
-    assert_ok(heft_fuse_chains(&(heft_placed_graph){self->graph, &self->placement}, &error),
+    assert_ok(heft_fuse_elementwise(&(heft_placed_graph){self->graph, &self->placement}, &error),
               &error);
 }
 
@@ -101,14 +101,14 @@ static void a_run_becomes_one_node(void **state)
     finish_sketch(&self, y);
     fuse(&self);
 
-    const heft_node *chain = self.graph->first;
-    assert_ptr_equal(chain, self.graph->last);
-    assert_ptr_equal(chain, y->producer);
-    assert_ptr_equal(heft_node_device(&self.placement, chain), &first_device);
-    assert_string_equal(chain->name, "Mul");
-    assert_string_equal(chain->fused->name, "Add");
-    assert_string_equal(chain->fused->next->name, "Elu");
-    assert_string_equal(heft_operator_key(chain, HEFT_PRECISION_MODEL, &self.arena),
+    const heft_node *fused = self.graph->first;
+    assert_ptr_equal(fused, self.graph->last);
+    assert_ptr_equal(fused, y->producer);
+    assert_ptr_equal(heft_node_device(&self.placement, fused), &first_device);
+    assert_string_equal(fused->name, "Mul");
+    assert_string_equal(fused->fused->name, "Add");
+    assert_string_equal(fused->fused->next->name, "Elu");
+    assert_string_equal(heft_operator_key(fused, HEFT_PRECISION_MODEL, &self.arena),
                         "Chain(float,const float) step0=Add step0_inputs=0,1 step1=Elu "
                         "step1_alpha=0.5 step1_inputs=2 step2=Mul step2_inputs=2,3");
     heft_arena_release(&self.arena);
@@ -146,7 +146,7 @@ static void obstacles_keep_nodes_apart(void **state)
     }
 }
 
-static void chains_stop_at_other_readers_and_at_limits(void **state)
+static void groups_stop_at_other_readers_and_at_limits(void **state)
 {
     (void)state;
     sketch self;
@@ -157,13 +157,13 @@ static void chains_stop_at_other_readers_and_at_limits(void **state)
 
     start_sketch(&self, 4);
     y = add_input(&self, SHAPE(9));
-    for (int i = 0; i <= HEFT_CHAIN_STEPS; i++)
+    for (int i = 0; i <= HEFT_FUSED_STEPS; i++)
         y = add_node(&self, "Tanh", y, NULL);
     expect_fusion(&self, y, "Tanh Chain ");
 
     start_sketch(&self, 5);
     y = add_input(&self, SHAPE(9));
-    for (int i = 0; i < HEFT_CHAIN_TENSORS; i++)
+    for (int i = 0; i < HEFT_FUSED_TENSORS; i++)
         y = add_node(&self, "Add", y, add_input(&self, SHAPE(9)));
     expect_fusion(&self, y, "Add Chain ");
 
@@ -216,20 +216,20 @@ static heft_array evaluate_graph(sketch *self, uint64_t seed)
     return arrays[graph->outputs[0]->id];
 }
 
-static void check_on_gpu(const heft_node *chain, uint64_t *random)
+static void check_on_gpu(const heft_node *fused, uint64_t *random)
 {
     kernel_case test;
-    gpu_case_start(&test, "heft.Chain", random);
-    for (int i = 0; i < chain->input_count; i++) {
-        const heft_value *input = chain->inputs[i];
+    gpu_case_start(&test, HEFT_FUSED_ELEMENTWISE, random);
+    for (int i = 0; i < fused->input_count; i++) {
+        const heft_value *input = fused->inputs[i];
         if (input->constant)
             case_scalar(&test, HEFT_FLOAT32, heft_get(input->constant, 0));
         else
             case_input(&test, HEFT_FLOAT32, input->shape->rank, input->shape->dims);
     }
-    for (int i = 0; i < chain->attr_count; i++)
-        heft_set_attr(test.node, &chain->attrs[i]);
-    check_kernels(&test, 1e-6 * HEFT_CHAIN_STEPS);
+    for (int i = 0; i < fused->attr_count; i++)
+        heft_set_attr(test.node, &fused->attrs[i]);
+    check_kernels(&test, 1e-6 * HEFT_FUSED_STEPS);
 }
 
 static void fusing_changes_no_result(void **state)
@@ -252,24 +252,24 @@ static void fusing_changes_no_result(void **state)
         assert_true(heft_same_shape(&before, &after));
         assert_memory_equal(before.data, after.data, heft_array_bytes(&before));
         HEFT_FOR_EACH_NODE (node, self.graph) {
-            if (heft_node_is(node, "heft.Chain")) {
+            if (heft_node_is(node, HEFT_FUSED_ELEMENTWISE)) {
                 check_on_gpu(node, &self.random);
-                longest =
-                    (int)heft_max(longest, ((const heft_chain_params *)node->params)->step_count);
+                longest = (int)heft_max(
+                    longest, ((const heft_fused_elementwise_params *)node->params)->step_count);
             }
         }
         heft_arena_release(&self.arena);
     }
-    assert_int_equal(longest, HEFT_CHAIN_STEPS);
+    assert_int_equal(longest, HEFT_FUSED_STEPS);
 }
 
 /* Two results wait while all four inputs are still wanted. */
-static void the_widest_chain_has_enough_registers(void **state)
+static void the_widest_group_has_enough_registers(void **state)
 {
     (void)state;
     sketch self;
     start_sketch(&self, 7);
-    heft_value *x[HEFT_CHAIN_TENSORS];
+    heft_value *x[HEFT_FUSED_TENSORS];
     for (int i = 0; i < HEFT_COUNT(x); i++)
         x[i] = add_input(&self, SHAPE(3, 41));
     heft_value *first = add_node(&self, "Mul", x[0], x[1]);
@@ -284,9 +284,9 @@ static void the_widest_chain_has_enough_registers(void **state)
     heft_arena_release(&self.arena);
 }
 
-/* ---- Chains that no pass would make ---- */
+/* ---- Nodes that no pass would make ---- */
 
-static void a_malformed_chain_is_refused(void **state)
+static void a_malformed_node_is_refused(void **state)
 {
     (void)state;
     static const struct {
@@ -308,12 +308,13 @@ static void a_malformed_chain_is_refused(void **state)
         sketch self;
         start_sketch(&self, 8);
         heft_value *a = add_input(&self, SHAPE(4));
-        heft_node *chain = add_node(&self, "heft.Chain", a, add_input(&self, SHAPE(4)))->producer;
+        heft_node *fused =
+            add_node(&self, HEFT_FUSED_ELEMENTWISE, a, add_input(&self, SHAPE(4)))->producer;
         if (cases[i].operator_name)
-            heft_set_string(chain, "step0", cases[i].operator_name);
-        heft_set_ints(chain, "step0_inputs", cases[i].inputs, cases[i].input_count);
+            heft_set_string(fused, "step0", cases[i].operator_name);
+        heft_set_ints(fused, "step0_inputs", cases[i].inputs, cases[i].input_count);
         heft_error error;
-        assert_fails(heft_resolve_node(chain, &error), &error, HEFT_BAD_MODEL, cases[i].message);
+        assert_fails(heft_resolve_node(fused, &error), &error, HEFT_BAD_MODEL, cases[i].message);
         heft_arena_release(&self.arena);
     }
 }
@@ -323,10 +324,10 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_run_becomes_one_node),
         cmocka_unit_test(obstacles_keep_nodes_apart),
-        cmocka_unit_test(chains_stop_at_other_readers_and_at_limits),
+        cmocka_unit_test(groups_stop_at_other_readers_and_at_limits),
         cmocka_unit_test(fusing_changes_no_result),
-        cmocka_unit_test(the_widest_chain_has_enough_registers),
-        cmocka_unit_test(a_malformed_chain_is_refused),
+        cmocka_unit_test(the_widest_group_has_enough_registers),
+        cmocka_unit_test(a_malformed_node_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

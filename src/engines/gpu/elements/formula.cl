@@ -1,8 +1,8 @@
-/* Element-wise arithmetic on floats. Every work item follows the same instructions, so the
- * interpreter's branches never diverge. */
+/* An interpreter of element-wise formulas, on floats. Every work item follows the same
+ * instructions, so its branches never diverge. */
 #include "engines/gpu/elements/grid.inc.cl"
 
-#include "engines/gpu/elements/chain_params.h"
+#include "engines/gpu/elements/formula_params.h"
 #include "engines/gpu/sigmoid.inc.cl"
 
 /* Unlike fmin and fmax, these give NaN if either number is. */
@@ -27,11 +27,9 @@ FUNCTION float softplus(float x)
     return fmax(x, 0.0f) + log1p(exp(-fabs(x)));
 }
 
-FUNCTION float modulo(float a, float b, bool truncates)
+FUNCTION float modulo(float a, float b)
 {
     float rest = fmod(a, b);
-    if (truncates)
-        return rest;
     if (rest == 0)
         return b < 0 ? -0.0f : 0.0f;
     return (rest < 0) != (b < 0) ? rest + b : rest;
@@ -46,99 +44,119 @@ FUNCTION float gelu(float x, bool by_tanh)
 }
 
 /* All but the commonest cheap operations, which `apply` chooses once for its four lanes. */
-FUNCTION float apply_to_lane(int operation, float x, float other, float alpha, float beta)
+FUNCTION float apply_to_lane(int operation, float x, float y, float z)
 {
     switch (operation) {
-    case CHAIN_DIV:
-        return x / other;
-    case CHAIN_POW:
-        return other == 2 ? x * x : pow(x, other);
-    case CHAIN_MOD:
-        return modulo(x, other, alpha != 0);
-    case CHAIN_MIN:
-        return minimum(x, other);
-    case CHAIN_MAX:
-        return maximum(x, other);
-    case CHAIN_PRELU:
-        return x < 0 ? x * other : x;
-    case CHAIN_ABS:
+    case HEFT_SCALAR_DIV:
+        return x / y;
+    case HEFT_SCALAR_POW:
+        return y == 2 ? x * x : pow(x, y);
+    case HEFT_SCALAR_MODULO:
+        return modulo(x, y);
+    case HEFT_SCALAR_REMAINDER:
+        return fmod(x, y);
+    case HEFT_SCALAR_MIN:
+        return minimum(x, y);
+    case HEFT_SCALAR_MAX:
+        return maximum(x, y);
+    case HEFT_SCALAR_LEAKY_RELU:
+        return x < 0 ? x * y : x;
+    case HEFT_SCALAR_IDENTITY:
+        return x;
+    case HEFT_SCALAR_ABS:
         return fabs(x);
-    case CHAIN_NEG:
+    case HEFT_SCALAR_NEG:
         return -x;
-    case CHAIN_SIGN:
+    case HEFT_SCALAR_SIGN:
         return isnan(x) ? x : (float)((x > 0) - (x < 0));
-    case CHAIN_CEIL:
+    case HEFT_SCALAR_CEIL:
         return ceil(x);
-    case CHAIN_FLOOR:
+    case HEFT_SCALAR_FLOOR:
         return floor(x);
-    case CHAIN_ROUND:
+    case HEFT_SCALAR_ROUND:
         return rint(x);
-    case CHAIN_RECIPROCAL:
+    case HEFT_SCALAR_RECIPROCAL:
         return 1 / x;
-    case CHAIN_SQRT:
+    case HEFT_SCALAR_SQRT:
         return sqrt(x);
-    case CHAIN_EXP:
+    case HEFT_SCALAR_EXP:
         return exp(x);
-    case CHAIN_EXPM1:
+    case HEFT_SCALAR_EXPM1:
         return expm1(x);
-    case CHAIN_LOG1P:
+    case HEFT_SCALAR_LOG1P:
         return log1p(x);
-    case CHAIN_LOG:
+    case HEFT_SCALAR_LOG:
         return log(x);
-    case CHAIN_ERF:
+    case HEFT_SCALAR_ERF:
         return erf(x);
-    case CHAIN_SIN:
+    case HEFT_SCALAR_SIN:
         return sin(x);
-    case CHAIN_COS:
+    case HEFT_SCALAR_COS:
         return cos(x);
-    case CHAIN_TAN:
+    case HEFT_SCALAR_TAN:
         return tan(x);
-    case CHAIN_ASIN:
+    case HEFT_SCALAR_ASIN:
         return asin(x);
-    case CHAIN_ACOS:
+    case HEFT_SCALAR_ACOS:
         return acos(x);
-    case CHAIN_ATAN:
+    case HEFT_SCALAR_ATAN:
         return atan(x);
-    case CHAIN_SINH:
+    case HEFT_SCALAR_SINH:
         return sinh(x);
-    case CHAIN_COSH:
+    case HEFT_SCALAR_COSH:
         return cosh(x);
-    case CHAIN_ASINH:
+    case HEFT_SCALAR_ASINH:
         return asinh(x);
-    case CHAIN_ACOSH:
+    case HEFT_SCALAR_ACOSH:
         return acosh(x);
-    case CHAIN_ATANH:
+    case HEFT_SCALAR_ATANH:
         return atanh(x);
-    case CHAIN_SOFTPLUS:
+    case HEFT_SCALAR_SOFTPLUS:
         return softplus(x);
-    case CHAIN_SOFTSIGN:
+    case HEFT_SCALAR_SOFTSIGN:
         return x / (1 + fabs(x));
-    case CHAIN_MISH:
+    case HEFT_SCALAR_MISH:
         return x * tanh(softplus(x));
-    case CHAIN_LEAKY_RELU:
-        return x < 0 ? alpha * x : x;
-    case CHAIN_SIGMOID:
+    case HEFT_SCALAR_SIGMOID:
         return sigmoid(x);
-    case CHAIN_TANH:
+    case HEFT_SCALAR_TANH:
         return tanh(x);
-    case CHAIN_HARD_SIGMOID:
-        return clip_to_unit(fma(alpha, x, beta));
-    case CHAIN_HARD_SWISH:
+    case HEFT_SCALAR_HARD_SIGMOID:
+        return clip_to_unit(fma(y, x, z));
+    case HEFT_SCALAR_HARD_SWISH:
         return x * clip_to_unit((x + 3) / 6);
-    case CHAIN_GELU:
-        return gelu(x, alpha != 0);
-    case CHAIN_ELU:
-        return x < 0 ? alpha * expm1(x) : x;
-    case CHAIN_SELU:
-        return beta * (x < 0 ? alpha * expm1(x) : x);
-    case CHAIN_CELU:
-        return x < 0 ? alpha * expm1(x / alpha) : x;
-    case CHAIN_THRESHOLDED_RELU:
-        return x > alpha ? x : 0;
-    case CHAIN_SWISH:
-        return x / (1 + exp(-alpha * x));
-    case CHAIN_SHRINK:
-        return x < -alpha ? x + beta : x > alpha ? x - beta : 0;
+    case HEFT_SCALAR_GELU:
+        return gelu(x, false);
+    case HEFT_SCALAR_GELU_TANH:
+        return gelu(x, true);
+    case HEFT_SCALAR_ELU:
+        return x < 0 ? y * expm1(x) : x;
+    case HEFT_SCALAR_SWISH:
+        return x / (1 + exp(-y * x));
+    case HEFT_SCALAR_IS_NAN:
+        return isnan(x) != 0;
+    case HEFT_SCALAR_IS_INF:
+        return isinf(x) && (x < 0 ? y : z) != 0;
+    case HEFT_SCALAR_NOT:
+        return x == 0;
+    case HEFT_SCALAR_EQUAL:
+        return x == y;
+    case HEFT_SCALAR_LESS:
+        return x < y;
+    case HEFT_SCALAR_LESS_OR_EQUAL:
+        return x <= y;
+    case HEFT_SCALAR_GREATER:
+        return x > y;
+    case HEFT_SCALAR_GREATER_OR_EQUAL:
+        return x >= y;
+    case HEFT_SCALAR_AND:
+        return x != 0 && y != 0;
+    case HEFT_SCALAR_OR:
+        return x != 0 || y != 0;
+    case HEFT_SCALAR_XOR:
+        return (x != 0) != (y != 0);
+    case HEFT_SCALAR_SELECT:
+        return x != 0 ? y : z;
     default:
         return NAN;
     }
@@ -164,26 +182,27 @@ FUNCTION float relu(float x)
     return x < 0 ? 0 : x;
 }
 
-FUNCTION float4 apply(int operation, float4 a, float4 b, float alpha, float beta)
+FUNCTION float4 apply(int operation, float4 a, float4 b, float4 c)
 {
     switch (operation) {
-    case CHAIN_ADD:
+    case HEFT_SCALAR_ADD:
         return make_quad(a.x + b.x, a.y + b.y, a.z + b.z, a.w + b.w);
-    case CHAIN_SUB:
+    case HEFT_SCALAR_SUB:
         return make_quad(a.x - b.x, a.y - b.y, a.z - b.z, a.w - b.w);
-    case CHAIN_MUL:
+    case HEFT_SCALAR_MUL:
         return make_quad(a.x * b.x, a.y * b.y, a.z * b.z, a.w * b.w);
-    case CHAIN_RELU:
+    case HEFT_SCALAR_RELU:
         return make_quad(relu(a.x), relu(a.y), relu(a.z), relu(a.w));
-    case CHAIN_CLIP:
-        return make_quad(clip(a.x, alpha, beta), clip(a.y, alpha, beta), clip(a.z, alpha, beta),
-                         clip(a.w, alpha, beta));
+    case HEFT_SCALAR_CLIP:
+        return make_quad(clip(a.x, b.x, c.x), clip(a.y, b.y, c.y), clip(a.z, b.z, c.z),
+                         clip(a.w, b.w, c.w));
     default:
         /* Rotating the lanes keeps them in registers, with one copy of all that code. */
 #pragma unroll 1
         for (int lane = 0; lane < QUAD; lane++) {
-            a = make_quad(a.y, a.z, a.w, apply_to_lane(operation, a.x, b.x, alpha, beta));
+            a = make_quad(a.y, a.z, a.w, apply_to_lane(operation, a.x, b.x, c.x));
             b = make_quad(b.y, b.z, b.w, b.x);
+            c = make_quad(c.y, c.z, c.w, c.x);
         }
         return a;
     }
@@ -195,7 +214,7 @@ FUNCTION float4 read_register(const float4 *registers, int source, float immedia
 {
     float4 value = make_quad(immediate, immediate, immediate, immediate);
 #pragma unroll
-    for (int i = 0; i < CHAIN_REGISTERS; i++) {
+    for (int i = 0; i < FORMULA_REGISTERS; i++) {
         float4 held = registers[i];
         value = i == source ? held : value;
     }
@@ -205,14 +224,14 @@ FUNCTION float4 read_register(const float4 *registers, int source, float immedia
 FUNCTION void write_register(float4 *registers, int target, float4 value)
 {
 #pragma unroll
-    for (int i = 0; i < CHAIN_REGISTERS; i++) {
+    for (int i = 0; i < FORMULA_REGISTERS; i++) {
         float4 held = registers[i];
         registers[i] = i == target ? value : held;
     }
 }
 
 KERNEL(GRID_GROUP)
-run_chain(BUFFER(y), BUFFER(x0), BUFFER(x1), BUFFER(x2), BUFFER(x3), const chain_params p)
+run_formula(BUFFER(y), BUFFER(x0), BUFFER(x1), BUFFER(x2), BUFFER(x3), const formula_params p)
 {
     OPEN(char, y);
     OPEN(const char, x0);
@@ -225,9 +244,9 @@ run_chain(BUFFER(y), BUFFER(x0), BUFFER(x1), BUFFER(x2), BUFFER(x3), const chain
     int count = locate(&p.grid, INDEX(), GRID_OPERANDS, at);
 
     float4 result = make_quad(0, 0, 0, 0);
-    float4 registers[CHAIN_REGISTERS];
+    float4 registers[FORMULA_REGISTERS];
 #pragma unroll
-    for (int i = 0; i < CHAIN_REGISTERS; i++)
+    for (int i = 0; i < FORMULA_REGISTERS; i++)
         registers[i] = result;
     if (p.code.loads > 0)
         registers[0] = load_quad(x0 + at[1], p.grid.strides[0][1], count);
@@ -240,10 +259,13 @@ run_chain(BUFFER(y), BUFFER(x0), BUFFER(x1), BUFFER(x2), BUFFER(x3), const chain
 
 #pragma unroll 1
     for (int i = 0; i < p.code.count; i++) {
-        chain_instruction now = p.code.instructions[i];
+        formula_instruction now = p.code.instructions[i];
         float4 a = read_register(registers, now.sources[0], now.immediates[0]);
         float4 b = read_register(registers, now.sources[1], now.immediates[1]);
-        result = apply(now.operation, a, b, now.alpha, now.beta);
+        float4 c = read_register(registers, FORMULA_IMMEDIATE, now.immediates[2]);
+        if (now.sources[2] != FORMULA_IMMEDIATE) /* which is rare */
+            c = read_register(registers, now.sources[2], 0);
+        result = apply(now.operation, a, b, c);
         write_register(registers, now.target, result);
     }
     store_quad(y + at[0], p.grid.strides[0][0], count, result);

@@ -1,20 +1,23 @@
-/* Merges element-wise nodes on one device into a heft.Chain, which takes one launch and keeps the
- * values between them out of memory. A chain grows backwards from its last node. */
-#include "ops/fused/chain.h"
+/* Merges element-wise nodes on one device into one node, which takes one launch and keeps the
+ * values between them out of memory. A group grows backwards from its last node. */
+#include "ops/fused/elementwise.h"
+
+#include <assert.h>
+
 #include "ops/resolve.h"
 #include "passes/match.h"
 
-typedef struct chain_draft {
-    heft_node *members[HEFT_CHAIN_STEPS]; /* each before those whose results it reads */
+typedef struct group {
+    heft_node *members[HEFT_FUSED_STEPS]; /* each before those whose results it reads */
     int count;
     heft_placement *placement;
     const heft_device *device;
-} chain_draft;
+} group;
 
-typedef struct chain_inputs {
-    heft_value *values[HEFT_CHAIN_STEPS * HEFT_CHAIN_OPERANDS];
+typedef struct group_inputs {
+    heft_value *values[HEFT_FUSED_STEPS * HEFT_FUSED_OPERANDS];
     int count;
-} chain_inputs;
+} group_inputs;
 
 static bool is_scalar_constant(const heft_value *value)
 {
@@ -22,12 +25,12 @@ static bool is_scalar_constant(const heft_value *value)
     return heft_scalar_of(value, &number);
 }
 
-/* Whether it is one function of at most two tensors, which a kernel does in one instruction. */
-static bool is_simple(const heft_node *node)
+/* An optional input that is not a constant might turn out to be empty, and so absent. */
+static bool has_settled_inputs(const heft_node *node)
 {
-    if (!heft_node_is(node, "Clip"))
-        return node->input_count <= 2 && !heft_node_is(node, "Mean");
-    for (int i = 1; i < node->input_count; i++)
+    if (node->op->inputs.max == HEFT_VARIADIC)
+        return true;
+    for (int i = node->op->inputs.min; i < node->input_count; i++)
         if (node->inputs[i] && !is_scalar_constant(node->inputs[i]))
             return false;
     return true;
@@ -35,14 +38,14 @@ static bool is_simple(const heft_node *node)
 
 static bool may_be_member(const heft_node *node)
 {
-    if (!heft_chain_may_hold(node) || !is_simple(node))
+    if (!heft_may_be_fused_step(node) || !has_settled_inputs(node))
         return false;
     const heft_array *shape = node->outputs[0]->shape;
     return !shape || !shape->data;
 }
 
 /* The member that makes a value, or -1. */
-static int find_maker(const chain_draft *draft, const heft_value *value)
+static int find_maker(const group *draft, const heft_value *value)
 {
     for (int i = 0; i < draft->count; i++)
         if (draft->members[i] == value->producer)
@@ -50,7 +53,7 @@ static int find_maker(const chain_draft *draft, const heft_value *value)
     return -1;
 }
 
-static int find_input(const chain_inputs *inputs, const heft_value *value)
+static int find_input(const group_inputs *inputs, const heft_value *value)
 {
     for (int i = 0; i < inputs->count; i++)
         if (inputs->values[i] == value)
@@ -59,9 +62,9 @@ static int find_input(const chain_inputs *inputs, const heft_value *value)
 }
 
 /* In the order in which the steps read them. */
-static chain_inputs list_inputs(const chain_draft *draft)
+static group_inputs list_inputs(const group *draft)
 {
-    chain_inputs inputs = {0};
+    group_inputs inputs = {0};
     for (int i = draft->count - 1; i >= 0; i--) {
         const heft_node *member = draft->members[i];
         for (int k = 0; k < member->input_count; k++) {
@@ -73,17 +76,17 @@ static chain_inputs list_inputs(const chain_draft *draft)
     return inputs;
 }
 
-static bool has_few_inputs(const chain_draft *draft)
+static bool has_few_inputs(const group *draft)
 {
-    chain_inputs inputs = list_inputs(draft);
+    group_inputs inputs = list_inputs(draft);
     int tensors = 0;
     for (int i = 0; i < inputs.count; i++)
         tensors += !is_scalar_constant(inputs.values[i]);
-    return inputs.count <= HEFT_CHAIN_INPUTS && tensors <= HEFT_CHAIN_TENSORS;
+    return inputs.count <= HEFT_FUSED_INPUTS && tensors <= HEFT_FUSED_TENSORS;
 }
 
 /* Whether a value may leave the graph: only members read it, and binding checks nothing on it. */
-static bool is_private(const chain_draft *draft, const heft_value *value)
+static bool is_private(const group *draft, const heft_value *value)
 {
     int reads = 0;
     for (int i = 0; i < draft->count; i++)
@@ -92,15 +95,25 @@ static bool is_private(const chain_draft *draft, const heft_value *value)
     return reads == value->uses && !value->pinned_axes;
 }
 
-/* Prefers a member with which the chain has few enough inputs. */
-static bool add_member(chain_draft *draft)
+static bool has_room_for(const group *draft, const heft_node *node)
 {
-    chain_inputs inputs = list_inputs(draft);
+    assert(draft->count < HEFT_FUSED_STEPS);
+    int weight = heft_fusion_weight(node);
+    for (int i = 0; i < draft->count; i++)
+        weight += heft_fusion_weight(draft->members[i]);
+    return weight <= HEFT_FUSED_WEIGHT;
+}
+
+/* Prefers a member with which the group has few enough inputs. */
+static bool add_member(group *draft)
+{
+    group_inputs inputs = list_inputs(draft);
     heft_node *fallback = NULL;
     for (int i = 0; i < inputs.count; i++) {
         heft_node *maker = inputs.values[i]->producer;
         if (!maker || heft_node_device(draft->placement, maker) != draft->device ||
-            !may_be_member(maker) || !is_private(draft, inputs.values[i]))
+            !may_be_member(maker) || !is_private(draft, inputs.values[i]) ||
+            !has_room_for(draft, maker))
             continue;
         draft->members[draft->count++] = maker;
         if (has_few_inputs(draft))
@@ -114,19 +127,18 @@ static bool add_member(chain_draft *draft)
 }
 
 /* A draft with too many inputs may have fewer once it is longer, so it is cut back afterwards. */
-static chain_draft draft_chain(heft_placement *placement, heft_node *last)
+static group draft_group(heft_placement *placement, heft_node *last)
 {
-    chain_draft draft = {{last}, 1, placement, heft_node_device(placement, last)};
+    group draft = {{last}, 1, placement, heft_node_device(placement, last)};
     bool grows = true;
-    while (grows && draft.count < HEFT_CHAIN_STEPS)
+    while (grows && draft.count < HEFT_FUSED_STEPS)
         grows = add_member(&draft);
     while (draft.count > 1 && !has_few_inputs(&draft))
         draft.count--;
     return draft;
 }
 
-static int value_number(const chain_draft *draft, const chain_inputs *inputs,
-                        const heft_value *value)
+static int value_number(const group *draft, const group_inputs *inputs, const heft_value *value)
 {
     if (!value)
         return -1;
@@ -135,36 +147,36 @@ static int value_number(const chain_draft *draft, const chain_inputs *inputs,
 }
 
 /* NULL if the arena runs out. */
-static heft_node *replace_members(const chain_draft *draft)
+static heft_node *replace_members(const group *draft)
 {
     heft_node *last = draft->members[0];
-    chain_inputs inputs = list_inputs(draft);
-    heft_node *chain = heft_emit_node(last, "heft.Chain", inputs.count, inputs.values);
-    if (!chain)
+    group_inputs inputs = list_inputs(draft);
+    heft_node *fused = heft_emit_node(last, HEFT_FUSED_ELEMENTWISE, inputs.count, inputs.values);
+    if (!fused)
         return NULL;
-    heft_place_node(draft->placement, chain, (heft_target){draft->device});
+    heft_place_node(draft->placement, fused, (heft_target){draft->device});
     for (int step = 0; step < draft->count; step++) {
         const heft_node *member = draft->members[draft->count - 1 - step];
-        int64_t numbers[HEFT_CHAIN_OPERANDS] = {0};
+        int64_t numbers[HEFT_FUSED_OPERANDS] = {0};
         for (int k = 0; k < member->input_count; k++)
             numbers[k] = value_number(draft, &inputs, member->inputs[k]);
-        heft_chain_set_step(chain, step, member, numbers);
+        heft_set_fused_step(fused, step, member, numbers);
     }
-    heft_take_over(chain, last);
+    heft_take_over(fused, last);
     for (int i = 1; i < draft->count; i++) {
-        heft_node_absorb(chain, draft->members[i]);
+        heft_node_absorb(fused, draft->members[i]);
         heft_node_remove(draft->members[i]);
     }
-    return chain;
+    return fused;
 }
 
-heft_status heft_fuse_chains(const heft_placed_graph *placed, heft_error *error)
+heft_status heft_fuse_elementwise(const heft_placed_graph *placed, heft_error *error)
 {
     const heft_graph *graph = placed->graph;
     for (heft_node *node = graph->last; node; node = node->previous) {
         if (!heft_node_device(placed->placement, node) || !may_be_member(node))
             continue;
-        chain_draft draft = draft_chain(placed->placement, node);
+        group draft = draft_group(placed->placement, node);
         if (draft.count > 1) {
             node = replace_members(&draft);
             HEFT_TRY(heft_resolve_node(node, error));

@@ -1,13 +1,19 @@
-/* Element-wise arithmetic on float32: a heft.Chain, or one operator as a chain of its own. */
-#include "engines/gpu/elements/chain_code.h"
+/* Element-wise arithmetic on float32: one operator, or several that were fused. */
 #include "engines/gpu/elements/elements.h"
+#include "engines/gpu/elements/formula_code.h"
+#include "ops/fused/elementwise.h"
 
-_Static_assert(sizeof(chain_params) <= HEFT_MAX_LAUNCH_PARAMS, "the parameters fit in a launch");
+_Static_assert(sizeof(formula_params) <= HEFT_MAX_LAUNCH_PARAMS, "the parameters fit in a launch");
+
+static bool has_formula(const heft_op *op)
+{
+    return heft_maps_floats(op) || heft_is_fused_elementwise(op);
+}
 
 static const char *rejects(const heft_site *site)
 {
-    chain_translation translation;
-    const char *problem = heft_chain_translate(site->call.node, &translation);
+    formula_translation translation;
+    const char *problem = heft_formula_translate(site->call.node, &translation);
     for (int i = 0; !problem && i < translation.code.loads; i++)
         if (heft_array_count(site->call.inputs[translation.inputs[i]]) == 0)
             problem = "a bound is empty, and not a constant";
@@ -16,26 +22,26 @@ static const char *rejects(const heft_site *site)
 
 static heft_layout input_layout(const heft_site *site, int input)
 {
-    return heft_chain_code_embeds(site->call.node->inputs[input]) ? HEFT_PACKED : HEFT_STRIDED;
+    return heft_formula_code_embeds(site->call.node->inputs[input]) ? HEFT_PACKED : HEFT_STRIDED;
 }
 
 static heft_status prepare(heft_site *site, heft_weights *weights)
 {
     (void)weights;
-    chain_translation *translation = heft_alloc(1, sizeof *translation);
+    formula_translation *translation = heft_alloc(1, sizeof *translation);
     if (!translation)
         return heft_out_of_memory(site->call.error);
     site->prepared.own = translation;
-    const char *problem = heft_chain_translate(site->call.node, translation);
+    const char *problem = heft_formula_translate(site->call.node, translation);
     if (problem)
         return heft_fail(site->call.error, HEFT_UNSUPPORTED, "%s", problem);
-    return heft_gpu_function(site, 0, &heft_gpu_chain_source, "run_chain");
+    return heft_gpu_function(site, 0, &heft_gpu_formula_source, "run_formula");
 }
 
 static heft_status bind(heft_site *site)
 {
-    const chain_translation *translation = site->prepared.own;
-    chain_params *params = site->state;
+    const formula_translation *translation = site->prepared.own;
+    formula_params *params = site->state;
     params->code = translation->code;
     const heft_array *arrays[GRID_OPERANDS] = {site->call.outputs[0]};
     for (int i = 0; i < params->code.loads; i++)
@@ -47,8 +53,8 @@ static heft_status bind(heft_site *site)
 
 static heft_status run(const heft_site *site)
 {
-    const chain_translation *translation = site->prepared.own;
-    const chain_params *params = site->state;
+    const formula_translation *translation = site->prepared.own;
+    const formula_params *params = site->state;
     heft_launch launch = heft_grid_launch(site, 0, params->grid.pieces, params, sizeof *params);
     launch.buffers[0] = site->call.outputs[0]->data;
     for (int i = 0; i < params->code.loads; i++)
@@ -57,18 +63,18 @@ static heft_status run(const heft_site *site)
     return heft_gpu_launch(site, &launch);
 }
 
-const heft_kernel heft_gpu_chain = {
+const heft_kernel heft_gpu_formula = {
     .engine = "gpu",
-    .name = "chain",
+    .name = "chain", /* as rules and stored plans have it */
     .version = 1,
-    .signatures = HEFT_SIGNATURES({heft_chain_code_operators, .output = HEFT_F32}),
+    .signatures = HEFT_SIGNATURES({.has_trait = has_formula, .output = HEFT_F32}),
     .rejects = rejects,
     .input_layout = input_layout,
     .output_layout = heft_elements_like_inputs,
     .estimate = heft_elements_estimate,
     .prepare = prepare,
     .release = heft_free,
-    .state_size = sizeof(chain_params),
+    .state_size = sizeof(formula_params),
     .bind = bind,
     .run = run,
 };
