@@ -47,6 +47,8 @@ def main() -> None:
     add_binary(build / "libheft.so", bundle / "lib", bundle)
     for program in build / "heft", *(build / "tests" / "c" / name for name in test_names()):
         add_binary(program, bundle / "bin", bundle)
+    families = {path.stem for path in ROOT.glob("tests/c/engines/cases/*.c")} - {"cases"}
+    (bundle / "case_families.txt").write_text("\n".join(sorted(families)) + "\n")
     for script in ROOT.glob("bench/gpu/*.py"):
         shutil.copy(script, bundle)
     subprocess.run([sys.executable, ROOT / "bench/gpu/gpu_models.py", bundle], check=True)

@@ -57,11 +57,15 @@ def run(command: list[str], environment: dict[str, str], deadline: float) -> tup
 
 def run_tests(device: str, environment: dict[str, str], deadline: float) -> list[str]:
     """The names of those that failed. On CUDA, so has one that is skipped."""
-    tests = sorted((BUNDLE / "bin").glob("test_*"))
+    tests = {test.name: [str(test)] for test in sorted((BUNDLE / "bin").glob("test_*"))}
+    # The table of cases is most of the work, so its families run side by side.
+    cases = tests.pop("test_gpu_cases")
+    for family in (BUNDLE / "case_families.txt").read_text().split():
+        tests[f"test_gpu_cases {family}"] = [*cases, family]
     failed = []
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         started = {
-            test.name: pool.submit(run, [str(test)], environment, deadline) for test in tests
+            name: pool.submit(run, test, environment, deadline) for name, test in tests.items()
         }
         for name, outcome in started.items():
             status, output = outcome.result()

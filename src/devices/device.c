@@ -1,5 +1,6 @@
 #include "devices/device.h"
 
+#include <assert.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -104,6 +105,7 @@ void heft_queue_close(heft_queue *queue)
 heft_status heft_device_transfer(const heft_device *device, heft_direction direction, void *to,
                                  const void *from, size_t bytes, heft_error *error)
 {
+    assert(device);
     heft_queue queue;
     HEFT_TRY(heft_queue_open(&queue, device, error));
     heft_status status = heft_queue_copy(&queue, direction, to, from, bytes, error);

@@ -1,5 +1,9 @@
 /* Where kernels run: memory, queues, events and compiled code, behind one interface.
  *
+ * A device is a name, its limits and a heft_driver, which each kind (CPU, CUDA, OpenCL) fills in.
+ * Planning and execution see no more than that, so a new kind needs no change to them. A driver
+ * loads its vendor's library at run time; registry.h finds the devices.
+ *
  * Devices last for the process, and any thread may use them. One thread at a time uses a queue or
  * an event. An address in a device's memory allows arithmetic, but only the host's may be read.
  * Where an array, a node or a site names a device, NULL is the host. */
@@ -55,7 +59,7 @@ typedef enum heft_queue_extra {
     HEFT_QUEUE_EXTRAS
 } heft_queue_extra;
 
-/* Does what is put on it in order, while the host goes on. */
+/* Runs its work in order, asynchronously to the host. */
 typedef struct heft_queue {
     const heft_device *device; /* NULL unless open */
     void *handle;              /* a CUstream, a cl_command_queue */

@@ -112,8 +112,8 @@ const char *heft_devices_objection(const heft_device_family *family, const heft_
 }
 
 /* Makes `fault` a warning, or under `strict` the error. */
-static heft_status do_without(const heft_settings *settings, const char *name,
-                              const heft_error *fault, heft_error *error)
+static heft_status warn_or_fail(const heft_settings *settings, const char *name,
+                                const heft_error *fault, heft_error *error)
 {
     if (settings->strict)
         return heft_fail(error, HEFT_DEVICE_ERROR,
@@ -132,7 +132,7 @@ static heft_status add_sound_gpus(const heft_device_family *family, const heft_s
     if (family->list(&found, &fault) != HEFT_OK) {
         if (family->lacks_software && family->lacks_software())
             return HEFT_OK;
-        return do_without(settings, family->name, &fault, error);
+        return warn_or_fail(settings, family->name, &fault, error);
     }
     for (int i = 0; i < found.count; i++) {
         const heft_device *device = found.items[i];
@@ -141,14 +141,14 @@ static heft_status add_sound_gpus(const heft_device_family *family, const heft_s
         if (heft_device_self_test(device, code_folder, &fault) == HEFT_OK)
             HEFT_TRY(add(list, device, error));
         else
-            HEFT_TRY(do_without(settings, device->name, &fault, error));
+            HEFT_TRY(warn_or_fail(settings, device->name, &fault, error));
     }
     return HEFT_OK;
 }
 
-heft_status heft_devices_find_sound(const heft_device_family *const *families,
-                                    const heft_settings *settings, const char *code_folder,
-                                    heft_device_list *list, heft_error *error)
+heft_status heft_devices_find_working(const heft_device_family *const *families,
+                                      const heft_settings *settings, const char *code_folder,
+                                      heft_device_list *list, heft_error *error)
 {
     list->count = 0;
     for (; *families; families++)

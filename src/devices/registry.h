@@ -1,4 +1,8 @@
-/* Finding devices, by name or by what the machine has. */
+/* Finds devices, by name or by what the machine has.
+ *
+ * Devices come in families, one for each vendor's interface. Loading a family's library is slow, so
+ * it happens only when a device is named, or when `auto` has seen a device node that it could
+ * drive. */
 #ifndef HEFT_DEVICES_REGISTRY_H
 #define HEFT_DEVICES_REGISTRY_H
 
@@ -40,7 +44,7 @@ typedef struct heft_device_family {
 extern const heft_device_family heft_cuda_family;
 extern const heft_device_family heft_opencl_family;
 
-/* Those two, then NULL. */
+/* CUDA and OpenCL, then NULL. */
 extern const heft_device_family *const heft_device_families[];
 
 /* Adds to the list what a name means: "cpu", "cuda:1", or all the GPUs of "cuda". A family's name
@@ -48,7 +52,8 @@ extern const heft_device_family *const heft_device_families[];
 heft_status heft_devices_add_named(const heft_device_family *const *families, const char *name,
                                    heft_device_list *list, heft_error *error);
 
-/* Why auto, having taken these, would not even test one of the family's devices; or NULL. */
+/* Why auto would skip one of the family's devices without testing it, given those that it has taken
+ * already; or NULL. */
 const char *heft_devices_objection(const heft_device_family *family, const heft_device *device,
                                    const heft_device_list *taken);
 
@@ -62,8 +67,8 @@ heft_status heft_devices_choose(const heft_device_family *const *families,
 
 /* What auto may try: each GPU that passes its self-test, then the CPU. A GPU that cannot be used
  * is a warning, or under `strict` an error. `code_folder` is as for heft_device_function. */
-heft_status heft_devices_find_sound(const heft_device_family *const *families,
-                                    const heft_settings *settings, const char *code_folder,
-                                    heft_device_list *list, heft_error *error);
+heft_status heft_devices_find_working(const heft_device_family *const *families,
+                                      const heft_settings *settings, const char *code_folder,
+                                      heft_device_list *list, heft_error *error);
 
 #endif

@@ -17,7 +17,7 @@ enum {
 static const heft_source source = {"self_test", heft_self_test_cl, ""};
 static const float scale = -2;
 
-/* Filled from the start, and never emptied. */
+/* The devices that have passed. Slots are filled in order, and never emptied. */
 static const heft_device *_Atomic passed[HEFT_MAX_DEVICES];
 
 static bool has_passed(const heft_device *device)

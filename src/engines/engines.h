@@ -1,4 +1,9 @@
-/* The engines, and through them the table of kernels. */
+/* An engine is a family of kernels with one source: heft's vector code, its GPU code, or a vendor's
+ * library. Together the engines' lists are the table of kernels.
+ *
+ * No engine owns a node. Selection takes its candidates from all that run on the node's device, and
+ * the reference serves whatever is left. A library is loaded only when one of its kernels is about
+ * to be chosen or measured, so a model that uses none pays nothing for it. */
 #ifndef HEFT_ENGINES_ENGINES_H
 #define HEFT_ENGINES_ENGINES_H
 

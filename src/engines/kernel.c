@@ -1,5 +1,7 @@
 #include "engines/kernel.h"
 
+#include <assert.h>
+
 bool heft_kernel_serves(const heft_kernel *kernel, const heft_node *node)
 {
     if (!kernel->signatures)
@@ -12,6 +14,7 @@ bool heft_kernel_serves(const heft_kernel *kernel, const heft_node *node)
 
 const heft_signature *heft_kernel_signature(const heft_kernel *kernel, const heft_call *call)
 {
+    assert(kernel->signatures);
     for (const heft_signature *entry = kernel->signatures; heft_is_signature(entry); entry++)
         if (heft_signature_fits(entry, call))
             return entry;
@@ -28,6 +31,7 @@ static bool takes_only_float32(const heft_kernel *kernel)
 
 const char *heft_kernel_rejects(const heft_kernel *kernel, const heft_site *site)
 {
+    assert(heft_kernel_serves(kernel, site->call.node));
     if (kernel->signatures && !heft_kernel_signature(kernel, &site->call))
         return takes_only_float32(kernel) ? "it takes only float32" : "it is for other types";
     return kernel->rejects ? kernel->rejects(site) : NULL;
@@ -53,6 +57,7 @@ void heft_lay_out_output(heft_array *output, heft_layout layout, const heft_call
 
 void heft_kernel_release(const heft_kernel *kernel, heft_prepared *prepared, heft_weights *weights)
 {
+    assert(!prepared->own || kernel->release);
     if (prepared->own)
         kernel->release(prepared->own);
     for (int i = 0; i < HEFT_MAX_PACKED; i++)

@@ -1,6 +1,9 @@
 /* A kernel: one way to compute some nodes. Selection, the tuner and the tests all walk the same
  * table of them.
  *
+ * Its entry declares the operators and types that it is for (signature.h). heft checks those, and
+ * then asks the kernel about the rest.
+ *
  * A kernel is chosen, and prepared, for one set of shapes, and then bound to any others that it
  * accepts. From one binding to the next the types, ranks, attributes and constants stay the same.
  * Its result must not depend on how many workers turn up.
@@ -46,7 +49,7 @@ typedef struct heft_site {
     heft_share share;
     heft_tuning tuning;
     heft_precision precision; /* what the user allows a kernel that narrows to compute in */
-    bool narrows; /* as the kernel does, so that it can share its code with one that does not */
+    bool narrows; /* the kernel's `narrows`, for code that it shares with a float32 kernel */
     heft_prepared prepared;
 
     /* Written by `bind`. The state holds no pointer to an operand's data, which moves. */
@@ -77,7 +80,7 @@ typedef struct heft_kernel {
 
     /* It computes in the site's `precision`, and rejects a site that has none. */
     bool narrows;
-    bool magnifies_rounding; /* so that its error in that precision is above its rivals' */
+    bool magnifies_rounding; /* its error in that precision is larger than its rivals' */
 
     /* It sums products of float32 on the CPU, where denormal numbers would make it many times
      * slower. They count as zero while it runs, on every thread that it uses. */
@@ -130,7 +133,7 @@ static inline void heft_assign_site(heft_site *site, const heft_kernel *kernel, 
     site->narrows = kernel->narrows;
 }
 
-/* The thread must be keeping denormals, as it is afterwards. */
+/* The thread must be keeping denormals. Its mode is the same afterwards. */
 static inline heft_status heft_kernel_run(const heft_kernel *kernel, const heft_site *site)
 {
     if (!kernel->flushes_denormals)
@@ -150,7 +153,7 @@ extern const heft_kernel heft_copy_kernel;
 /* Whether the kernel lists the node's operator. */
 bool heft_kernel_serves(const heft_kernel *kernel, const heft_node *node);
 
-/* The first of the kernel's signatures that the call fits; NULL if there is none. */
+/* The first of the kernel's signatures, which it must have, that the call fits; or NULL. */
 const heft_signature *heft_kernel_signature(const heft_kernel *kernel, const heft_call *call);
 
 /* NULL if a kernel that serves the site's node can compute the site, else why not: because of its

@@ -90,8 +90,8 @@ heft_status heft_selector_create_for_gpus(const heft_selector *base, heft_arena 
     assert(heft_devices_are_automatic(base->settings));
     *selector = NULL;
     heft_device_list devices = base->devices;
-    HEFT_TRY(heft_devices_find_sound(families_of(base), base->settings, base->code_folder, &devices,
-                                     error));
+    HEFT_TRY(heft_devices_find_working(families_of(base), base->settings, base->code_folder,
+                                       &devices, error));
     if (devices.count <= 1)
         return HEFT_OK;
     make_host_null(&devices);

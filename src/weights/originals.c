@@ -1,5 +1,6 @@
 #include "weights/originals.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -66,6 +67,7 @@ void heft_originals_merge(heft_originals *originals)
             *++last = next;
             continue;
         }
+        assert(!last->dropped && !next.dropped);
         last->needed |= next.needed;
         if (end_of(next.range) > end_of(last->range))
             last->range.size = end_of(next.range) - start_of(last->range);

@@ -31,7 +31,7 @@ typedef struct heft_originals {
 /* False if memory runs out. The list must be merged before it is next searched. */
 bool heft_originals_add(heft_originals *originals, heft_byte_range range, bool needed);
 
-/* Sorts the list and joins those that overlap. None may have dropped parts. */
+/* Sorts the list and joins those that overlap. Those may have no dropped parts. */
 void heft_originals_merge(heft_originals *originals);
 
 /* The one that holds the range's start, or NULL. */

@@ -183,7 +183,8 @@ void heft_unpack(heft_weights *weights, const void *packed)
 {
     if (!packed)
         return;
-    entry *found = find_by_address(weights, packed); /* what the supply found has none */
+    entry *found = find_by_address(weights, packed); /* NULL for bytes from the supply */
+    assert(!found || found->users > 0);
     if (!found || --found->users > 0)
         return;
     heft_table_remove(&weights->by_key, &found->key, sizeof found->key);
@@ -227,6 +228,7 @@ void heft_drop_original(heft_weights *weights, const heft_inverse *inverse)
     if (weights->pins > 0 || !original || original->needed ||
         !heft_fills_its_range(&inverse->source) || overlaps_dropped(original, range))
         return;
+    assert(inverse->restore && inverse->packed[0]);
     heft_dropped *dropped = heft_alloc(1, sizeof *dropped + inverse->argument_size);
     if (!dropped)
         return;
@@ -243,7 +245,7 @@ void heft_drop_original(heft_weights *weights, const heft_inverse *inverse)
     heft_discard_pages(range);
 }
 
-/* Removes it from its list. */
+/* Ends a drop: unlinks it, writes the source back if `restores`, and releases its packings. */
 static void take_back(heft_weights *weights, heft_dropped **link, bool restores)
 {
     heft_dropped *dropped = *link;
@@ -294,6 +296,7 @@ void heft_pin_originals(heft_weights *weights)
 
 void heft_unpin_originals(heft_weights *weights)
 {
+    assert(weights->pins > 0);
     weights->pins--;
 }
 

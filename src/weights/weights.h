@@ -32,7 +32,7 @@ typedef struct heft_packing {
     int version;               /* of the format; raise it when `fill` starts to write other bytes */
 } heft_packing;
 
-/* Where a cache's constants come from. Either function may be NULL. */
+/* The cache's link to the model's files and to a plan file. Either function may be NULL. */
 typedef struct heft_weight_supply {
     heft_share share;
     void *user;
@@ -82,7 +82,7 @@ void heft_drop_original(heft_weights *weights, const heft_inverse *inverse);
 /* Makes the constant's elements valid, until it is next packed. */
 void heft_restore_original(heft_weights *weights, const heft_array *constant);
 
-/* Makes them valid for good, since a step reads them in each run. */
+/* Makes them valid permanently, because a step reads them in each run. */
 void heft_keep_original(heft_weights *weights, const heft_array *constant);
 
 /* Makes every constant valid. None is dropped until every pin has been undone. */

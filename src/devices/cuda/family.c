@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-/* WSL reaches every GPU through the second. */
+/* The second device node is the one through which WSL reaches every GPU. */
 static bool is_present(void)
 {
     return access("/dev/nvidiactl", F_OK) == 0 || access("/dev/dxg", F_OK) == 0;

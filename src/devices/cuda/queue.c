@@ -71,7 +71,8 @@ heft_status heft_cuda_notify(heft_queue *queue, heft_completion *completion, voi
 {
     HEFT_TRY(heft_cuda_enter(queue->device, error));
     heft_status status = add_callback(queue->handle, (notice){completion, user}, error);
-    /* A callback that is queued will come, so a failure to leave must not say otherwise. */
+    /* A queued callback will be called, so a failure to leave the context must not be reported as
+     * if it would not. */
     heft_error ignored;
     (void)heft_cuda_leave(status, &ignored);
     return status;

@@ -43,7 +43,7 @@ heft_status heft_cl_load(heft_error *error)
 
 #define NAMED(code) [-(code)] = #code
 
-/* Those that heft's calls can give. */
+/* The error codes that heft's calls can return. */
 static const char *const code_names[] = {
     NAMED(CL_DEVICE_NOT_AVAILABLE),
     NAMED(CL_COMPILER_NOT_AVAILABLE),

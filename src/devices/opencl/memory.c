@@ -51,7 +51,8 @@ static heft_status check_size(const heft_device *device, size_t bytes, heft_erro
                      heft_cl_memory_advice);
 }
 
-/* Drivers allocate on first use, and so would fail only in the middle of a run. */
+/* Makes the driver allocate now. It would otherwise do so on first use, and fail in the middle of a
+ * run. */
 static heft_status claim(const heft_device *device, size_t bytes, heft_error *error)
 {
     heft_cl_device *own = device->own;

@@ -39,7 +39,8 @@ heft_status heft_cl_open_queue(heft_queue *queue, heft_error *error)
     queue->own = heft_alloc(1, sizeof(progress));
     if (!queue->own)
         return heft_out_of_memory(error);
-    /* Timing cannot be turned on later, when a timed event comes. */
+    /* Every queue has profiling on, because it cannot be turned on when a timed event first needs
+     * it. */
     cl_int code;
     queue->handle =
         heft_cl.CreateCommandQueue(own->context, own->id, CL_QUEUE_PROFILING_ENABLE, &code);

@@ -178,7 +178,7 @@ static heft_status choose(const char *devices, const char *folder)
     warnings[0] = '\0';
     settings.devices = devices;
     if (heft_devices_are_automatic(&settings))
-        return heft_devices_find_sound(families, &settings, folder, &chosen, &error);
+        return heft_devices_find_working(families, &settings, folder, &chosen, &error);
     return heft_devices_choose(families, &settings, &chosen, &error);
 }
 

@@ -10,7 +10,7 @@
 
 enum {
     FEW_QUERIES = VEC_WIDTH / 4,
-    WEIGHING_FMAS = 16 /* what the softmax of a vector of scores is worth */
+    WEIGHING_FMAS = 16 /* the cost of the softmax of a vector of scores */
 };
 
 /* A task takes one block of one head's queries. */
@@ -23,12 +23,12 @@ typedef struct attention_state {
     int64_t scratch_floats; /* for each thread */
 } attention_state;
 
-static heft_sheet sheet_of(const heft_array *array, int rank)
+static heft_matrix_view sheet_of(const heft_array *array, int rank)
 {
     if (!array)
-        return (heft_sheet){0};
-    return (heft_sheet){NULL, heft_broadcast_stride(array, rank, rank - 2),
-                        heft_broadcast_stride(array, rank, rank - 1)};
+        return (heft_matrix_view){0};
+    return (heft_matrix_view){NULL, heft_broadcast_stride(array, rank, rank - 2),
+                              heft_broadcast_stride(array, rank, rank - 1)};
 }
 
 static heft_head describe_head(const heft_call *call)
@@ -36,7 +36,7 @@ static heft_head describe_head(const heft_call *call)
     const heft_fused_attention_params *params = call->params;
     const heft_array *key = call->inputs[HEFT_FUSED_KEY];
     const heft_array *y = call->outputs[0];
-    heft_sheet key_columns = sheet_of(key, y->rank);
+    heft_matrix_view key_columns = sheet_of(key, y->rank);
     return (heft_head){
         .queries = y->dims[y->rank - 2],
         .keys = key->dims[key->rank - 1],
@@ -95,7 +95,7 @@ static double estimate(const heft_site *site)
     return us / HEFT_SIMD(threads_for)(site, us);
 }
 
-static bool is_contiguous_one_way(heft_sheet sheet)
+static bool is_contiguous_one_way(heft_matrix_view sheet)
 {
     return sheet.row == 1 || sheet.column == 1;
 }
@@ -130,7 +130,7 @@ static float *locate(const heft_array *array, const heft_array *y, int64_t head)
 }
 
 /* Blocks are whole vectors of queries, and differ by one vector at most. */
-static void narrow_to_block(heft_head *head, int64_t block, int64_t blocks)
+static void cut_to_block(heft_head *head, int64_t block, int64_t blocks)
 {
     int64_t vectors = heft_ceil_div(head->queries, VEC_WIDTH);
     int64_t first = vectors * block / blocks * VEC_WIDTH;
@@ -150,7 +150,7 @@ static bool all_hide(const float *mask)
 /* Drops the keys at either end that the mask hides from all of the queries. */
 static void drop_hidden_keys(heft_head *head)
 {
-    const heft_sheet mask = head->mask;
+    const heft_matrix_view mask = head->mask;
     int64_t first = head->keys;
     int64_t end = 0;
     for (int64_t query = 0; query < (mask.row ? head->queries : 1); query++) {
@@ -192,7 +192,7 @@ static void attend(void *argument, int64_t task, int worker)
     head.y.data = locate(y, y, index);
     if (factor)
         head.scale *= *(const float *)factor->data;
-    narrow_to_block(&head, task % state->blocks, state->blocks);
+    cut_to_block(&head, task % state->blocks, state->blocks);
     if (head.mask.data && head.mask.column == 1)
         drop_hidden_keys(&head);
 

@@ -1,4 +1,5 @@
-/* Attention of some queries of one head, in several ways. */
+/* Attention for some queries of one head. There are two fast methods, one for many queries and one
+ * for few, and a slow one that repairs their result when a hidden key or value is not finite. */
 #ifndef HEFT_ENGINES_SIMD_ATTENTION_ATTENTION_H
 #define HEFT_ENGINES_SIMD_ATTENTION_ATTENTION_H
 
@@ -6,11 +7,11 @@
 #include "ops/fused/attention.h"
 
 /* Element (i, j) is at `data[i * row + j * column]`. */
-typedef struct heft_sheet {
+typedef struct heft_matrix_view {
     float *data;
     int64_t row;
     int64_t column;
-} heft_sheet;
+} heft_matrix_view;
 
 typedef struct heft_head {
     int64_t queries;
@@ -19,12 +20,12 @@ typedef struct heft_head {
     int64_t width;
     float scale;
     bool zeroes_nan;
-    bool is_bf16;     /* in lanes, both products are in bfloat16; the depth is even */
-    heft_sheet query; /* queries x depth */
-    heft_sheet key;   /* keys x depth */
-    heft_sheet value; /* keys x width */
-    heft_sheet mask;  /* queries x keys, with a column stride of 1 or 0; or no data */
-    heft_sheet y;     /* queries x width */
+    bool is_bf16;           /* attend_in_lanes multiplies in bfloat16; the depth is even */
+    heft_matrix_view query; /* queries x depth */
+    heft_matrix_view key;   /* keys x depth */
+    heft_matrix_view value; /* keys x width */
+    heft_matrix_view mask;  /* queries x keys, with a column stride of 1 or 0; or no data */
+    heft_matrix_view y;     /* queries x width */
 } heft_head;
 
 enum {
@@ -42,7 +43,7 @@ static inline void heft_write_attended(const heft_head *head, int64_t query, con
         to[i * head->y.column] = counts ? mixed[i] * factor : 0;
 }
 
-/* The first two ways return false if there is a mask and some sum was not finite. */
+/* The two fast methods return false if there is a mask and some sum was not finite. */
 
 /* Gives each of at most TILE_MAX_COLUMNS queries a lane, and takes the keys a block at a time. */
 bool HEFT_SIMD(attend_in_lanes)(const heft_head *head, float *scratch);
@@ -63,7 +64,7 @@ static inline int64_t heft_turn_scratch(const heft_head *head)
            heft_round_up(head->keys, VEC_WIDTH);
 }
 
-/* Slowly redoes the queries from which the mask hides something, in either way's scratch. */
+/* Slowly redoes the queries from which the mask hides something, in either method's scratch. */
 void HEFT_SIMD(attend_to_visible)(const heft_head *head, float *scratch);
 
 #endif

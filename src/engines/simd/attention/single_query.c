@@ -8,7 +8,8 @@ enum {
 };
 
 /* y = x M for a matrix whose rows are contiguous. */
-static void add_rows(float *y, const float *x, heft_sheet matrix, int64_t rows, int64_t columns)
+static void add_rows(float *y, const float *x, heft_matrix_view matrix, int64_t rows,
+                     int64_t columns)
 {
     for (int64_t column = 0; column < columns; column += (int64_t)TOGETHER * VEC_WIDTH) {
         vec sums[TOGETHER] = {0};
@@ -30,7 +31,8 @@ static void add_rows(float *y, const float *x, heft_sheet matrix, int64_t rows, 
 }
 
 /* The same where columns are contiguous. */
-static void dot_columns(float *y, const float *x, heft_sheet matrix, int64_t rows, int64_t columns)
+static void dot_columns(float *y, const float *x, heft_matrix_view matrix, int64_t rows,
+                        int64_t columns)
 {
     for (int64_t j = 0; j < columns; j++) {
         const float *column = matrix.data + j * matrix.column;
@@ -43,7 +45,8 @@ static void dot_columns(float *y, const float *x, heft_sheet matrix, int64_t row
 }
 
 /* `y` has room for whole vectors. */
-static void multiply(float *y, const float *x, heft_sheet matrix, int64_t rows, int64_t columns)
+static void multiply(float *y, const float *x, heft_matrix_view matrix, int64_t rows,
+                     int64_t columns)
 {
     if (matrix.column == 1)
         add_rows(y, x, matrix, rows, columns);
@@ -79,8 +82,8 @@ bool HEFT_SIMD(attend_in_turn)(const heft_head *head, float *scratch)
     float *scaled = scratch;
     float *mixed = scaled + heft_round_up(head->depth, VEC_WIDTH);
     float *scores = mixed + heft_round_up(head->width, VEC_WIDTH);
-    const heft_sheet key_columns = {head->key.data, head->key.column, head->key.row};
-    const heft_sheet mask = head->mask;
+    const heft_matrix_view key_columns = {head->key.data, head->key.column, head->key.row};
+    const heft_matrix_view mask = head->mask;
     bool is_sound = true;
     for (int64_t query = 0; query < head->queries; query++) {
         const float *from = head->query.data + query * head->query.row;

@@ -1,10 +1,10 @@
-/* Attention that never reads a key or value that the mask hides. The fast ways add the mask and
+/* Attention that never reads a key or value that the mask hides. The fast methods add the mask and
  * multiply by weights of zero, which lets a hidden NaN or infinity through. */
 #include "engines/simd/attention/attention.h"
 
 #include <float.h>
 
-static float element(heft_sheet sheet, int64_t row, int64_t column)
+static float element(heft_matrix_view sheet, int64_t row, int64_t column)
 {
     return sheet.data[row * sheet.row + column * sheet.column];
 }

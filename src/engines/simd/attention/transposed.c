@@ -20,7 +20,7 @@ typedef struct upcoming {
     int64_t columns;
 } upcoming;
 
-static upcoming rows_of(heft_sheet sheet, int64_t first, int64_t count, int64_t columns)
+static upcoming rows_of(heft_matrix_view sheet, int64_t first, int64_t count, int64_t columns)
 {
     if (sheet.column != 1 || count == 0)
         return (upcoming){0};
@@ -29,7 +29,7 @@ static upcoming rows_of(heft_sheet sheet, int64_t first, int64_t count, int64_t 
 
 /* C = A B + C * kept, where B and C have dense rows of a lane for each query. */
 typedef struct lane_product {
-    heft_sheet a;
+    heft_matrix_view a;
     int64_t depth;
     bool is_bf16;
     const float *b;
@@ -37,7 +37,7 @@ typedef struct lane_product {
     const vec *kept; /* NULL if C holds nothing yet */
     vec *peaks;      /* raised to the highest of C; or NULL */
 
-    /* The rows of a head lie too far apart for the processor to see them coming. */
+    /* The rows of a head lie too far apart for the processor's prefetcher. */
     int64_t ahead; /* from a tile's first element of A to the one that it fetches */
     upcoming later;
 } lane_product;
@@ -47,7 +47,7 @@ typedef vec lane_sums[TILE_MAX_ROWS][TILE_MAX_VECTORS];
 VEC_INLINE void accumulate(bool is_bf16, int rows, int vectors, lane_sums sums,
                            const lane_product *product)
 {
-    const heft_sheet a = product->a;
+    const heft_matrix_view a = product->a;
     const float *column = a.data;
     const float *b = product->b;
     const float *end = b + product->depth * vectors * VEC_WIDTH;
@@ -157,8 +157,8 @@ typedef struct progress {
 } progress;
 
 /* Some keys or values, on their way to `rounded`. Scattered ones are gathered there first. */
-static heft_rounding to_round(const progress *self, heft_sheet sheet, int64_t first, int64_t count,
-                              int64_t length)
+static heft_rounding to_round(const progress *self, heft_matrix_view sheet, int64_t first,
+                              int64_t count, int64_t length)
 {
     const int64_t padded = heft_round_up(length, VEC_WIDTH);
     const float *from = sheet.data + first * sheet.row;
@@ -170,25 +170,25 @@ static heft_rounding to_round(const progress *self, heft_sheet sheet, int64_t fi
 }
 
 /* These two give the A of a product. */
-static heft_sheet block_of_keys(const progress *self, int64_t first, int64_t count)
+static heft_matrix_view block_of_keys(const progress *self, int64_t first, int64_t count)
 {
-    const heft_sheet key = self->head->key;
+    const heft_matrix_view key = self->head->key;
     if (!self->head->is_bf16)
-        return (heft_sheet){key.data + first * key.row, key.row, key.column};
+        return (heft_matrix_view){key.data + first * key.row, key.row, key.column};
     heft_rounding keys = to_round(self, key, first, count, self->head->depth);
     keys.to_stride /= 2;
     HEFT_SIMD(round_rows)(keys);
-    return (heft_sheet){self->rounded, keys.to_stride, 1};
+    return (heft_matrix_view){self->rounded, keys.to_stride, 1};
 }
 
-static heft_sheet block_of_values(const progress *self, int64_t first, int64_t count)
+static heft_matrix_view block_of_values(const progress *self, int64_t first, int64_t count)
 {
-    const heft_sheet value = self->head->value;
+    const heft_matrix_view value = self->head->value;
     if (!self->head->is_bf16)
-        return (heft_sheet){value.data + first * value.row, value.column, value.row};
+        return (heft_matrix_view){value.data + first * value.row, value.column, value.row};
     heft_rounding values = to_round(self, value, first, count, self->head->width);
     HEFT_SIMD(pair_rows)(values);
-    return (heft_sheet){self->rounded, 1, values.to_stride};
+    return (heft_matrix_view){self->rounded, 1, values.to_stride};
 }
 
 static void load_queries(const progress *self)
@@ -209,7 +209,7 @@ static void load_queries(const progress *self)
 
 static bool mask_is_zero(const heft_head *head, int64_t first, int64_t count)
 {
-    const heft_sheet mask = head->mask;
+    const heft_matrix_view mask = head->mask;
     int64_t rows = mask.row ? head->queries : 1;
     int64_t columns = mask.column ? count : 1;
     ivec bits = {0};
@@ -225,7 +225,7 @@ static bool mask_is_zero(const heft_head *head, int64_t first, int64_t count)
 static bool load_mask(const progress *self, int64_t first, int64_t count)
 {
     const heft_head *head = self->head;
-    const heft_sheet mask = head->mask;
+    const heft_matrix_view mask = head->mask;
     if (!mask.data || mask_is_zero(head, first, count))
         return false;
     const float *from = mask.data + first * mask.column;
@@ -300,7 +300,7 @@ static void take_block(progress *self, int64_t first, int count)
         ones[v] = vec_broadcast(1);
         peaks[v] = self->peaks[v];
     }
-    const heft_sheet keys = block_of_keys(self, first, count);
+    const heft_matrix_view keys = block_of_keys(self, first, count);
     lane_product scoring = {
         .a = keys,
         .depth = heft_places(head->is_bf16, head->depth),
@@ -316,7 +316,7 @@ static void take_block(progress *self, int64_t first, int count)
 
     weigh(self, count, peaks, shrinkage);
 
-    const heft_sheet values = block_of_values(self, first, count);
+    const heft_matrix_view values = block_of_values(self, first, count);
     const int64_t next = first + count;
     lane_product mixing = {
         .a = values,
@@ -347,7 +347,7 @@ static void write_square(const progress *self, int v, int64_t column)
             i < columns ? vec_select(counts, vec_load(mixed) * factor, vec_zero()) : vec_zero();
     }
     vec_transpose(square);
-    const heft_sheet y = head->y;
+    const heft_matrix_view y = head->y;
     for (int i = 0; i < heft_min(head->queries - query, VEC_WIDTH); i++) {
         float *to = y.data + (query + i) * y.row + column * y.column;
         if (y.column == 1)

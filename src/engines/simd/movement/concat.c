@@ -57,7 +57,8 @@ static void copy_runs(const concat_state *state, const heft_array *y, char *to, 
     HEFT_SIMD(copy_patch)(target, source, state->rows, length, size);
 }
 
-/* There may be any number of inputs, so their grids cannot wait in the state. */
+/* There may be any number of inputs, so their grids are made in each run and not kept in the state.
+ */
 static void copy_any(heft_share share, const heft_array *y, char *to, const heft_array *x)
 {
     heft_array part = *y;

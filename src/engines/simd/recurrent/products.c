@@ -9,7 +9,7 @@
 
 enum {
     CHUNK_ROWS = 256, /* of inputs that are multiplied together */
-    GATE_COST = 8     /* of one number, against copying it */
+    GATE_COST = 8     /* for one number, relative to copying it */
 };
 
 static const double step_overhead_us = 0.3;
@@ -84,7 +84,7 @@ static void describe(const heft_site *site, products_state *state)
 
 /* ---- Running ---- */
 
-/* All sequences on their way in one direction. */
+/* The progress of all sequences in one direction. */
 typedef struct sweep {
     const heft_site *site;
     const products_state *state;
@@ -202,7 +202,7 @@ static vec advance_gru(const sweep *self, piece at)
                          vec_load_up_to(self->hidden + at.state, at.left));
 }
 
-/* Beyond a sequence's length, its state stands still and its output is zero. */
+/* Beyond a sequence's length, its state is unchanged and its output is zero. */
 static void advance(const void *argument, int64_t first, int64_t end, int worker)
 {
     (void)worker;

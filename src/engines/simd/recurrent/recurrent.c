@@ -16,8 +16,8 @@ typedef struct recurrent_state {
     size_t worker_bytes;
 } recurrent_state;
 
-/* One sequence on its way in one direction. */
-typedef struct pass {
+/* The progress of one sequence in one direction. */
+typedef struct sweep {
     const recurrent_state *state;
     const vec *recurrence; /* this direction's R */
     vec *hidden;
@@ -25,7 +25,7 @@ typedef struct pass {
     vec *biases;      /* of W, then of R */
     vec *from_input;  /* each gate's sums, with their biases */
     vec *from_hidden; /* likewise */
-} pass;
+} sweep;
 
 const char *HEFT_SIMD(recurrent_rejects)(const heft_site *site)
 {
@@ -119,7 +119,7 @@ static heft_status bind(heft_site *site)
     state->size = site->call.inputs[HEFT_RNN_R]->dims[2];
     state->vectors = heft_ceil_div(state->size, VEC_WIDTH);
     state->form = heft_recurrent_form_of(&site->call);
-    int64_t bytes = (2 + 4 * state->gates) * state->vectors * (int64_t)sizeof(vec); /* of a pass */
+    int64_t bytes = (2 + 4 * state->gates) * state->vectors * (int64_t)sizeof(vec); /* of a sweep */
     state->worker_bytes = (size_t)heft_round_up(bytes, HEFT_ALIGNMENT);
     site->scratch_bytes = (size_t)site->share.threads * state->worker_bytes;
     return HEFT_OK;
@@ -154,7 +154,7 @@ static void project(vec *to, const vec *bias, const vec *panels, int64_t count, 
 }
 
 /* Fills `from_hidden` for the gates from `first` up to but not including `end`. */
-static void recur(const pass *self, int64_t first, int64_t end, const vec *hidden)
+static void recur(const sweep *self, int64_t first, int64_t end, const vec *hidden)
 {
     const recurrent_state *state = self->state;
     int64_t start = first * state->vectors;
@@ -163,13 +163,13 @@ static void recur(const pass *self, int64_t first, int64_t end, const vec *hidde
             (const float *)hidden, state->size);
 }
 
-VEC_INLINE vec gate_sum(const pass *self, int64_t gate, int64_t i)
+VEC_INLINE vec gate_sum(const sweep *self, int64_t gate, int64_t i)
 {
     int64_t at = gate * self->state->vectors + i;
     return self->from_input[at] + self->from_hidden[at];
 }
 
-static void step_lstm(const pass *self)
+static void step_lstm(const sweep *self)
 {
     recur(self, 0, LSTM_GATES, self->hidden);
     for (int64_t i = 0; i < self->state->vectors; i++) {
@@ -179,7 +179,7 @@ static void step_lstm(const pass *self)
     }
 }
 
-static void step_gru(const pass *self)
+static void step_gru(const sweep *self)
 {
     const int64_t vectors = self->state->vectors;
     const bool linear_first = self->state->form.linear_before_reset;
@@ -215,7 +215,7 @@ static void store_padded(const vec *from, const heft_call *call, int output, int
         vec_store_up_to((float *)to->data + offset + i, *from++, size - i);
 }
 
-static void run_sequence(const heft_site *site, pass *self, int64_t sequence, int64_t direction)
+static void run_sequence(const heft_site *site, sweep *self, int64_t sequence, int64_t direction)
 {
     const heft_call *call = &site->call;
     const recurrent_state *state = self->state;
@@ -257,8 +257,8 @@ static void run_sequences(const void *argument, int64_t first, int64_t end, int 
     const heft_site *site = argument;
     const recurrent_state *state = site->state;
     int64_t panels = state->gates * state->vectors;
-    pass self = {state,
-                 .hidden = (vec *)((char *)site->scratch + (size_t)worker * state->worker_bytes)};
+    sweep self = {state,
+                  .hidden = (vec *)((char *)site->scratch + (size_t)worker * state->worker_bytes)};
     self.cell = self.hidden + state->vectors;
     self.biases = self.cell + state->vectors;
     self.from_input = self.biases + 2 * panels;
