@@ -184,7 +184,11 @@ HEFT_API heft_status heft_context_set_input(heft_context *context, const char *n
                                             const heft_tensor *tensor, heft_error *error);
 
 /* Optional: later runs write this output into the caller's dense tensor, which must have the
- * result's type and shape, and may also be an input. NULL returns to the context's own memory. */
+ * result's type and shape. NULL returns to the context's own memory.
+ *
+ * The tensor may also be an input. If the model changes only a part of that, as with a cache, it is
+ * updated in place where the plan allows, and a run that fails may have changed that part.
+ * Otherwise it is written once the run has succeeded. */
 HEFT_API heft_status heft_context_set_output(heft_context *context, const char *name,
                                              const heft_tensor *tensor, heft_error *error);
 
@@ -195,6 +199,15 @@ HEFT_API heft_status heft_context_run(heft_context *context, heft_error *error);
  * context owns it, and it is valid until the next run, which may take it as an input. */
 HEFT_API heft_status heft_context_output(const heft_context *context, const char *name,
                                          heft_tensor *tensor, heft_error *error);
+
+/* Hands an output of the last run to the caller, without a copy, and the context no longer has it.
+ * It must be of numbers, and not in a caller's buffer. The tensor may be written to, and outlives
+ * the context and the model. The context's next run allocates, so this is not for real time. */
+HEFT_API heft_status heft_context_take_output(heft_context *context, const char *name,
+                                              heft_tensor **tensor, heft_error *error);
+
+/* For a tensor from heft_context_take_output, or NULL. Any thread may call this. */
+HEFT_API void heft_tensor_release(heft_tensor *tensor);
 
 /* ---- Running in the background, and stopping ---- */
 

@@ -2,6 +2,7 @@
 #include "session/context.h"
 
 #include "api/boundary.h"
+#include "session/taken_outputs.h"
 
 /* Where the session layer leaves a context's errors. */
 static heft_error *cause_in(heft_context *context)
@@ -68,6 +69,17 @@ heft_status heft_context_run(heft_context *context, heft_error *error)
     return heft_report(heft_context_run_now(context), cause_in(context), error);
 }
 
+static heft_status find_result(const heft_context *context, const char *name, int *index,
+                               heft_error *error)
+{
+    HEFT_TRY(heft_model_find_output(context->model, name, index, error));
+    if (!context->has_results)
+        return heft_fail(error, HEFT_BAD_ARGUMENT, "there are no outputs until a run succeeds");
+    if (context->outputs[*index].is_taken)
+        return heft_fail(error, HEFT_BAD_ARGUMENT, "output '%s' has been taken", name);
+    return HEFT_OK;
+}
+
 heft_status heft_context_output(const heft_context *context, const char *name, heft_tensor *tensor,
                                 heft_error *error)
 {
@@ -76,12 +88,31 @@ heft_status heft_context_output(const heft_context *context, const char *name, h
     HEFT_TRY(heft_check_idle(context, error));
     heft_error cause;
     int index;
-    heft_status status = heft_model_find_output(context->model, name, &index, &cause);
-    if (status == HEFT_OK && !context->has_results)
-        status = heft_fail(&cause, HEFT_BAD_ARGUMENT, "there are no outputs until a run succeeds");
+    heft_status status = find_result(context, name, &index, &cause);
     if (status == HEFT_OK)
         *tensor = context->outputs[index].result;
     return heft_report(status, &cause, error);
+}
+
+heft_status heft_context_take_output(heft_context *context, const char *name, heft_tensor **tensor,
+                                     heft_error *error)
+{
+    if (!context || !name || !tensor)
+        return heft_null_argument(__func__, error);
+    *tensor = NULL;
+    HEFT_TRY(heft_check_idle(context, error));
+    heft_error cause;
+    int index;
+    heft_status status = find_result(context, name, &index, &cause);
+    if (status == HEFT_OK)
+        status = heft_take_output(context, (size_t)index, tensor, &cause);
+    return heft_report(status, &cause, error);
+}
+
+void heft_tensor_release(heft_tensor *tensor)
+{
+    if (tensor)
+        heft_release_taken_output(tensor);
 }
 
 heft_status heft_context_explain(heft_context *context, const char **json, heft_error *error)

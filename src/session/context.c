@@ -241,8 +241,8 @@ void heft_context_watch_for_interrupts(heft_context *context, heft_interrupt_che
     context->runner.workspace.cancellation.user = user;
 }
 
-heft_status heft_context_take_output(heft_context *context, const char *name,
-                                     heft_device_buffer *memory, heft_error *error)
+heft_status heft_context_take_device_memory(heft_context *context, const char *name,
+                                            heft_device_buffer *memory, heft_error *error)
 {
     int index;
     HEFT_TRY(heft_model_find_output(context->model, name, &index, error));

@@ -24,6 +24,8 @@ typedef struct heft_output_state {
     heft_array target; /* the caller's buffer; of no type if there is none */
     heft_adoption adoption;
     heft_tensor result;
+    bool is_in_callers_buffer; /* these two are of the result */
+    bool is_taken;
 
     /* On a device: where the result goes without a target, and a spare for when that is an input.
      */
@@ -79,8 +81,8 @@ void heft_context_stop_tracing(heft_context *context);
 
 /* Hands over the memory of an output that the last run left on a device, with no target. What
  * heft_context_output gave then lasts until the caller releases that. Empty the second time. */
-heft_status heft_context_take_output(heft_context *context, const char *name,
-                                     heft_device_buffer *memory, heft_error *error);
+heft_status heft_context_take_device_memory(heft_context *context, const char *name,
+                                            heft_device_buffer *memory, heft_error *error);
 
 /* Of the sizes of the inputs that are set; see heft_widen_bucket. */
 uint64_t heft_context_bucket(const heft_context *context);

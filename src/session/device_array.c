@@ -63,7 +63,7 @@ static heft_status take(heft_device_array *self, heft_context *context, const ch
     HEFT_TRY(heft_model_find_output(context->model, output, &index, error));
     const heft_tensor *result = &context->outputs[index].result;
     assert(context->has_results && heft_is_on_a_gpu(result));
-    HEFT_TRY(heft_context_take_output(context, output, &self->memory, error));
+    HEFT_TRY(heft_context_take_device_memory(context, output, &self->memory, error));
     self->array = heft_array_make(result->type, result->rank, result->shape, self->memory.data);
     self->array.device = self->memory.device;
     return HEFT_OK;

@@ -189,6 +189,8 @@ static heft_status collect_output(heft_context *context, int index,
     heft_workspace *workspace = &context->runner.workspace;
     heft_output_state *output = &context->outputs[index];
     const heft_array *result = heft_frame_output(context->frame, index);
+    output->is_in_callers_buffer = output->target.type != HEFT_NO_TYPE;
+    output->is_taken = false;
     HEFT_TRY(heft_array_to_tensor(result, &workspace->storage, &output->result, &workspace->error));
 
     if (result->type == HEFT_NO_TYPE)

@@ -26,6 +26,7 @@ typedef struct heft_py_globals {
     PyObject *model;             /* heft._core.Model */
     PyObject *async_run;         /* heft._core.AsyncRun */
     PyObject *device_memory;     /* heft._core.DeviceMemory */
+    PyObject *memory;            /* heft._core.Memory */
     PyObject *device_array;      /* this and the next are from heft._dlpack */
     PyObject *to_capsule;
     PyObject *types; /* this and the rest are from heft._values */
@@ -38,6 +39,7 @@ extern heft_py_globals heft_py;
 extern PyType_Spec heft_py_model_spec;
 extern PyType_Spec heft_py_async_run_spec;
 extern PyType_Spec heft_py_device_memory_spec;
+extern PyType_Spec heft_py_memory_spec;
 extern PyType_Spec heft_py_stream_spec;
 
 /* Raises the kind of heft.Error that suits the status, and returns NULL. */
@@ -103,6 +105,16 @@ PyObject *heft_py_on_device(PyObject *module, PyObject *arguments);
 
 /* A copy of a dense tensor on the host. */
 PyObject *heft_py_copy_out(const heft_tensor *tensor);
+
+/* An output on the host, which `tensor` describes. A large one is taken from the context, and any
+ * other is copied. */
+PyObject *heft_py_host_output(heft_context *context, const char *name, const heft_tensor *tensor);
+
+/* An array that owns the memory of an output, of this many bytes. */
+PyObject *heft_py_take_array(heft_context *context, const char *name, size_t bytes);
+
+/* An array with the tensor's type and shape: over a buffer, or else uninitialised. */
+PyObject *heft_py_new_array(const heft_tensor *tensor, PyObject *buffer);
 
 /* ---- Warnings ---- */
 

@@ -30,7 +30,7 @@ bool heft_py_create_pool(heft_py_model *self, PyObject *seed);
 
 heft_py_runner *heft_py_take_runner(heft_py_model *self);
 
-/* The outputs must have been copied. It may release the GIL. */
+/* The outputs must have been copied or taken. It may release the GIL. */
 void heft_py_give_back(heft_py_model *self, heft_py_runner *taken);
 
 /* The same, but frees the rest of its working memory if enough others are idle. */

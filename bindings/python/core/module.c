@@ -145,10 +145,11 @@ static bool import_globals(void)
     heft_py.dlpack_attribute = PyUnicode_InternFromString("__dlpack__");
     heft_py.content_attribute = PyUnicode_InternFromString("_heft_content");
     heft_py.device_memory = PyType_FromSpec(&heft_py_device_memory_spec);
+    heft_py.memory = PyType_FromSpec(&heft_py_memory_spec);
     heft_py.model = PyType_FromSpec(&heft_py_model_spec);
     heft_py.async_run = PyType_FromSpec(&heft_py_async_run_spec);
     return heft_py.dtype_attribute && heft_py.dlpack_attribute && heft_py.content_attribute &&
-           heft_py.device_memory && heft_py.model && heft_py.async_run &&
+           heft_py.device_memory && heft_py.memory && heft_py.model && heft_py.async_run &&
            import_name("heft._errors", "Error", &heft_py.error) &&
            import_name("heft._errors", "BY_STATUS", &heft_py.errors) &&
            import_name("numpy", "ndarray", &heft_py.ndarray) &&

@@ -1,9 +1,14 @@
-/* Copies tensors into Python values. */
+/* Makes Python values of tensors. */
 #include "core.h"
 
 /* Below this, giving up the GIL would cost more than the copy. */
 enum {
     LONG_COPY_BYTES = 1 << 18
+};
+
+/* Below this, a copy costs less than replacing the context's buffer. */
+enum {
+    LEAST_TAKEN_BYTES = 1 << 16
 };
 
 static void copy_bytes(void *to, const void *from, size_t bytes)
@@ -15,13 +20,13 @@ static void copy_bytes(void *to, const void *from, size_t bytes)
         PyEval_RestoreThread(thread);
 }
 
-static PyObject *empty_array(const heft_tensor *tensor)
+PyObject *heft_py_new_array(const heft_tensor *tensor, PyObject *buffer)
 {
+    PyObject *make = buffer ? heft_py.ndarray : heft_py.empty;
     PyObject *code = PyLong_FromLong(tensor->type);
     PyObject *dtype = code ? PyObject_GetItem(heft_py.dtypes, code) : NULL;
     PyObject *shape = dtype ? heft_py_shape(tensor->shape, tensor->rank) : NULL;
-    PyObject *array =
-        shape ? PyObject_CallFunctionObjArgs(heft_py.empty, shape, dtype, NULL) : NULL;
+    PyObject *array = shape ? PyObject_CallFunctionObjArgs(make, shape, dtype, buffer, NULL) : NULL;
     Py_XDECREF(shape);
     Py_XDECREF(dtype);
     Py_XDECREF(code);
@@ -30,7 +35,7 @@ static PyObject *empty_array(const heft_tensor *tensor)
 
 static PyObject *copy_array(const heft_tensor *tensor)
 {
-    PyObject *array = empty_array(tensor);
+    PyObject *array = heft_py_new_array(tensor, NULL);
     Py_buffer view;
     if (!array || PyObject_GetBuffer(array, &view, PyBUF_WRITABLE) < 0) {
         Py_XDECREF(array);
@@ -52,11 +57,17 @@ static PyObject *copy_element(const void *elements, size_t index)
     return heft_py_copy_out((const heft_tensor *)elements + index);
 }
 
-static PyObject *copy_compound(const heft_tensor *tensor)
+static size_t count_elements(const heft_tensor *tensor)
 {
     size_t count = 1;
     for (int axis = 0; axis < tensor->rank; axis++)
         count *= (size_t)tensor->shape[axis];
+    return count;
+}
+
+static PyObject *copy_compound(const heft_tensor *tensor)
+{
+    size_t count = count_elements(tensor);
     PyObject *items = heft_py_tuple(tensor->data, tensor->type == HEFT_MAP ? 2 : count,
                                     tensor->type == HEFT_STRING ? copy_string : copy_element);
     if (!items)
@@ -77,4 +88,12 @@ PyObject *heft_py_copy_out(const heft_tensor *tensor)
     default:
         return copy_array(tensor);
     }
+}
+
+PyObject *heft_py_host_output(heft_context *context, const char *name, const heft_tensor *tensor)
+{
+    bool is_numeric = heft_type_is(tensor->type, HEFT_REALS | HEFT_COMPLEXES);
+    size_t bytes = is_numeric ? count_elements(tensor) * heft_type_size(tensor->type) : 0;
+    return bytes < LEAST_TAKEN_BYTES ? heft_py_copy_out(tensor)
+                                     : heft_py_take_array(context, name, bytes);
 }

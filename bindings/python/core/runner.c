@@ -141,8 +141,19 @@ static const char *output_name(const heft_py_model *self, PyObject *names, Py_ss
                                : heft_model_output(self->model, (size_t)index)->name;
 }
 
-/* Memory on a device can be taken only once, so a name that comes again shares the earlier array.
- */
+/* What was made of this output for an earlier place in the list; borrowed, or NULL. */
+static PyObject *find_earlier(const heft_py_model *self, PyObject *names, Py_ssize_t index,
+                              PyObject *earlier)
+{
+    const char *name = output_name(self, names, index);
+    for (Py_ssize_t i = 0; i < index; i++)
+        if (strcmp(output_name(self, names, i), name) == 0)
+            return PyList_GetItem(earlier, i);
+    return NULL;
+}
+
+/* An output can be taken only once. For a name that comes again, the earlier array is copied on the
+ * host, and shared on a device. */
 static PyObject *get_output(const heft_py_model *self, const heft_py_runner *run, PyObject *names,
                             Py_ssize_t index, PyObject *earlier)
 {
@@ -151,14 +162,13 @@ static PyObject *get_output(const heft_py_model *self, const heft_py_runner *run
     const char *name = output_name(self, names, index);
     if (!name)
         return NULL;
-    if (heft_context_output(run->context, name, &tensor, &error) != HEFT_OK)
-        return heft_py_raise(&error);
-    if (!heft_is_on_a_gpu(&tensor))
-        return heft_py_copy_out(&tensor);
-    for (Py_ssize_t i = 0; i < index; i++)
-        if (strcmp(output_name(self, names, i), name) == 0)
-            return Py_NewRef(PyList_GetItem(earlier, i));
-    return heft_py_take_out(run->context, name);
+    heft_status status = heft_context_output(run->context, name, &tensor, &error);
+    if (status == HEFT_OK && !heft_is_on_a_gpu(&tensor))
+        return heft_py_host_output(run->context, name, &tensor);
+    PyObject *same = find_earlier(self, names, index, earlier);
+    if (status == HEFT_OK)
+        return same ? Py_NewRef(same) : heft_py_take_out(run->context, name);
+    return same ? PyObject_CallMethod(same, "copy", NULL) : heft_py_raise(&error);
 }
 
 PyObject *heft_py_get_outputs(const heft_py_model *self, const heft_py_runner *run, PyObject *names)

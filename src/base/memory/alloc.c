@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "base/memory/budget.h"
+#include "base/memory/detach.h"
 #include "base/memory/page_pool.h"
 #include "base/memory/poison.h"
 
@@ -71,13 +72,12 @@ static void *alloc_charged(size_t capacity)
     return data;
 }
 
-static void free_charged(char *data, size_t capacity)
+static void release_charge(char *data, size_t capacity)
 {
     heft_charge charge;
     ASAN_UNPOISON_MEMORY_REGION(data + capacity, sizeof charge);
     memcpy(&charge, data + capacity, sizeof charge);
     heft_charge_release(charge);
-    heft_free(data);
 }
 
 static bool uses_pool(const heft_buffer *buffer, size_t bytes)
@@ -161,15 +161,42 @@ void heft_buffer_trim(heft_buffer *buffer, size_t bytes)
     buffer->needed = 0;
 }
 
-void heft_buffer_release(heft_buffer *buffer)
+/* Gives up the buffer's memory, which is still charged if it is the pool's. */
+static heft_detached empty_out(heft_buffer *buffer)
 {
+    heft_detached memory = {buffer->data, buffer->pages};
     heft_buffer emptied = {.client = buffer->client, .needed_before = buffer->needed_before};
     if (buffer->pages) {
         emptied.needed_before = buffer->needed > 0 ? buffer->needed : buffer->pages->needed;
         buffer->pages->needed = emptied.needed_before;
-        heft_pages_give_back(buffer->pages);
     } else if (buffer->data) {
-        free_charged(buffer->data, buffer->capacity);
+        release_charge(buffer->data, buffer->capacity);
     }
     *buffer = emptied;
+    return memory;
+}
+
+void heft_buffer_release(heft_buffer *buffer)
+{
+    heft_detached memory = empty_out(buffer);
+    if (memory.pages)
+        heft_pages_give_back(memory.pages);
+    else if (memory.data)
+        heft_free(memory.data);
+}
+
+heft_detached heft_buffer_detach(heft_buffer *buffer)
+{
+    heft_detached memory = empty_out(buffer);
+    if (memory.pages)
+        heft_pages_lend(memory.pages);
+    return memory;
+}
+
+void heft_detached_release(heft_detached memory)
+{
+    if (memory.pages)
+        heft_pages_end_loan(memory.pages);
+    else
+        heft_free(memory.data);
 }

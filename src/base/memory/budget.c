@@ -88,6 +88,20 @@ bool heft_charge_take(heft_charge *charge, size_t bytes)
     return true;
 }
 
+bool heft_charge_resize(heft_charge *charge, size_t bytes)
+{
+    heft_budget *budget = charge->budget;
+    if (!budget)
+        return true;
+    size_t used = budget->used;
+    do {
+        if (bytes > budget->limit - (used - charge->bytes))
+            return false;
+    } while (!atomic_compare_exchange_weak(&budget->used, &used, used - charge->bytes + bytes));
+    charge->bytes = bytes;
+    return true;
+}
+
 void heft_charge_release(heft_charge charge)
 {
     if (!charge.budget)

@@ -42,6 +42,9 @@ typedef struct heft_charge {
  * even without its idle pages. */
 bool heft_charge_take(heft_charge *charge, size_t bytes);
 
+/* On any thread. False, with nothing changed, if more is asked than the budget has room for. */
+bool heft_charge_resize(heft_charge *charge, size_t bytes);
+
 /* On any thread. */
 void heft_charge_release(heft_charge charge);
 

@@ -13,6 +13,7 @@
 typedef struct page_pool {
     pthread_mutex_t lock;
     heft_pages *idle; /* those given back last come first, since they are likeliest to be cached */
+    heft_pages *lent;
     heft_pool_counts counts;
 
     bool has_timer; /* whether the thread that unmaps expired pages is running */
@@ -303,17 +304,14 @@ heft_pages *heft_pages_take(const heft_pool_client *client, size_t bytes)
     return pages;
 }
 
-void heft_pages_give_back(heft_pages *pages)
+/* Under the lock. Returns the pages if they have expired already, and are to be unmapped. */
+static heft_pages *make_idle(heft_pages *pages, double now_us)
 {
-    ASAN_POISON_MEMORY_REGION(pages->data, pages->size);
-    double now_us = heft_coarse_now_us();
     /* Runs that leave most of the pages unused must not keep them mapped. */
     if (pages->needed >= pages->size / 2)
         pages->expiry_us = fmax(pages->expiry_us, now_us + pages->client->keep_us);
 
     heft_pages *discarded = NULL;
-    lock();
-    pool.counts.taken_bytes -= pages->size;
     pool.counts.idle_bytes += pages->size;
     pages->next = pool.idle;
     pool.idle = pages;
@@ -321,9 +319,68 @@ void heft_pages_give_back(heft_pages *pages)
         discard(&pool.idle, &discarded);
     else
         set_timer(pages->expiry_us);
+    return discarded;
+}
+
+void heft_pages_give_back(heft_pages *pages)
+{
+    ASAN_POISON_MEMORY_REGION(pages->data, pages->size);
+    double now_us = heft_coarse_now_us();
+    lock();
+    pool.counts.taken_bytes -= pages->size;
+    heft_pages *discarded = make_idle(pages, now_us);
     unlock();
     unmap_all(discarded);
 }
+
+/* ---- Lending ---- */
+
+void heft_pages_lend(heft_pages *pages)
+{
+    heft_charge_resize(&pages->charge, 0);
+    lock();
+    pool.counts.taken_bytes -= pages->size;
+    pages->next = pool.lent;
+    pages->link = &pool.lent;
+    if (pool.lent)
+        pool.lent->link = &pages->next;
+    pool.lent = pages;
+    unlock();
+}
+
+static void unlink_lent(heft_pages *pages)
+{
+    *pages->link = pages->next;
+    if (pages->next)
+        pages->next->link = pages->link;
+    pages->next = NULL;
+}
+
+void heft_pages_end_loan(heft_pages *pages)
+{
+    ASAN_POISON_MEMORY_REGION(pages->data, pages->size);
+    double now_us = heft_coarse_now_us();
+    heft_pages *discarded = pages;
+    lock();
+    unlink_lent(pages);
+    if (pages->client && heft_charge_resize(&pages->charge, pages->size))
+        discarded = make_idle(pages, now_us);
+    else
+        heft_charge_release(pages->charge);
+    unlock();
+    unmap_all(discarded);
+}
+
+static void disown_lent(const heft_pool_client *client)
+{
+    lock();
+    for (heft_pages *pages = pool.lent; pages; pages = pages->next)
+        if (pages->client == client)
+            pages->client = NULL;
+    unlock();
+}
+
+/* ---- Unmapping ---- */
 
 static void unmap_where(pages_filter *selects, const void *key)
 {
@@ -335,6 +392,7 @@ static void unmap_where(pages_filter *selects, const void *key)
 
 void heft_pool_unmap_client(const heft_pool_client *client)
 {
+    disown_lent(client);
     unmap_where(belongs_to, client);
 }
 

@@ -24,6 +24,7 @@ typedef struct heft_pages {
     /* The rest is the pool's. */
     const heft_pool_client *client;
     struct heft_pages *next;
+    struct heft_pages **link; /* what points to them, while they are lent */
     void *mapping;
     heft_charge charge;
     double expiry_us;
@@ -33,10 +34,16 @@ typedef struct heft_pages {
 heft_pages *heft_pages_take(const heft_pool_client *client, size_t bytes);
 void heft_pages_give_back(heft_pages *pages);
 
+/* Passes taken pages to an owner outside the library, who may outlive their client. They are not
+ * charged for until the loan ends, on any thread. They then become idle if there is room. */
+void heft_pages_lend(heft_pages *pages);
+void heft_pages_end_loan(heft_pages *pages);
+
 /* How often this thread has taken pages. It does not lock. */
 uint64_t heft_pool_takings_on_thread(void);
 
-/* Unmaps the idle pages that this client had last. It must be called before the client goes. */
+/* Unmaps the idle pages that this client had last, and those that it has lent once they are back.
+ * It must be called before the client goes. */
 void heft_pool_unmap_client(const heft_pool_client *client);
 
 /* Unmaps the idle pages that are charged to this budget. */

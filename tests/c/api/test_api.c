@@ -152,6 +152,33 @@ static void an_unsuitable_buffer_is_refused_and_does_no_harm(void **state)
     assert_square(numbers, 1, 2, 3, 4);
 }
 
+static void an_output_may_be_taken_once(void **state)
+{
+    (void)state;
+    heft_tensor *taken;
+    heft_tensor *none;
+    assert_fails(heft_context_take_output(context, "next", &none, &error), &error,
+                 HEFT_BAD_ARGUMENT, "until a run succeeds");
+    float same[4];
+    set_inputs(square((float[]){1, 2, 3, 4}), reversed);
+    set_output("same", square(same));
+    run();
+    assert_ok(heft_context_take_output(context, "next", &taken, &error), &error);
+    assert_fails(heft_context_take_output(context, "next", &none, &error), &error,
+                 HEFT_BAD_ARGUMENT, "'next' has been taken");
+    assert_fails(heft_context_take_output(context, "same", &none, &error), &error,
+                 HEFT_BAD_ARGUMENT, "caller's buffer");
+    assert_null(none);
+
+    set_input("state", *taken);
+    run();
+    run();
+    assert_square(output("next").data, 4, 8, 12, 16);
+    assert_square(taken->data, 6, 8, 2, 4);
+    heft_tensor_release(taken);
+    heft_tensor_release(NULL);
+}
+
 static void an_output_may_be_fed_back(void **state)
 {
     (void)state;
@@ -409,6 +436,7 @@ int main(void)
         ON_NUMBERS(inputs_are_borrowed_and_read_by_every_run),
         ON_NUMBERS(outputs_go_to_the_callers_buffers_until_unset),
         ON_NUMBERS(an_output_may_overwrite_an_input),
+        ON_NUMBERS(an_output_may_be_taken_once),
         ON_NUMBERS(an_unsuitable_buffer_is_refused_and_does_no_harm),
         ON_NUMBERS(an_output_may_be_fed_back),
         ON_NUMBERS(inputs_may_be_strided_and_unaligned),

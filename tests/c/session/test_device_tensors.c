@@ -197,6 +197,19 @@ static void an_output_may_be_fed_back(void **state)
     assert_holds(output("same"), (float[]){24, 32, 8, 16});
 }
 
+static void an_output_may_be_taken(void **state)
+{
+    (void)state;
+    set_input("state", square_in(&buffers[0], 0));
+    run();
+    heft_tensor *taken;
+    assert_ok(heft_context_take_output(context, "next", &taken, &error), &error);
+    set_input("state", square_in(&buffers[0], 4));
+    run();
+    assert_holds(*taken, (float[]){6, 8, 2, 4});
+    heft_tensor_release(taken);
+}
+
 static void a_failed_run_leaves_a_state_as_it_was(void **state)
 {
     (void)state;
@@ -237,6 +250,7 @@ static int run_with(const char *name, CMFixtureFunction setup)
                                         stop),
         cmocka_unit_test_setup_teardown(a_state_may_be_updated_in_place, setup, stop),
         cmocka_unit_test_setup_teardown(an_output_may_partly_overlap_an_input, setup, stop),
+        cmocka_unit_test_setup_teardown(an_output_may_be_taken, setup, stop),
         cmocka_unit_test_setup_teardown(an_output_may_be_fed_back, setup, stop),
         cmocka_unit_test_setup_teardown(a_failed_run_leaves_a_state_as_it_was, setup, stop),
         cmocka_unit_test_setup_teardown(a_tensor_that_is_not_there_is_refused, setup, stop),

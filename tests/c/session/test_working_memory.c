@@ -368,6 +368,66 @@ static void threads_get_right_answers_while_pages_change_hands_and_expire(void *
     close_all(model, contexts, CONTEXTS);
 }
 
+static heft_tensor *take(heft_context *context, const char *name)
+{
+    heft_tensor *tensor;
+    assert_ok(heft_context_take_output(context, name, &tensor, &error), &error);
+    return tensor;
+}
+
+static void a_taken_output_is_not_copied_and_its_pages_come_back(void **state)
+{
+    (void)state;
+    heft_model *model = open_growing("2", long_keep, NULL);
+    heft_context *context = new_context(model);
+    uint64_t mappings = 0;
+    for (int turn = 0; turn < 6; turn++) {
+        if (turn == 3)
+            mappings = heft_pool_count().mappings;
+        run(context, LARGE);
+        const void *written = output(context, "y");
+        heft_tensor *y = take(context, "y");
+        assert_ptr_equal(y->data, written);
+        heft_tensor_release(y);
+    }
+    assert_int_equal(heft_pool_count().mappings, mappings);
+    close_all(model, &context, 1);
+}
+
+static void a_taken_output_outlives_its_model_and_is_then_unmapped(void **state)
+{
+    (void)state;
+    heft_model *model = open_growing("1", long_keep, "memory_limit=1000000000");
+    heft_context *context = new_context(model);
+    heft_tensor *taken[3];
+    for (int i = 0; i < HEFT_COUNT(taken); i++) {
+        run(context, LARGE);
+        taken[i] = take(context, "y");
+    }
+    heft_tensor_release(taken[1]);
+    close_all(model, &context, 1);
+    for (int i = 0; i < HEFT_COUNT(taken); i += 2) {
+        assert_true(are_all(taken[i]->data, taken[i]->shape[0], TRIPS));
+        heft_tensor_release(taken[i]);
+    }
+    assert_int_equal(mapped_bytes(), 0);
+}
+
+static void a_smaller_output_does_not_take_large_pages_with_it(void **state)
+{
+    (void)state;
+    heft_model *model = open_growing("2", long_keep, NULL);
+    heft_context *context = new_context(model);
+    run(context, LARGE);
+    run(context, LARGE / 3);
+    size_t mapped = mapped_bytes();
+    heft_tensor *y = take(context, "y");
+    assert_int_equal(mapped_bytes(), mapped);
+    assert_true(are_all(y->data, LARGE / 3, TRIPS));
+    heft_tensor_release(y);
+    close_all(model, &context, 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -381,6 +441,9 @@ int main(void)
         cmocka_unit_test(a_real_time_context_holds_what_its_last_run_needed),
         cmocka_unit_test(idle_pages_count_towards_the_limit_but_cause_no_refusal),
         cmocka_unit_test(shrinking_leaves_nothing_of_the_models),
+        cmocka_unit_test(a_taken_output_is_not_copied_and_its_pages_come_back),
+        cmocka_unit_test(a_taken_output_outlives_its_model_and_is_then_unmapped),
+        cmocka_unit_test(a_smaller_output_does_not_take_large_pages_with_it),
         cmocka_unit_test(a_stream_holds_no_pages_between_items),
         cmocka_unit_test(threads_get_right_answers_while_pages_change_hands_and_expire),
     };
