@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 SHIPPED = Path(__file__).parent.parent / "src/select/shipped.tsv"
-HEADING = "heft measurements 1"
+HEADING = "heft measurements 2"
 
 
 class Measurement(NamedTuple):

@@ -123,6 +123,19 @@ static void print_rivals(heft_cli *cli, json_t *step)
 
 /* ---- The plan ---- */
 
+static void print_fusion(const json_t *fusion)
+{
+    heft_print("      %s into %s: %s",
+               json_is_true(json_object_get(fusion, "fused")) ? "fused" : "not fused",
+               heft_member_text(fusion, "op"), heft_member_text(fusion, "reason"));
+    if (json_object_get(fusion, "fused_us"))
+        heft_print(" (%s: %.1f us fused, %.1f us unfused)",
+                   json_is_true(json_object_get(fusion, "measured")) ? "measured" : "estimated",
+                   heft_member_number(fusion, "fused_us"),
+                   heft_member_number(fusion, "unfused_us"));
+    putchar('\n');
+}
+
 static void print_step(heft_cli *cli, size_t number, json_t *step)
 {
     print_heading(number, step);
@@ -131,6 +144,8 @@ static void print_step(heft_cli *cli, size_t number, json_t *step)
     if (heft_member_text(step, "reason"))
         heft_print("      moves %.0f bytes: %s\n", heft_member_number(step, "bytes"),
                    heft_member_text(step, "reason"));
+    if (json_object_get(step, "fusion"))
+        print_fusion(json_object_get(step, "fusion"));
     if (heft_member_text(step, "note"))
         heft_print("      note: %s\n", heft_member_text(step, "note"));
     putchar('\n');

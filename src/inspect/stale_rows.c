@@ -4,12 +4,13 @@
 
 #include "base/numbers/text.h"
 #include "engines/engines.h"
+#include "select/choices.h"
 
 typedef struct kernel_stamp {
     const char *engine;
     const char *engine_version;
     const char *kernel;
-    const char *kernel_version;
+    long long kernel_version;
 } kernel_stamp;
 
 /* A store may be shared with machines that have other instruction sets. */
@@ -18,7 +19,7 @@ static bool has_kernel(const heft_engine *engine, const kernel_stamp *stamp)
     for (int isa = 0; isa < HEFT_ISA_COUNT; isa++)
         for (const heft_kernel *const *kernel = engine->kernels((heft_isa)isa); *kernel; kernel++)
             if (strcmp((*kernel)->name, stamp->kernel) == 0 &&
-                (*kernel)->version == heft_leading_integer(stamp->kernel_version))
+                (*kernel)->version == stamp->kernel_version)
                 return true;
     return false;
 }
@@ -37,43 +38,37 @@ static bool may_be_in_use(const heft_engine *engine, const char *stored)
 static bool is_current(const kernel_stamp *stamp)
 {
     if (strcmp(stamp->engine, heft_copy_kernel.engine) == 0)
-        return heft_leading_integer(stamp->kernel_version) == heft_copy_kernel.version;
+        return stamp->kernel_version == heft_copy_kernel.version;
     for (const heft_engine *const *engine = heft_engines; *engine; engine++)
         if (strcmp((*engine)->name, stamp->engine) == 0 && has_kernel(*engine, stamp))
             return may_be_in_use(*engine, stamp->engine_version);
     return false;
 }
 
-/* One of a winner's choices, as select/winner.c writes them. */
-static bool is_current_choice(char *choice)
+/* Choices that cannot be read are of no use either. */
+static bool has_current_choices(const char *text, heft_arena *arena)
 {
-    enum {
-        SITE,
-        KERNEL,
-        KERNEL_VERSION,
-        TUNING,
-        ENGINE,
-        WORDS
-    };
-    const char *words[WORDS];
-    for (int i = 0; i < WORDS; i++)
-        words[i] = strsep(&choice, " ");
-    if (words[KERNEL] && !words[KERNEL_VERSION])
-        return true; /* a word and its value, about the whole plan */
-    return choice &&
-           is_current(&(kernel_stamp){words[ENGINE], choice, words[KERNEL], words[KERNEL_VERSION]});
+    heft_plan_choices choices;
+    heft_error error;
+    heft_status status = heft_choices_parse(text, arena, &choices, &error);
+    if (status != HEFT_OK)
+        return status == HEFT_OUT_OF_MEMORY;
+    for (int i = 0; i < choices.step_count; i++) {
+        const heft_step_choice *step = &choices.steps[i];
+        kernel_stamp stamp = {step->engine, step->engine_version, step->kernel,
+                              step->kernel_version};
+        if (!step->id.site || !is_current(&stamp))
+            return false;
+    }
+    return true;
 }
 
 bool heft_row_is_stale(const heft_row *row, heft_arena *arena)
 {
     const char *const *fields = row->fields;
-    if (row->kind == HEFT_MEASUREMENT)
-        return !is_current(
-            &(kernel_stamp){fields[HEFT_FIELD_ENGINE], fields[HEFT_FIELD_ENGINE_VERSION],
-                            fields[HEFT_FIELD_KERNEL], fields[HEFT_FIELD_KERNEL_VERSION]});
-    char *rest = heft_arena_printf(arena, "%s", fields[HEFT_FIELD_CHOICES]);
-    while (rest && *rest)
-        if (!is_current_choice(strsep(&rest, ";")))
-            return true;
-    return false;
+    if (row->kind == HEFT_WINNER)
+        return heft_row_holds_plan(row) && !has_current_choices(fields[HEFT_FIELD_CHOICES], arena);
+    return !is_current(&(kernel_stamp){fields[HEFT_FIELD_ENGINE], fields[HEFT_FIELD_ENGINE_VERSION],
+                                       fields[HEFT_FIELD_KERNEL],
+                                       strtoll(fields[HEFT_FIELD_KERNEL_VERSION], NULL, 10)});
 }

@@ -5,8 +5,8 @@
 #include "select/store/row.h"
 
 /* Whether the row names a kernel that is unknown, or another version of it or of its engine. An
- * engine whose library is missing is taken to have the right version. If the arena fails, it
- * remembers that, and the row counts as current. */
+ * engine whose library is missing is taken to have the right version. If memory runs out, the
+ * row counts as current. */
 bool heft_row_is_stale(const heft_row *row, heft_arena *arena);
 
 #endif

@@ -11,7 +11,7 @@
 
 #include "base/table.h"
 #include "ops/op.h"
-#include "passes/placement.h"
+#include "passes/fusion.h"
 #include "passes/simplify/fold_constants.h"
 
 /* For every model, optimised or not, since it decides results. It comes before any folding. */

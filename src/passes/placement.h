@@ -37,10 +37,4 @@ static inline bool heft_same_target(heft_target a, heft_target b)
 /* Like the functions that edit a graph, it accepts NULL and leaves a failure in the arena. */
 void heft_place_node(heft_placement *placement, const heft_node *node, heft_target target);
 
-/* What a pass that comes after placing works on. */
-typedef struct heft_placed_graph {
-    heft_graph *graph;
-    heft_placement *placement;
-} heft_placed_graph;
-
 #endif

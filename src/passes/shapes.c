@@ -60,13 +60,13 @@ static heft_status check_work(const heft_call *call)
 static heft_status propagate(heft_node *node, const bool *marks, heft_error *error)
 {
     heft_graph *graph = node->graph;
-    bool needed = marks_an_output(node, marks);
+    bool needed = marks && marks_an_output(node, marks);
     const heft_array **inputs;
     heft_call call;
     HEFT_TRY(heft_call_create(node, graph->arena, &inputs, &call, error));
     for (int i = 0; i < node->input_count; i++) {
         heft_value *input = node->inputs[i];
-        if (input && input->constant && marks[input->id])
+        if (input && input->constant && marks && marks[input->id])
             HEFT_TRY(heft_make_constant_dense(graph, input, error));
         inputs[i] = input ? input->shape : NULL;
     }
@@ -79,6 +79,12 @@ static heft_status propagate(heft_node *node, const bool *marks, heft_error *err
         if (node->outputs[i])
             node->outputs[i]->shape = call.outputs[i];
     return HEFT_OK;
+}
+
+heft_status heft_shape_new_node(heft_node *node, heft_error *error)
+{
+    heft_status status = propagate(node, NULL, error);
+    return status == HEFT_OK ? status : heft_within_node(error, status, node);
 }
 
 heft_status heft_propagate_shapes(heft_graph *graph, heft_error *error)

@@ -17,6 +17,9 @@
  * heft_find_shape_values marks. */
 heft_status heft_propagate_shapes(heft_graph *graph, heft_error *error);
 
+/* The same for one node, whose inputs have shapes, and on whose data no shape depends. */
+heft_status heft_shape_new_node(heft_node *node, heft_error *error);
+
 /* Marks, by id, the values whose data some shape depends on. NULL if the arena runs out. */
 bool *heft_find_shape_values(const heft_graph *graph);
 

@@ -190,7 +190,7 @@ static heft_status decide(heft_planner *planner, heft_job job, heft_plan **plan,
         restore_constants(planner->weights, job.segment->graph);
     heft_compiled *compiled = planner->compiled;
     /* A plan file's choices are for the planner's own devices. */
-    job.recipe = compiled && !job.segment->selector ? heft_compiled_recipe(compiled, &job) : NULL;
+    job.choices = compiled && !job.segment->selector ? heft_compiled_choices(compiled, &job) : NULL;
     const heft_selector *selector = heft_planner_selector(planner, job.segment);
     const heft_strategy strategy = {heft_planner_layers(planner, selector)};
     HEFT_TRY(heft_plan_decide(&job, selector, &strategy, planner->weights, plan, error));

@@ -3,7 +3,6 @@
 #include "graph/clone.h"
 #include "passes/passes.h"
 #include "passes/shapes.h"
-#include "plan/file/recipe.h"
 #include "plan/place/placing.h"
 #include "schedule/cost_file.h"
 #include "select/winner.h"
@@ -24,27 +23,26 @@ static heft_status give_input_shapes(heft_graph *graph, const heft_job *job, hef
     return HEFT_OK;
 }
 
-static heft_status find_winner(const heft_job *job, const heft_selector *selector,
-                               const heft_strategy *strategy, heft_arena *arena,
-                               const heft_entry **winner, heft_error *error)
+/* A plan file's choices, or else those of the plan that tuning found fastest, or else NULL. */
+static heft_status find_choices(const heft_job *job, const heft_selector *selector,
+                                const heft_strategy *strategy, heft_arena *arena,
+                                const heft_plan_choices **choices, heft_error *error)
 {
-    *winner = NULL;
-    if (!selector->measurements || strategy->ignores_winners || job->recipe)
+    *choices = job->choices;
+    if (job->choices || !selector->measurements || strategy->ignores_winners)
         return HEFT_OK;
     heft_row key;
     HEFT_TRY(heft_winner_key(selector, job->segment->graph, job->inputs, arena, &key, error));
-    return heft_winner_find(selector, &key, winner, error);
+    return heft_winner_load(selector, &key, arena, choices, error);
 }
 
-static heft_executor executor_for(const heft_job *job, const heft_selector *selector,
-                                  const heft_strategy *strategy, const heft_entry *winner)
+static heft_executor executor_for(const heft_selector *selector, const heft_strategy *strategy,
+                                  const heft_plan_choices *choices)
 {
     heft_executor asked = (heft_executor)selector->settings->execution.executor;
     if (asked != HEFT_EXECUTOR_AUTO)
         return asked;
-    if (job->recipe)
-        return job->recipe->executor;
-    return winner ? heft_winner_executor(winner) : strategy->executor;
+    return choices ? choices->executor : strategy->executor;
 }
 
 static heft_status shape_graph(heft_plan *plan, const heft_job *job, const heft_settings *settings,
@@ -59,17 +57,12 @@ static heft_status shape_graph(heft_plan *plan, const heft_job *job, const heft_
     return settings->optimize ? heft_specialize(plan->graph, job->segment->fixed, error) : HEFT_OK;
 }
 
-static heft_status take_tuned_times(heft_plan *plan, const heft_entry *winner, heft_error *error)
+static int count_kernels(const heft_plan *plan)
 {
     int count = 0;
     for (int i = 0; i < plan->step_count; i++)
         count += plan->steps[i].kind == HEFT_STEP_KERNEL;
-    double *times = heft_arena_alloc(&plan->arena, (size_t)count, sizeof *times);
-    if (!times)
-        return heft_out_of_memory(error);
-    if (heft_winner_times(winner, times, count))
-        heft_plan_set_times(plan, times);
-    return HEFT_OK;
+    return count;
 }
 
 void heft_plan_set_times(heft_plan *plan, const double *times_us)
@@ -83,13 +76,13 @@ static heft_status decide(heft_plan *plan, const heft_job *job, const heft_selec
                           const heft_strategy *strategy, heft_weights *weights, heft_error *error)
 {
     HEFT_TRY(shape_graph(plan, job, selector->settings, error));
-    const heft_entry *winner;
-    HEFT_TRY(find_winner(job, selector, strategy, &plan->arena, &winner, error));
-    heft_executor executor = executor_for(job, selector, strategy, winner);
-    HEFT_TRY(heft_place(plan, job, selector, strategy, winner, &executor, error));
-    HEFT_TRY(heft_lower(plan, job, selector, strategy, winner, weights, error));
-    if (winner)
-        HEFT_TRY(take_tuned_times(plan, winner, error));
+    const heft_plan_choices *choices;
+    HEFT_TRY(find_choices(job, selector, strategy, &plan->arena, &choices, error));
+    heft_executor executor = executor_for(selector, strategy, choices);
+    HEFT_TRY(heft_place(plan, job, selector, strategy, choices, &executor, error));
+    HEFT_TRY(heft_lower(plan, job, selector, strategy, choices, weights, error));
+    if (choices && choices->time_count == count_kernels(plan))
+        heft_plan_set_times(plan, choices->times_us);
     HEFT_TRY(heft_assign_buffers(plan, error));
     return heft_choose_executor(plan, &selector->settings->execution, executor, error);
 }

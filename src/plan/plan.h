@@ -6,9 +6,10 @@
 #define HEFT_PLAN_PLAN_H
 
 #include "base/json.h"
+#include "base/table.h"
 #include "passes/placement.h"
 #include "plan/partition/program.h"
-#include "select/select.h"
+#include "select/fusions.h"
 
 typedef enum heft_step_kind {
     HEFT_STEP_SHAPE,  /* shape arithmetic, done while binding */
@@ -31,7 +32,8 @@ typedef struct heft_step {
     const heft_array **unconverted; /* the inputs' shapes and strides, as the choice saw them */
     heft_layout *input_layouts;
     heft_layout output_layout;
-    const char *reason; /* why a Reorder or a Copy is there */
+    const heft_fusion_choice *fusion; /* of the group that it belongs to, or NULL */
+    const char *reason;               /* why a Reorder or a Copy is there */
 } heft_step;
 
 static inline bool heft_step_is_copy(const heft_step *step)
@@ -95,6 +97,7 @@ typedef struct heft_plan {
     heft_arena arena;
     heft_graph *graph;
     heft_placement targets; /* of the graph's nodes */
+    heft_table fusions;     /* from a node's id to the heft_fusion_choice of its group */
     heft_share share;
 
     heft_step *steps;
@@ -124,12 +127,19 @@ static inline char heft_target_letter(int target)
     return (char)('A' + target);
 }
 
+/* NULL if the node belongs to no group that could be fused. */
+static inline const heft_fusion_choice *heft_plan_fusion(const heft_plan *plan,
+                                                         const heft_node *node)
+{
+    return heft_table_get(&plan->fusions, &node->id, sizeof node->id);
+}
+
 /* A segment, with what it is given. */
 typedef struct heft_job {
     heft_segment *segment;
     const heft_array *const *inputs;          /* dense, and on any device unless keyed */
     const heft_device *const *output_devices; /* NULL if all outputs end up on the host */
-    const struct heft_recipe *recipe; /* a plan file's choices for it, or NULL; see recipe.h */
+    const heft_plan_choices *choices;         /* a plan file's for it, or NULL */
 } heft_job;
 
 static inline const heft_device *heft_job_output_device(const heft_job *job, int output)

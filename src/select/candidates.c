@@ -13,16 +13,6 @@ typedef struct lister {
     heft_choice *choice;
 } lister;
 
-static const heft_rule *first_covering(const heft_selector *selector, const heft_rules *rules,
-                                       const heft_site *site)
-{
-    const heft_device *device = heft_selector_device(selector, site->device);
-    for (int i = 0; i < rules->count; i++)
-        if (heft_rule_covers(&rules->items[i], site->call.node, device))
-            return &rules->items[i];
-    return NULL;
-}
-
 static bool names_a_reorder_kernel(const heft_selector *selector, const heft_rule *rule,
                                    const heft_site *site)
 {
@@ -37,7 +27,8 @@ static bool names_a_reorder_kernel(const heft_selector *selector, const heft_rul
 
 const heft_rule *heft_forcing_rule(const heft_selector *selector, const heft_site *site)
 {
-    const heft_rule *rule = first_covering(selector, &selector->force, site);
+    const heft_device *device = heft_selector_device(selector, site->device);
+    const heft_rule *rule = heft_rules_find(&selector->force, site->call.node, device);
     /* Forcing a node's kernel must not rule out the conversions that this kernel needs. */
     if (rule && !rule->op && heft_node_is(site->call.node, "heft.Reorder") &&
         !names_a_reorder_kernel(selector, rule, site))
@@ -60,6 +51,16 @@ static int rank_in(const lister *self, const heft_rules *rules, const heft_kerne
     return INT_MAX;
 }
 
+/* After all that the rules name. */
+enum {
+    NARROW_PREFERENCE = INT_MAX - 1
+};
+
+bool heft_is_preferred(const heft_candidate *candidate)
+{
+    return candidate->preference < NARROW_PREFERENCE;
+}
+
 static int preference_of(const lister *self, const heft_kernel *kernel)
 {
     const heft_selector *selector = self->selector;
@@ -68,7 +69,7 @@ static int preference_of(const lister *self, const heft_kernel *kernel)
     int rank = rank_in(self, &selector->prefer, kernel);
     /* A tolerance was checked with these kernels in use, at whatever sizes its samples had. */
     bool was_chosen = kernel->narrows && selector->settings->tolerance > 0;
-    return rank == INT_MAX && was_chosen ? rank - 1 : rank;
+    return rank == INT_MAX && was_chosen ? NARROW_PREFERENCE : rank;
 }
 
 static const char *objection_to(const lister *self, const heft_kernel *kernel)

@@ -1,4 +1,4 @@
-/* The parts of a choice. */
+/* The parts of a choice, which the files of this folder share. */
 #ifndef HEFT_SELECT_CANDIDATES_H
 #define HEFT_SELECT_CANDIDATES_H
 
@@ -11,6 +11,12 @@ const heft_rule *heft_forcing_rule(const heft_selector *selector, const heft_sit
  * rules and the estimates to them. */
 heft_status heft_list_candidates(const heft_selector *selector, const heft_site *site, bool tunings,
                                  heft_arena *arena, heft_choice *choice);
+
+/* Whether a rule has given the candidate a place in its order. */
+bool heft_is_preferred(const heft_candidate *candidate);
+
+/* The order of choice, without measurements. */
+bool heft_seems_better(const heft_choice *choice, const heft_candidate *a, const heft_candidate *b);
 
 /* Sets each candidate's `conversion_us`. */
 heft_status heft_charge_conversions(const heft_selector *selector, const heft_question *question,

@@ -140,8 +140,8 @@ heft_status heft_layers_load(const heft_selector *selector, const char *model, c
         status = heft_winner_find(selector, &key, &found, error);
     heft_measurement_cache_close_store(selector->measurements);
     heft_arena_release(&arena);
-    const char *choices = found ? strstr(found->row.fields[HEFT_FIELD_CHOICES], heading) : NULL;
-    *layers = choices ? choices + strlen(heading) : NULL;
+    const char *choices = found ? found->row.fields[HEFT_FIELD_CHOICES] : "";
+    *layers = strncmp(choices, heading, strlen(heading)) == 0 ? choices + strlen(heading) : NULL;
     return status;
 }
 

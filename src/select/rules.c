@@ -133,6 +133,15 @@ bool heft_rule_covers(const heft_rule *rule, const heft_node *node, const heft_d
     return !rule->node || answers_to(node, rule->node);
 }
 
+const heft_rule *heft_rules_find(const heft_rules *rules, const heft_node *node,
+                                 const heft_device *device)
+{
+    for (int i = 0; i < rules->count; i++)
+        if (heft_rule_covers(&rules->items[i], node, device))
+            return &rules->items[i];
+    return NULL;
+}
+
 bool heft_name_matches(const char *name, const heft_kernel *kernel)
 {
     return strcmp(name, kernel->engine) == 0 || fnmatch(name, kernel->name, 0) == 0;

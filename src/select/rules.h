@@ -28,6 +28,10 @@ heft_status heft_rules_parse(const char *option, const char *text, heft_arena *a
 /* With NULL for `device`, on any device. */
 bool heft_rule_covers(const heft_rule *rule, const heft_node *node, const heft_device *device);
 
+/* The first, and so the most specific, of the rules that cover the node; or NULL. */
+const heft_rule *heft_rules_find(const heft_rules *rules, const heft_node *node,
+                                 const heft_device *device);
+
 /* Whether a name in a rule means this kernel. */
 bool heft_name_matches(const char *name, const heft_kernel *kernel);
 

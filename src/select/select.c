@@ -40,9 +40,7 @@ static int device_rank(const heft_choice *choice, const heft_candidate *candidat
     return INT_MAX;
 }
 
-/* The order of choice, without measurements. */
-static bool seems_better(const heft_choice *choice, const heft_candidate *a,
-                         const heft_candidate *b)
+bool heft_seems_better(const heft_choice *choice, const heft_candidate *a, const heft_candidate *b)
 {
     if (a->preference != b->preference)
         return a->preference < b->preference;
@@ -60,7 +58,7 @@ static const heft_candidate *best_by_estimate(const heft_choice *choice)
     const heft_candidate *best = NULL;
     for (int i = 0; i < choice->candidate_count; i++) {
         const heft_candidate *candidate = &choice->candidates[i];
-        if (!candidate->rejected && (!best || seems_better(choice, candidate, best)))
+        if (!candidate->rejected && (!best || heft_seems_better(choice, candidate, best)))
             best = candidate;
     }
     return best;
@@ -107,7 +105,8 @@ static const heft_candidate *best_by_measurement(const heft_strategy *strategy,
 }
 
 /* Nodes with one site can have had different kernels, for the sake of their readers. */
-static const heft_candidate *winners_choice(const heft_entry *winner, const heft_choice *choice)
+static const heft_candidate *winners_choice(const heft_plan_choices *winner,
+                                            const heft_choice *choice)
 {
     const heft_candidate *best = NULL;
     for (int i = 0; winner && i < choice->candidate_count; i++) {
@@ -226,7 +225,7 @@ static const heft_candidate *candidate_in_doubt(const heft_choice *choice)
     for (int i = 0; i < choice->candidate_count; i++) {
         const heft_candidate *candidate = &choice->candidates[i];
         if (candidate->has_failed && !candidate->engine_version &&
-            (!choice->incumbent || seems_better(choice, candidate, choice->incumbent)))
+            (!choice->incumbent || heft_seems_better(choice, candidate, choice->incumbent)))
             return candidate;
     }
     return choice->chosen && !choice->chosen->engine_version ? choice->chosen : NULL;
@@ -254,7 +253,7 @@ static heft_status choose(const heft_selector *selector, const heft_question *qu
 }
 
 /* The pinned kernel, with its own judgement of the knobs if it no longer offers that tuning. */
-static heft_candidate *find_pinned(const heft_pin *pin, const heft_choice *choice)
+static heft_candidate *find_pinned(const heft_step_choice *pin, const heft_choice *choice)
 {
     heft_candidate *untuned = NULL;
     for (int i = 0; i < choice->candidate_count; i++) {
@@ -262,7 +261,7 @@ static heft_candidate *find_pinned(const heft_pin *pin, const heft_choice *choic
         if (candidate->rejected || strcmp(candidate->engine->name, pin->engine) != 0 ||
             strcmp(candidate->kernel->name, pin->kernel) != 0)
             continue;
-        if (strcmp(candidate->tuning_key, pin->tuning_key) == 0)
+        if (strcmp(candidate->tuning_key, pin->tuning) == 0)
             return candidate;
         if (!is_tuned(candidate))
             untuned = candidate;
@@ -274,9 +273,9 @@ static heft_candidate *find_pinned(const heft_pin *pin, const heft_choice *choic
 static bool follow_pin(const heft_selector *selector, const heft_question *question,
                        heft_choice *choice)
 {
-    const heft_pin *pin = question->pin;
+    const heft_step_choice *pin = question->pin;
     heft_candidate *pinned = find_pinned(pin, choice);
-    if (!pinned || strcmp(pin->device, choice->device->name) != 0)
+    if (!pinned || strcmp(pin->id.device, choice->device->name) != 0)
         return false;
     load_engine(pinned->engine, choice);
     choice->incumbent = best_by_estimate(choice);

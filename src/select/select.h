@@ -3,6 +3,7 @@
 #ifndef HEFT_SELECT_SELECT_H
 #define HEFT_SELECT_SELECT_H
 
+#include "select/choices.h"
 #include "select/selector.h"
 #include "select/strategy.h"
 
@@ -48,15 +49,6 @@ static inline heft_target heft_site_target(const heft_site *site)
     return (heft_target){site->device, site->share.threads};
 }
 
-/* A choice that a plan file has made already. */
-typedef struct heft_pin {
-    const char *device;
-    const char *engine;
-    const char *kernel;
-    const char *tuning_key;
-    double us;
-} heft_pin;
-
 typedef struct heft_question {
     /* Its inputs have the strides that they would have with no conversion. */
     const heft_site *site;
@@ -68,8 +60,8 @@ typedef struct heft_question {
     const heft_site *reader;
     int reader_input;
 
-    const heft_entry *winner; /* the whole graph's, or NULL; see select/winner.h */
-    const heft_pin *pin;      /* or NULL */
+    const heft_plan_choices *winner; /* the whole graph's, or NULL; see select/winner.h */
+    const heft_step_choice *pin;     /* a plan file's choice for this node, or NULL */
 } heft_question;
 
 heft_status heft_select(const heft_selector *selector, const heft_question *question,

@@ -6,6 +6,13 @@
 #include "options/options.h"
 #include "passes/placement.h"
 
+/* The form of each group of nodes for which the rules allow both. */
+typedef enum heft_fusion_policy {
+    HEFT_WEIGH_FUSIONS,
+    HEFT_FUSE_ALL,
+    HEFT_FUSE_NONE,
+} heft_fusion_policy;
+
 typedef struct heft_strategy {
     const char *layers; /* what `tolerance` has been spent on, or NULL; see precisions.h */
 
@@ -16,6 +23,7 @@ typedef struct heft_strategy {
     heft_executor executor;         /* what `auto` is to mean, if not itself */
     bool divides_cores;             /* lets branches take half the threads each */
     const heft_target *only_target; /* where every node goes that can; or NULL */
+    heft_fusion_policy fusions;
 } heft_strategy;
 
 #endif

@@ -1,9 +1,8 @@
 #include "select/winner.h"
 
-#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
-#include "base/numbers/text.h"
 #include "select/keys.h"
 
 void heft_winner_add_options(heft_phrase *options, const heft_selector *selector)
@@ -65,93 +64,42 @@ heft_status heft_winner_find(const heft_selector *selector, const heft_row *key,
     return HEFT_OK;
 }
 
-typedef struct choice_text {
-    char text[256];
-} choice_text;
+heft_status heft_winner_load(const heft_selector *selector, const heft_row *key, heft_arena *arena,
+                             const heft_plan_choices **winner, heft_error *error)
+{
+    *winner = NULL;
+    const heft_entry *entry;
+    HEFT_TRY(heft_winner_find(selector, key, &entry, error));
+    if (!entry)
+        return HEFT_OK;
+    heft_plan_choices *choices = heft_arena_alloc(arena, 1, sizeof *choices);
+    if (!choices)
+        return heft_out_of_memory(error);
+    heft_status status =
+        heft_choices_parse(entry->row.fields[HEFT_FIELD_CHOICES], arena, choices, error);
+    if (status == HEFT_OK)
+        *winner = choices;
+    return status == HEFT_OUT_OF_MEMORY ? status : HEFT_OK;
+}
 
-/* "SITE KERNEL VERSION TUNING ENGINE VERSION;". If the engine has not been loaded, it stops short
- * of that version, and so matches any. */
-static choice_text describe(const heft_choice *choice, const heft_candidate *candidate)
+static bool is_of_candidate(const heft_step_choice *step, const heft_candidate *candidate)
 {
     const char *version = candidate->engine_version;
-    choice_text result;
-    snprintf(result.text, sizeof result.text, "%s %s %d %s %s %s%s", choice->site_key,
-             candidate->kernel->name, candidate->kernel->version,
-             candidate->tuning_key[0] ? candidate->tuning_key : "-", candidate->engine->name,
-             version ? version : "", version ? ";" : "");
-    return result;
+    return strcmp(step->kernel, candidate->kernel->name) == 0 &&
+           step->kernel_version == candidate->kernel->version &&
+           strcmp(step->tuning, candidate->tuning_key) == 0 &&
+           strcmp(step->engine, candidate->engine->name) == 0 &&
+           (!version || strcmp(step->engine_version, version) == 0);
 }
 
-void heft_winner_add(heft_phrase *choices, const heft_choice *choice)
-{
-    if (!heft_choice_has_rivals(choice))
-        return;
-    choice_text own = describe(choice, choice->chosen);
-    if (!choices->text || !strstr(choices->text, own.text))
-        heft_phrase_add(choices, "%s", own.text);
-}
-
-bool heft_winner_chose(const heft_entry *winner, const heft_choice *choice,
+bool heft_winner_chose(const heft_plan_choices *winner, const heft_choice *choice,
                        const heft_candidate *candidate)
 {
-    return strstr(winner->row.fields[HEFT_FIELD_CHOICES], describe(choice, candidate).text) != NULL;
-}
-
-static choice_text describe_executor(heft_executor executor)
-{
-    choice_text result;
-    snprintf(result.text, sizeof result.text, "executor %s;", heft_executor_name(executor));
-    return result;
-}
-
-void heft_winner_add_executor(heft_phrase *choices, heft_executor executor)
-{
-    heft_phrase_add(choices, "%s", describe_executor(executor).text);
-}
-
-heft_executor heft_winner_executor(const heft_entry *winner)
-{
-    heft_executor executor = HEFT_EXECUTOR_PARALLEL;
-    while (executor != HEFT_EXECUTOR_AUTO &&
-           !strstr(winner->row.fields[HEFT_FIELD_CHOICES], describe_executor(executor).text))
-        executor--;
-    return executor;
-}
-
-/* What follows a word of the choices, up to a ';'. */
-static const char *find_after(const heft_entry *winner, const char *word)
-{
-    const char *found = winner ? strstr(winner->row.fields[HEFT_FIELD_CHOICES], word) : NULL;
-    return found ? found + strlen(word) : NULL;
-}
-
-void heft_winner_add_placement(heft_phrase *choices, const char *placement)
-{
-    if (placement)
-        heft_phrase_add(choices, "placement %s;", placement);
-}
-
-const char *heft_winner_placement(const heft_entry *winner)
-{
-    return find_after(winner, "placement ");
-}
-
-void heft_winner_add_times(heft_phrase *choices, const double *times_us, int count)
-{
-    heft_phrase_add(choices, "nanoseconds ");
-    for (int i = 0; i < count; i++)
-        heft_phrase_add(choices, "%s%.0f", i ? "," : "", 1000 * times_us[i]);
-    heft_phrase_add(choices, ";");
-}
-
-bool heft_winner_times(const heft_entry *winner, double *times_us, int count)
-{
-    const char *next = find_after(winner, "nanoseconds ");
-    for (int i = 0; next && i < count; i++) {
-        int64_t nanoseconds;
-        heft_scan_integer(&next, &nanoseconds);
-        times_us[i] = (double)nanoseconds / 1000;
-        next = nanoseconds >= 0 && *next == (i + 1 < count ? ',' : ';') ? next + 1 : NULL;
+    for (int i = 0; choice->site_key && i < winner->step_count; i++) {
+        const heft_step_choice *step = &winner->steps[i];
+        if (step->id.site && strcmp(step->id.site, choice->site_key) == 0 &&
+            is_of_candidate(step, candidate))
+            return true;
     }
-    return next != NULL;
+    return false;
 }

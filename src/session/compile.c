@@ -19,7 +19,7 @@ struct heft_compiler {
 
     heft_cached_plan **plans; /* each with a use that keeps it, and so its weights */
     int plan_count;
-    json_t *recipes;
+    json_t *stored_plans;
 
     heft_table names; /* of the packings so far */
     json_t *packings;
@@ -38,7 +38,8 @@ static size_t padded(size_t bytes)
 
 static heft_status check_memory(const heft_compiler *self, heft_error *error)
 {
-    bool failed = self->arena.failed || !self->described_model || !self->recipes || !self->packings;
+    bool failed =
+        self->arena.failed || !self->described_model || !self->stored_plans || !self->packings;
     return failed ? heft_out_of_memory(error) : HEFT_OK;
 }
 
@@ -56,7 +57,7 @@ heft_status heft_compiler_create(const heft_model *model, heft_compiler **compil
     heft_auto_gpu_give_up(model, NULL); /* the file is for the devices that the model opened with */
     self->model = model;
     self->described_model = heft_describe_model(&model->planner->files);
-    self->recipes = json_array();
+    self->stored_plans = json_array();
     self->packings = json_array();
     self->names.arena = &self->arena;
     return HEFT_OK;
@@ -75,7 +76,7 @@ void heft_compiler_destroy(heft_compiler *compiler)
         heft_lock_give_back(&planner->lock);
     }
     json_decref(compiler->described_model);
-    json_decref(compiler->recipes);
+    json_decref(compiler->stored_plans);
     json_decref(compiler->packings);
     heft_arena_release(&compiler->arena);
     heft_free(compiler);
@@ -104,7 +105,8 @@ static void collect_segment(void *user, heft_segment *segment)
         self->plans = plans;
         plans[self->plan_count++] = plan;
         plan->users++;
-        self->recipes = heft_json_append(self->recipes, heft_recipe_describe(segment, plan->plan));
+        self->stored_plans =
+            heft_json_append(self->stored_plans, heft_stored_plan_describe(segment, plan->plan));
     }
 }
 
@@ -157,7 +159,7 @@ static const char *format_front(heft_compiler *self)
     heft_sections sections = {
         json_pack("{sO so so ss* sO}", "model", self->described_model, "machine",
                   heft_describe_machine(selector), "options", heft_describe_options(selector),
-                  "layers", self->model->planner->layers, "plans", self->recipes),
+                  "layers", self->model->planner->layers, "plans", self->stored_plans),
         json_pack("{ss sO}", "release", heft_version(), "items", self->packings),
     };
     const char *front = heft_sections_format(&sections, &self->arena);
@@ -181,9 +183,9 @@ heft_status heft_compiler_finish(heft_compiler *compiler, heft_compiler_tally *t
     *tally = (heft_compiler_tally){.plans = compiler->plan_count,
                                    .weight_bytes = compiler->weight_bytes,
                                    .file_bytes = strlen(compiler->front) + compiler->weight_bytes};
-    for (size_t i = 0; i < json_array_size(compiler->recipes); i++)
-        tally->steps +=
-            (int)json_array_size(json_object_get(json_array_get(compiler->recipes, i), "steps"));
+    for (size_t i = 0; i < json_array_size(compiler->stored_plans); i++)
+        tally->steps += (int)json_array_size(
+            json_object_get(json_array_get(compiler->stored_plans, i), "steps"));
     return HEFT_OK;
 }
 

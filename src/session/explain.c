@@ -95,6 +95,20 @@ static json_t *describe_rivals(explanation *self, const heft_choice *choice)
     return rivals;
 }
 
+static json_t *describe_fusion(explanation *self, const heft_fusion_choice *choice)
+{
+    json_t *fusion = json_object();
+    set(self, fusion, "op", heft_json_text(choice->node->op_type));
+    set(self, fusion, "fused", json_boolean(choice->fuses));
+    set(self, fusion, "reason", heft_json_text(choice->reason));
+    if (choice->fused_us > 0) {
+        set(self, fusion, "fused_us", json_real(choice->fused_us));
+        set(self, fusion, "unfused_us", json_real(choice->unfused_us));
+        set(self, fusion, "measured", json_boolean(choice->is_measured));
+    }
+    return fusion;
+}
+
 /* The forecast counts from the start of the step's segment. */
 static void add_step(explanation *self, json_t *step, const heft_node *node,
                      const heft_step_forecast *forecast)
@@ -123,6 +137,8 @@ static void explain_step(explanation *self, const heft_bound_step *bound,
     if (choice->note)
         set(self, step, "note", heft_json_text(choice->note));
     set(self, step, "candidates", describe_rivals(self, choice));
+    if (bound->step->fusion)
+        set(self, step, "fusion", describe_fusion(self, bound->step->fusion));
     if (bound->step->reason) {
         size_t bytes = heft_array_bytes(bound->site.call.outputs[0]);
         set(self, step, "bytes", json_integer((json_int_t)bytes));

@@ -4,11 +4,12 @@
 #include <string.h>
 
 #include "base/numbers/statistics.h"
+#include "plan/choices.h"
 #include "select/winner.h"
 #include "tune/profile.h"
 
 enum {
-    MOST_PLANS = HEFT_MAX_TARGETS + 12,
+    MOST_PLANS = HEFT_MAX_TARGETS + 13,
     MOST_ROUNDS = 41,
     SCREENING_ROUNDS = 3,
     PROFILED_RUNS = 3
@@ -24,7 +25,8 @@ static const double distant_us = 20e3;
 
 typedef struct timed_plan {
     heft_plan_trial plan_trial;
-    const char *choices;
+    heft_plan_choices choices;
+    const char *text; /* of those */
     double warm_up_us;
     double us[MOST_ROUNDS];
     bool out;
@@ -40,17 +42,6 @@ typedef struct comparison {
     int rounds;
 } comparison;
 
-static const char *choices_of(const heft_plan *plan, heft_arena *arena)
-{
-    heft_phrase choices = {arena};
-    for (int i = 0; i < plan->step_count; i++)
-        if (plan->steps[i].kind == HEFT_STEP_KERNEL)
-            heft_winner_add(&choices, &plan->steps[i].choice);
-    heft_winner_add_placement(&choices, plan->placement);
-    heft_winner_add_executor(&choices, (heft_executor)plan->execution.executor);
-    return heft_phrase_text(&choices);
-}
-
 /* A plan that is the same as an earlier one is left out. */
 static heft_status add_plan(comparison *self, heft_strategy strategy)
 {
@@ -62,11 +53,12 @@ static heft_status add_plan(comparison *self, heft_strategy strategy)
 
     timed_plan *timed = &self->plans[self->count++];
     HEFT_TRY(heft_plan_trial_open(&timed->plan_trial, self->tuner, self->job, &strategy));
-    timed->choices = choices_of(timed->plan_trial.plan, &self->arena);
-    if (!timed->choices)
+    timed->choices = heft_choices_by_site(timed->plan_trial.plan, &self->arena);
+    timed->text = heft_choices_format(&timed->choices, &self->arena);
+    if (!timed->text || self->arena.failed)
         return heft_out_of_memory(&self->tuner->workspace.error);
     for (const timed_plan *earlier = self->plans; earlier < timed; earlier++) {
-        if (strcmp(earlier->choices, timed->choices) == 0) {
+        if (strcmp(earlier->text, timed->text) == 0) {
             heft_plan_trial_close(&timed->plan_trial);
             self->count--;
             return HEFT_OK;
@@ -127,6 +119,8 @@ static heft_status add_plans(comparison *self, double deadline_us)
 {
     HEFT_TRY(add_plan(self, (heft_strategy){.ignores_times = true}));
     HEFT_TRY(add_plan(self, (heft_strategy){0}));
+    if (self->tuner->has_open_fusions)
+        HEFT_TRY(add_plan(self, (heft_strategy){.fusions = HEFT_FUSE_ALL}));
     HEFT_TRY(add_each_device(self));
     HEFT_TRY(add_each_executor(self));
     return add_each_engine(self, deadline_us);
@@ -208,15 +202,13 @@ static heft_status record(comparison *self, heft_row *row)
     tuner->tally.before_us += self->base == self->plans ? base_us : self->plans[0].us[0];
     tuner->tally.after_us += base_us * ratio;
 
-    double *times;
-    heft_phrase choices = {&self->arena};
+    heft_plan_choices choices = winner->choices;
     HEFT_TRY(heft_profile_plan(&winner->plan_trial, PROFILED_RUNS, base_us * ratio, &self->arena,
-                               &times));
-    heft_phrase_add(&choices, "%s", winner->choices);
-    heft_winner_add_times(&choices, times, winner->plan_trial.binding.run_count);
+                               &choices.times_us));
+    choices.time_count = winner->plan_trial.binding.run_count;
 
     heft_rows rows = {0};
-    row->fields[HEFT_FIELD_CHOICES] = heft_phrase_text(&choices);
+    row->fields[HEFT_FIELD_CHOICES] = heft_choices_format(&choices, &self->arena);
     row->fields[HEFT_FIELD_PLAN_NANOSECONDS] =
         heft_arena_printf(&self->arena, "%.0f", 1000 * base_us * ratio);
     HEFT_TRY(heft_rows_add(&rows, row, &self->arena, &tuner->workspace.error));

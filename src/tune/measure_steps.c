@@ -147,6 +147,8 @@ static heft_status time_steps(measuring *self, const heft_job *job, heft_plan_tr
     if (status != HEFT_OK)
         return done < count ? find_fault(self, plan_trial, done, status) : status;
     for (int i = 0; i < count; i++) {
+        const heft_fusion_choice *fusion = plan_trial->binding.runs[i]->step->fusion;
+        self->tuner->has_open_fusions |= fusion && fusion->is_open;
         self->model_us += times[i];
         HEFT_TRY(note_step(self, &(step_group){plan_trial, i, times[i]}));
     }

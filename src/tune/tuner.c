@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/phrase.h"
+#include "tune/compare_fusions.h"
 #include "tune/compare_plans.h"
 #include "tune/links.h"
 #include "tune/measure_steps.h"
@@ -14,6 +15,9 @@ static const double most_for_plans = 0.4;
 
 /* Of what is left, for a device while a less promising one is waiting. */
 static const double share_before_another = 0.7;
+
+/* Of what is left after the steps, for comparing the forms of fusions. */
+static const double share_for_fusions = 0.25;
 
 /* A target at which there is something to measure. */
 typedef struct useful_target {
@@ -94,12 +98,26 @@ static heft_status list_targets(tuning *self)
     return HEFT_OK;
 }
 
+/* These come last, since the fused form usually wins. They need kernels as good as its own. */
+static heft_status measure_unfused_steps(heft_tuner *tuner, heft_step_work work)
+{
+    if (!tuner->has_open_fusions || tuner->tally.unmeasured > 0)
+        return HEFT_OK;
+    work.strategy.only_target = NULL;
+    work.strategy.divides_cores = false;
+    work.strategy.fusions = HEFT_FUSE_NONE;
+    work.least_for_plans_us = work.most_for_plans_us;
+    work.share = 1;
+    return heft_measure_steps(tuner, &work);
+}
+
 static heft_status measure_on_each_target(tuning *self, double budget_us)
 {
     int wholes = self->target_count - (self->targets[self->target_count - 1].target.threads > 0);
     heft_table seen = {.arena = &self->arena};
     heft_step_work work = {self->jobs, self->job_count, self->strategy, &seen};
     work.strategy.thorough = true;
+    work.strategy.fusions = HEFT_FUSE_ALL;
     work.most_for_plans_us = most_for_plans * budget_us;
     work.least_for_plans_us = (wholes > 1 ? most_for_plans : least_for_plans) * budget_us;
     for (int i = 0; i < self->target_count; i++) {
@@ -107,6 +125,18 @@ static heft_status measure_on_each_target(tuning *self, double budget_us)
         work.share = i < wholes - 1 ? share_before_another : 1;
         HEFT_TRY(heft_measure_steps(self->tuner, &work));
     }
+    return measure_unfused_steps(self->tuner, work);
+}
+
+static heft_status compare_each_jobs_fusions(const tuning *self)
+{
+    heft_tuner *tuner = self->tuner;
+    tuner->status.step = "the fusions";
+    double start = heft_tuner_now_us(tuner);
+    double share_us = share_for_fusions * (tuner->deadline_us - start) / self->job_count;
+    for (int i = 0; tuner->has_open_fusions && i < self->job_count; i++)
+        HEFT_TRY(heft_compare_fusions(tuner, &self->jobs[i], tuner->tally.measured > 0,
+                                      start + share_us * (i + 1)));
     return HEFT_OK;
 }
 
@@ -128,6 +158,7 @@ static heft_status run_stages(tuning *self)
     self->strategy.divides_cores = heft_may_divide_cores(self->tuner->selector->settings);
     HEFT_TRY(list_targets(self));
     HEFT_TRY(measure_on_each_target(self, budget_us));
+    HEFT_TRY(compare_each_jobs_fusions(self));
     return compare_each_jobs_plans(self);
 }
 

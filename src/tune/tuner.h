@@ -1,7 +1,8 @@
-/* Finds the fastest plans by measuring, in three stages:
+/* Finds the fastest plans by measuring, in four stages:
  *
  *   links.h           the copies to and from each device;
  *   measure_steps.h   the kernels for each costly step, on each target in turn;
+ *   compare_fusions.h the fused and the unfused form of each group that may have either;
  *   compare_plans.h   whole plans, which different strategies make from those measurements.
  *
  * The tuner decides nothing itself. It adds rows to the selector's measurements, and the plans that
@@ -34,7 +35,8 @@ typedef struct heft_tuner {
     const char *layers; /* as in a heft_strategy; may be set too */
 
     heft_tally tally;
-    int ruled_out; /* failures of candidates that a plan could have used until then */
+    int ruled_out;         /* failures of candidates that a plan could have used until then */
+    bool has_open_fusions; /* whether a plan has had a group that may be fused or not */
     heft_progress status;
     heft_workspace workspace;
     heft_weights *weights;

@@ -1,5 +1,5 @@
 set(shared made_up.c sample.c support.c)
-set(readers costs model npy picture plan rules settings)
+set(readers costs model npy picture plan rows rules settings)
 
 if(NOT HEFT_FUZZ)
     list(TRANSFORM readers REPLACE ".+" "fuzz_\\0.c")

@@ -10,6 +10,7 @@ int fuzz_model(const uint8_t *bytes, size_t size);
 int fuzz_npy(const uint8_t *bytes, size_t size);
 int fuzz_picture(const uint8_t *bytes, size_t size);
 int fuzz_plan(const uint8_t *bytes, size_t size);
+int fuzz_rows(const uint8_t *bytes, size_t size);
 int fuzz_rules(const uint8_t *bytes, size_t size);
 int fuzz_settings(const uint8_t *bytes, size_t size);
 

@@ -18,6 +18,7 @@ LONGEST = {
     "npy": 512,
     "picture": 2048,
     "plan": 4096,
+    "rows": 2048,
     "rules": 256,
     "settings": 1024,
 }

@@ -29,6 +29,7 @@ READERS = {
     "npy": ["io/npy/npy.c"],
     "picture": ["pipeline/image/jpeg.c", "pipeline/image/png.c", "pipeline/image/orientation.c"],
     "plan": ["plan/**/*.c", "engines/simd/**/*.c", "options/*.c"],
+    "rows": ["select/choices.c", "select/store/row.c", "select/store/upgrade.c"],
     "rules": ["select/rules.c", "engines/simd/**/*.c", "options/*.c"],
     "settings": ["pipeline/**/*.c"],
 }

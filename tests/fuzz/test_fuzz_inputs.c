@@ -31,10 +31,10 @@ static void replay(void **state)
 
 int main(void)
 {
-    static target targets[] = {{"costs", fuzz_costs},      {"model", fuzz_model},
-                               {"npy", fuzz_npy},          {"picture", fuzz_picture},
-                               {"plan", fuzz_plan},        {"rules", fuzz_rules},
-                               {"settings", fuzz_settings}};
+    static target targets[] = {{"costs", fuzz_costs}, {"model", fuzz_model},
+                               {"npy", fuzz_npy},     {"picture", fuzz_picture},
+                               {"plan", fuzz_plan},   {"rows", fuzz_rows},
+                               {"rules", fuzz_rules}, {"settings", fuzz_settings}};
     struct CMUnitTest tests[sizeof targets / sizeof *targets];
     for (size_t i = 0; i < sizeof targets / sizeof *targets; i++)
         tests[i] = (struct CMUnitTest){targets[i].name, replay, .initial_state = &targets[i]};

@@ -1,5 +1,6 @@
-/* Makes MatMul, masks, Softmax and MatMul on one device into heft.FusedAttention, which never
- * writes the scores to memory. It expects heft_fuse_products to have folded the constant scales.
+/* Offers to make MatMul, masks, Softmax and MatMul on one device into heft.FusedAttention, which
+ * never writes the scores to memory. It expects heft_fuse_products to have folded the constant
+ * scales.
  *
  * On the host it also takes in scales that are computed from shapes, a Where that hides scores, and
  * one that zeroes the NaN of a query with no key. */
@@ -211,18 +212,20 @@ static heft_value *emit_factor(const attention *found)
     return factor;
 }
 
-static void absorb_members(heft_node *fused, const attention *found)
+static heft_fusion list_members(const attention *found)
 {
-    heft_node_absorb(fused, found->scoring);
+    heft_fusion fusion = heft_fusion_start(found->mixing);
+    heft_fusion_add(&fusion, found->scoring);
     for (int i = 0; i < found->scaling_count; i++)
-        heft_node_absorb(fused, found->scalings[i].node);
+        heft_fusion_add(&fusion, found->scalings[i].node);
     for (int i = found->mask_count - 1; i >= 0; i--)
-        heft_node_absorb(fused, found->masks[i].node);
-    heft_node_absorb(fused, found->softmax);
+        heft_fusion_add(&fusion, found->masks[i].node);
+    heft_fusion_add(&fusion, found->softmax);
     if (found->guard) {
-        heft_node_absorb(fused, found->guard->inputs[0]->producer);
-        heft_node_absorb(fused, found->guard);
+        heft_fusion_add(&fusion, found->guard->inputs[0]->producer);
+        heft_fusion_add(&fusion, found->guard);
     }
+    return fusion;
 }
 
 static void pin_head_size(heft_value *value)
@@ -230,7 +233,8 @@ static void pin_head_size(heft_value *value)
     heft_pin_axis(value, value->shape->rank - 1);
 }
 
-static void fuse(const attention *found)
+/* NULL if the arena runs out. */
+static heft_node *emit_fused(const attention *found)
 {
     heft_value *inputs[HEFT_FUSED_INPUTS] = {found->query, found->key,
                                              found->mixing->inputs[HEFT_MATMUL_B]};
@@ -241,39 +245,48 @@ static void fuse(const attention *found)
         count--;
     heft_node *fused = emit_placed(found, "heft.FusedAttention", count, inputs);
     if (!fused)
-        return;
+        return NULL;
     heft_set_float(fused, "scale", alpha_of(found->scoring));
     if (found->guard)
         heft_set_int(fused, "zeroes_nan", 1);
-    if (found->device) {
-        pin_head_size(inputs[HEFT_FUSED_QUERY]);
-        pin_head_size(inputs[HEFT_FUSED_VALUE]);
-    }
-    absorb_members(fused, found);
-    heft_take_over(fused, found->mixing);
+    return fused;
 }
 
-static void fuse_all(const heft_placed_graph *placed, bool on_host)
+static heft_status offer(const heft_placed_graph *placed, const attention *found, heft_error *error)
 {
-    const heft_graph *graph = placed->graph;
-    for (heft_node *node = graph->first; node && !graph->arena->failed; node = node->next) {
+    heft_fusion fusion = list_members(found);
+    heft_node *fused = fusion.fused = emit_fused(found);
+    for (int i = 1; i < fusion.member_count; i++)
+        heft_node_absorb(fused, fusion.members[i]);
+    bool accepted;
+    HEFT_TRY(heft_offer_fusion(placed, &fusion, &accepted, error));
+    if (!accepted)
+        return HEFT_OK;
+    if (found->device) {
+        pin_head_size(fused->inputs[HEFT_FUSED_QUERY]);
+        pin_head_size(fused->inputs[HEFT_FUSED_VALUE]);
+    }
+    heft_take_over(fused, found->mixing);
+    return HEFT_OK;
+}
+
+static heft_status offer_all(const heft_placed_graph *placed, bool on_host, heft_error *error)
+{
+    for (heft_node *node = placed->graph->first; node; node = node->next) {
         attention found;
         if (on_host == !heft_node_device(placed->placement, node) &&
             match(placed->placement, node, &found))
-            fuse(&found);
+            HEFT_TRY(offer(placed, &found, error));
     }
+    return HEFT_OK;
 }
 
 heft_status heft_fuse_attention(const heft_placed_graph *placed, heft_error *error)
 {
-    (void)error;
-    fuse_all(placed, false);
-    return HEFT_OK;
+    return offer_all(placed, false, error);
 }
 
 heft_status heft_fuse_host_attention(const heft_placed_graph *placed, heft_error *error)
 {
-    (void)error;
-    fuse_all(placed, true);
-    return HEFT_OK;
+    return offer_all(placed, true, error);
 }

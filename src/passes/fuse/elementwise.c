@@ -4,7 +4,6 @@
 
 #include <assert.h>
 
-#include "ops/resolve.h"
 #include "passes/match.h"
 
 typedef struct group {
@@ -147,7 +146,7 @@ static int value_number(const group *draft, const group_inputs *inputs, const he
 }
 
 /* NULL if the arena runs out. */
-static heft_node *replace_members(const group *draft)
+static heft_node *emit_fused(const group *draft)
 {
     heft_node *last = draft->members[0];
     group_inputs inputs = list_inputs(draft);
@@ -162,12 +161,29 @@ static heft_node *replace_members(const group *draft)
             numbers[k] = value_number(draft, &inputs, member->inputs[k]);
         heft_set_fused_step(fused, step, member, numbers);
     }
-    heft_take_over(fused, last);
-    for (int i = 1; i < draft->count; i++) {
+    for (int i = 1; i < draft->count; i++)
         heft_node_absorb(fused, draft->members[i]);
-        heft_node_remove(draft->members[i]);
-    }
     return fused;
+}
+
+/* Moves `last` to the fused node, if that takes the members' place. */
+static heft_status offer(const heft_placed_graph *placed, const group *draft,
+                         heft_node **last, heft_error *error)
+{
+    _Static_assert((int)HEFT_FUSED_STEPS <= (int)HEFT_MAX_MEMBERS, "the steps make one group");
+    heft_fusion fusion = heft_fusion_start(draft->members[0]);
+    for (int i = 1; i < draft->count; i++)
+        heft_fusion_add(&fusion, draft->members[i]);
+    fusion.fused = emit_fused(draft);
+    bool accepted;
+    HEFT_TRY(heft_offer_fusion(placed, &fusion, &accepted, error));
+    if (!accepted)
+        return HEFT_OK;
+    heft_take_over(fusion.fused, draft->members[0]);
+    for (int i = 1; i < draft->count; i++)
+        heft_node_remove(draft->members[i]);
+    *last = fusion.fused;
+    return HEFT_OK;
 }
 
 heft_status heft_fuse_elementwise(const heft_placed_graph *placed, heft_error *error)
@@ -177,10 +193,8 @@ heft_status heft_fuse_elementwise(const heft_placed_graph *placed, heft_error *e
         if (!heft_node_device(placed->placement, node) || !may_be_member(node))
             continue;
         group draft = draft_group(placed->placement, node);
-        if (draft.count > 1) {
-            node = replace_members(&draft);
-            HEFT_TRY(heft_resolve_node(node, error));
-        }
+        if (draft.count > 1)
+            HEFT_TRY(offer(placed, &draft, &node, error));
     }
     return HEFT_OK;
 }

@@ -1,5 +1,5 @@
-/* Joins a depthwise convolution on the host to the pointwise ones around it, where the maps between
- * them would not stay in a core's cache. */
+/* Offers to join a depthwise convolution on the host to the pointwise ones around it, where the
+ * maps between them would not stay in a core's cache. */
 #include "base/system/cpu.h"
 #include "ops/fused/separable_conv.h"
 #include "passes/match.h"
@@ -68,8 +68,9 @@ static void take_pointwise(heft_node *fused, const heft_node *node, int filter,
     heft_node_absorb(fused, node);
 }
 
-static void fuse(heft_placement *placement, heft_node *expand, heft_node *depthwise,
-                 heft_node *project)
+/* NULL if the arena runs out. */
+static heft_node *emit_fused(heft_placement *placement, heft_node *expand, heft_node *depthwise,
+                             heft_node *project)
 {
     heft_node *last = project ? project : depthwise;
     heft_value *inputs[] = {
@@ -80,7 +81,7 @@ static void fuse(heft_placement *placement, heft_node *expand, heft_node *depthw
     };
     heft_node *fused = heft_emit_node(last, "heft.SeparableConv", HEFT_COUNT(inputs), inputs);
     if (!fused)
-        return;
+        return NULL;
     fused->name = depthwise->name;
     fused->fused = depthwise->fused;
     heft_place_node(placement, fused, heft_node_target(placement, depthwise));
@@ -88,29 +89,44 @@ static void fuse(heft_placement *placement, heft_node *expand, heft_node *depthw
         heft_set_attr(fused, &depthwise->attrs[i]);
     take_pointwise(fused, expand, HEFT_EXPAND_W, HEFT_EXPAND_ACTIVATION);
     take_pointwise(fused, project, HEFT_PROJECT_W, HEFT_PROJECT_ACTIVATION);
-    heft_take_over(fused, last);
-    if (project)
-        heft_node_remove(depthwise);
-    if (expand)
-        heft_node_remove(expand);
+    return fused;
+}
+
+/* `expand` or `project` may be NULL. */
+static heft_status offer(const heft_placed_graph *placed, heft_node *expand, heft_node *depthwise,
+                         heft_node *project, heft_error *error)
+{
+    heft_fusion fusion = heft_fusion_start(project ? project : depthwise);
+    heft_fusion_add(&fusion, project ? depthwise : NULL);
+    heft_fusion_add(&fusion, expand);
+    fusion.fused = emit_fused(placed->placement, expand, depthwise, project);
+    bool accepted;
+    HEFT_TRY(heft_offer_fusion(placed, &fusion, &accepted, error));
+    if (!accepted)
+        return HEFT_OK;
+    heft_take_over(fusion.fused, fusion.members[0]);
+    for (int i = 1; i < fusion.member_count; i++)
+        heft_node_remove(fusion.members[i]);
+    return HEFT_OK;
 }
 
 heft_status heft_fuse_separable(const heft_placed_graph *placed, heft_error *error)
 {
-    (void)error;
-    const heft_graph *graph = placed->graph;
-    heft_placement *placement = placed->placement;
-    for (heft_node *node = graph->first; node && !graph->arena->failed; node = node->next) {
+    const heft_placement *placement = placed->placement;
+    for (heft_node *node = placed->graph->first; node; node = node->next) {
         heft_node *before = is_pointwise(node) ? node->inputs[HEFT_CONV_X]->producer : NULL;
         if (!is_depthwise(before) || heft_node_device(placement, before))
             continue;
         heft_node *expand = expansion_of(placement, before);
         if (may_vanish(placement, before, node) && (expand || has_large_result(before)))
-            fuse(placement, expand, before, node);
+            HEFT_TRY(offer(placed, expand, before, node, error));
     }
-    for (heft_node *node = graph->first; node && !graph->arena->failed; node = node->next)
-        if (is_depthwise(node) && !heft_node_device(placement, node) &&
-            expansion_of(placement, node))
-            fuse(placement, expansion_of(placement, node), node, NULL);
+    for (heft_node *node = placed->graph->first; node; node = node->next) {
+        if (!is_depthwise(node) || heft_node_device(placement, node))
+            continue;
+        heft_node *expand = expansion_of(placement, node);
+        if (expand)
+            HEFT_TRY(offer(placed, expand, node, NULL, error));
+    }
     return HEFT_OK;
 }

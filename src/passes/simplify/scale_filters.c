@@ -40,12 +40,12 @@ heft_status heft_scale_filters(const heft_placed_graph *placed, heft_error *erro
     (void)error;
     const heft_graph *graph = placed->graph;
     for (heft_node *node = graph->first; node && !graph->arena->failed; node = node->next) {
-        if (!heft_is_conv(node) || heft_node_device(placed->placement, node) ||
+        if (!heft_is_conv(node) || !heft_is_left_to_simd(placed, node) ||
             !heft_is_pointwise_conv(node))
             continue;
         const heft_value *x = node->inputs[HEFT_CONV_X];
         heft_node *product = heft_made_by(x, "Mul");
-        if (!product || heft_node_device(placed->placement, product) || x->type != HEFT_FLOAT32 ||
+        if (!product || !heft_is_left_to_simd(placed, product) || x->type != HEFT_FLOAT32 ||
             x->uses != 1 || x->pinned_axes)
             continue;
         int image = heft_same_shape(product->inputs[1]->shape, x->shape);

@@ -56,7 +56,7 @@ heft_status heft_trim_filters(const heft_placed_graph *placed, heft_error *error
     (void)error;
     const heft_graph *graph = placed->graph;
     for (heft_node *node = graph->first; node && !graph->arena->failed; node = node->next)
-        if (heft_is_conv(node) && !heft_node_device(placed->placement, node) &&
+        if (heft_is_conv(node) && heft_is_left_to_simd(placed, node) &&
             node->inputs[HEFT_CONV_W]->constant &&
             heft_array_count(node->inputs[HEFT_CONV_W]->constant) > 0 &&
             heft_array_count(node->outputs[0]->shape) > 0)

@@ -24,8 +24,8 @@ struct heft_compiled {
     heft_file file;
     heft_sections sections;
 
-    heft_recipe *recipes;
-    int recipe_count;
+    heft_stored_plan *plans;
+    int plan_count;
     const char *layers;
 
     stored_packing *packings;
@@ -40,8 +40,8 @@ struct heft_compiled {
 /* ---- Trouble ---- */
 
 /* Makes the error, which is about the file, a warning that ends with what heft does instead. */
-static heft_status put_up_with(const heft_settings *settings, heft_status status,
-                               const char *instead, heft_error *error)
+static heft_status warn_unless_strict(const heft_settings *settings, heft_status status,
+                                      const char *instead, heft_error *error)
 {
     if (status == HEFT_OK || status == HEFT_OUT_OF_MEMORY)
         return status;
@@ -59,7 +59,7 @@ heft_status heft_compiled_report(heft_compiled *compiled, heft_error *error)
     if (compiled->found_damage && (settings->strict || !compiled->has_warned)) {
         compiled->has_warned = true;
         heft_error_set(error, HEFT_IO_ERROR, "it is damaged, in its weights");
-        return put_up_with(settings, HEFT_IO_ERROR, "Those are packed again", error);
+        return warn_unless_strict(settings, HEFT_IO_ERROR, "Those are packed again", error);
     }
     if (compiled->found_stale && !compiled->has_warned) {
         compiled->has_warned = true;
@@ -81,14 +81,14 @@ static bool is_missing(const heft_selector *selector, const char *name)
     return true;
 }
 
-static heft_status check_engines(const heft_recipe *recipe, const heft_selector *selector,
+static heft_status check_engines(const heft_plan_choices *choices, const heft_selector *selector,
                                  heft_error *error)
 {
-    for (int i = 0; i < recipe->step_count; i++)
-        if (is_missing(selector, recipe->steps[i].pin.engine))
+    for (int i = 0; i < choices->step_count; i++)
+        if (is_missing(selector, choices->steps[i].engine))
             return heft_fail(error, HEFT_BAD_ARGUMENT,
                              "it is for a machine with the engine '%s', which is missing here",
-                             recipe->steps[i].pin.engine);
+                             choices->steps[i].engine);
     return HEFT_OK;
 }
 
@@ -99,24 +99,26 @@ static heft_status read_choices(heft_compiled *self, const heft_selector *select
     HEFT_TRY(heft_check_options(json_object_get(choices, "options"), selector, error));
     const json_t *plans = json_object_get(choices, "plans");
     size_t count = json_array_size(plans);
-    self->recipes = heft_arena_alloc(&self->arena, count, sizeof *self->recipes);
-    if (!self->recipes)
+    self->plans = heft_arena_alloc(&self->arena, count, sizeof *self->plans);
+    if (!self->plans)
         return heft_out_of_memory(error);
     for (size_t i = 0; i < count; i++) {
         HEFT_TRY(
-            heft_recipe_read(json_array_get(plans, i), &self->arena, &self->recipes[i], error));
-        HEFT_TRY(check_engines(&self->recipes[i], selector, error));
+            heft_stored_plan_read(json_array_get(plans, i), &self->arena, &self->plans[i], error));
+        HEFT_TRY(check_engines(&self->plans[i].choices, selector, error));
     }
-    self->recipe_count = (int)count;
+    self->plan_count = (int)count;
     self->layers = json_string_value(json_object_get(choices, "layers"));
     return HEFT_OK;
 }
 
-const heft_recipe *heft_compiled_recipe(const heft_compiled *compiled, const heft_job *job)
+const heft_plan_choices *heft_compiled_choices(const heft_compiled *compiled, const heft_job *job)
 {
     if (compiled->retired)
         return NULL;
-    return heft_recipe_find(compiled->recipes, compiled->recipe_count, job);
+    const heft_stored_plan *found =
+        heft_stored_plan_find(compiled->plans, compiled->plan_count, job);
+    return found ? &found->choices : NULL;
 }
 
 const char *heft_compiled_layers(const heft_compiled *compiled)
@@ -242,11 +244,13 @@ heft_status heft_compiled_open(const heft_selector *selector, const heft_model_f
     heft_status status = read_file(self, selector, error);
     if (status != HEFT_OK) {
         heft_compiled_close(self);
-        return put_up_with(settings, status, "It is rebuilt from the model, in memory", error);
+        return warn_unless_strict(settings, status, "It is rebuilt from the model, in memory",
+                                  error);
     }
     *compiled = self;
-    return put_up_with(settings, read_choices(self, selector, error),
-                       "Its choices are made again, and its weights serve where they fit", error);
+    return warn_unless_strict(settings, read_choices(self, selector, error),
+                              "Its choices are made again, and its weights serve where they fit",
+                              error);
 }
 
 void heft_compiled_close(heft_compiled *compiled)

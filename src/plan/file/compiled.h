@@ -3,7 +3,7 @@
 #define HEFT_PLAN_FILE_COMPILED_H
 
 #include "plan/file/identity.h"
-#include "plan/file/recipe.h"
+#include "plan/file/stored_plan.h"
 
 typedef struct heft_compiled heft_compiled;
 
@@ -14,7 +14,7 @@ heft_status heft_compiled_open(const heft_selector *selector, const heft_model_f
 void heft_compiled_close(heft_compiled *compiled); /* accepts NULL */
 
 /* NULL if the file does not cover the job. */
-const heft_recipe *heft_compiled_recipe(const heft_compiled *compiled, const heft_job *job);
+const heft_plan_choices *heft_compiled_choices(const heft_compiled *compiled, const heft_job *job);
 
 /* The layers that the tolerance was spent on; NULL unless the file's options are the model's. */
 const char *heft_compiled_layers(const heft_compiled *compiled);

@@ -44,6 +44,7 @@ static heft_status add_step(heft_lowering *self, const heft_step *step)
         return heft_out_of_memory(self->error);
     plan->steps = steps;
     steps[plan->step_count] = *step;
+    steps[plan->step_count].fusion = heft_plan_fusion(plan, step->node);
     steps[plan->step_count++].us = step->kind == HEFT_STEP_KERNEL ? step->choice.chosen->us : 0;
     return HEFT_OK;
 }
@@ -154,7 +155,7 @@ static heft_status describe(const heft_lowering *self, const heft_node *node, he
 static heft_status pose_question(const heft_lowering *self, const pending *work, heft_site *reader,
                                  heft_question *question)
 {
-    *question = (heft_question){&work->site, self->strategy, .winner = self->winner};
+    *question = (heft_question){&work->site, self->strategy, .winner = self->choices};
     const heft_value *output = heft_node_output(work->node, 0);
     if (!output || output->id >= self->destination_count)
         return HEFT_OK;
@@ -237,7 +238,8 @@ static heft_status choose_and_prepare(heft_lowering *self, pending *work, heft_s
     heft_site reader;
     heft_question question;
     HEFT_TRY(pose_question(self, work, &reader, &question));
-    question.pin = step->reason ? NULL : heft_recipe_pin(&self->recipe, node);
+    question.pin =
+        step->reason ? NULL : heft_choices_find_node(self->choices, node, &self->next_choice);
     HEFT_TRY(heft_select(self->selector, &question, arena, &step->choice));
     for (;;) {
         HEFT_TRY(arrange(self, work, step));
@@ -434,16 +436,11 @@ static heft_status find_destinations(heft_lowering *self)
 }
 
 heft_status heft_lower(heft_plan *plan, const heft_job *job, const heft_selector *selector,
-                       const heft_strategy *strategy, const heft_entry *winner,
+                       const heft_strategy *strategy, const heft_plan_choices *choices,
                        heft_weights *weights, heft_error *error)
 {
-    heft_lowering self = {plan,
-                          selector,
-                          strategy,
-                          winner,
-                          weights,
-                          {job->recipe},
-                          .conversions.arena = &plan->arena,
+    heft_lowering self = {plan,          selector, strategy,
+                          choices,       weights,  .conversions.arena = &plan->arena,
                           .error = error};
     HEFT_TRY(find_destinations(&self));
     HEFT_FOR_EACH_NODE (node, plan->graph) {

@@ -4,17 +4,17 @@
 
 #include "plan/plan.h"
 
-/* Gives a target to each node of the plan's graph, which has shapes, and fuses what GPUs can. If
- * the executor is auto, and the placement relies on branches running at once, it becomes parallel.
- */
+/* Gives a target to each node of the plan's graph, which has shapes, and then chooses the fusions
+ * that depend on it. `choices` are a plan file's or a winner's, or NULL. If the executor is auto,
+ * and the placement relies on branches running at once, it becomes parallel. */
 heft_status heft_place(heft_plan *plan, const heft_job *job, const heft_selector *selector,
-                       const heft_strategy *strategy, const heft_entry *winner,
+                       const heft_strategy *strategy, const heft_plan_choices *choices,
                        heft_executor *executor, heft_error *error);
 
 /* Turns the nodes into steps: chooses and prepares kernels, and inserts a Copy wherever a value is
  * on another device, and a Reorder wherever a layout does not suit. A draft has no `weights`. */
 heft_status heft_lower(heft_plan *plan, const heft_job *job, const heft_selector *selector,
-                       const heft_strategy *strategy, const heft_entry *winner,
+                       const heft_strategy *strategy, const heft_plan_choices *choices,
                        heft_weights *weights, heft_error *error);
 
 /* Gives each operand its buffer, and finds the blocks and their lifetimes. */

@@ -3,16 +3,15 @@
 #define HEFT_PLAN_LOWER_LOWERING_H
 
 #include "base/table.h"
-#include "plan/file/recipe.h"
 #include "plan/lower/lower.h"
 
 typedef struct heft_lowering {
     heft_plan *plan;
     const heft_selector *selector;
     const heft_strategy *strategy;
-    const heft_entry *winner;
+    const heft_plan_choices *choices;
     heft_weights *weights;
-    heft_recipe_cursor recipe;
+    int next_choice;                       /* see heft_choices_find_node */
     struct heft_destination *destinations; /* by id, for the values that there were at the start */
     int destination_count;
     heft_table conversions;

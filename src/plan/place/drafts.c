@@ -122,9 +122,10 @@ static heft_status make_draft(draft *self, int target, double *costs)
         return heft_out_of_memory(placing->error);
 
     put_all_on(self, target);
-    HEFT_TRY(heft_fuse_placed(&self->plan, placing->selector, placing->error));
-    HEFT_TRY(heft_lower(&self->plan, placing->job, placing->selector, &placing->strategy, NULL,
-                        NULL, placing->error));
+    HEFT_TRY(heft_choose_fusions(&self->plan, placing->selector, &placing->strategy,
+                                 placing->job->choices, placing->error));
+    HEFT_TRY(heft_lower(&self->plan, placing->job, placing->selector, &placing->strategy,
+                        placing->job->choices, NULL, placing->error));
     charge_steps(self, placing->targets[target]);
     find_leaders(self, target);
     for (int i = 0; i < placing->task_count; i++) {

@@ -1,83 +1,11 @@
 /* Chooses each task's target: as the tuner found fastest, or else by scheduling a cost graph. */
 #include <string.h>
 
-#include "engines/simd/engine.h"
-#include "passes/passes.h"
-#include "plan/file/recipe.h"
 #include "plan/place/placing.h"
-#include "select/precisions.h"
-#include "select/winner.h"
 
 static int target_of_letter(char letter)
 {
     return letter - heft_target_letter(0);
-}
-
-static bool names_a_gpu_kernel(const heft_selector *selector, const heft_rule *rule)
-{
-    for (const heft_engine *const *engine = selector->platform->engines; *engine; engine++) {
-        const heft_kernel *const *kernel = (*engine)->kernels((heft_isa)selector->settings->isa);
-        for (; *kernel && (*engine)->devices; kernel++)
-            if (heft_rule_rank(rule, *kernel) >= 0)
-                return true;
-    }
-    return false;
-}
-
-/* A fusion has one kernel, so it would take nodes away from the kernels that the user has named. */
-static bool may_fuse(const heft_selector *selector)
-{
-    const heft_rules *const lists[] = {&selector->force, &selector->deny, &selector->prefer};
-    for (int i = 0; i < HEFT_COUNT(lists); i++)
-        for (int k = 0; k < lists[i]->count; k++)
-            if (names_a_gpu_kernel(selector, &lists[i]->items[k]))
-                return false;
-    return selector->settings->optimize && selector->force.count == 0;
-}
-
-static bool names_simd(const heft_selector *selector, const heft_rule *rule)
-{
-    const heft_kernel *const *kernel = heft_simd_engine.kernels((heft_isa)selector->settings->isa);
-    while (*kernel && heft_rule_rank(rule, *kernel) < 0)
-        kernel++;
-    return *kernel;
-}
-
-/* The same on the host, where the fusions' kernels are simd's. */
-static bool may_fuse_on_host(const heft_selector *selector)
-{
-    for (int i = 0; i < selector->deny.count; i++)
-        if (names_simd(selector, &selector->deny.items[i]))
-            return false;
-    for (int i = 0; i < selector->prefer.count; i++) {
-        const heft_rule *rule = &selector->prefer.items[i];
-        if (rule->node || rule->op || strcmp(rule->names[0], heft_simd_engine.name) != 0)
-            return false;
-    }
-    bool has_simd = false;
-    for (const heft_engine *const *engine = selector->platform->engines; *engine; engine++)
-        has_simd |= *engine == &heft_simd_engine;
-    return has_simd && selector->settings->optimize && selector->force.count == 0;
-}
-
-static bool uses_a_gpu(const heft_plan *plan)
-{
-    HEFT_FOR_EACH_NODE (node, plan->graph)
-        if (heft_node_device(&plan->targets, node))
-            return true;
-    return false;
-}
-
-heft_status heft_fuse_placed(heft_plan *plan, const heft_selector *selector, heft_error *error)
-{
-    const heft_placed_graph placed = {plan->graph, &plan->targets};
-    if (plan->arena.failed)
-        return heft_out_of_memory(error);
-    if (may_fuse_on_host(selector))
-        HEFT_TRY(heft_fuse_for_host(&placed, error));
-    if (uses_a_gpu(plan) && may_fuse(selector))
-        HEFT_TRY(heft_fuse_for_devices(&placed, error));
-    return HEFT_OK;
 }
 
 static bool has_only_host(const heft_selector *selector)
@@ -120,7 +48,7 @@ static bool fits(const heft_placing *self, const char *placement)
             !heft_task_may_go(&self->tasks[i], target))
             return false;
     }
-    return placement[self->task_count] == ';';
+    return placement[self->task_count] == '\0';
 }
 
 static heft_status schedule(heft_placing *self, heft_cost_graph *graph, bool sequential,
@@ -193,7 +121,7 @@ static heft_status place(heft_placing *self, const char *tuned, heft_executor *e
         all_on_host &= !target.device && !target.threads;
     }
     self->plan->placement = all_on_host && has_only_host(self->selector) ? NULL : placement;
-    return heft_fuse_placed(self->plan, self->selector, self->error);
+    return HEFT_OK;
 }
 
 /* The tuner has its inputs and outputs on the host. */
@@ -210,17 +138,15 @@ static bool is_as_when_tuned(const heft_job *job)
 }
 
 heft_status heft_place(heft_plan *plan, const heft_job *job, const heft_selector *selector,
-                       const heft_strategy *strategy, const heft_entry *winner,
+                       const heft_strategy *strategy, const heft_plan_choices *choices,
                        heft_executor *executor, heft_error *error)
 {
-    const char *tuned = job->recipe ? job->recipe->placement : heft_winner_placement(winner);
-    if (!is_as_when_tuned(job))
-        tuned = NULL;
+    const char *tuned = choices && is_as_when_tuned(job) ? choices->placement : NULL;
     heft_placing self = {plan, job, selector, *strategy, error};
     self.strategy.divides_cores |= tuned != NULL;
-    if (has_only_host(selector) && !self.strategy.divides_cores)
-        return heft_fuse_placed(plan, selector, error);
-    heft_status status = place(&self, tuned, executor);
+    bool has_targets = !has_only_host(selector) || self.strategy.divides_cores;
+    heft_status status = has_targets ? place(&self, tuned, executor) : HEFT_OK;
     heft_arena_release(&self.arena);
-    return status;
+    HEFT_TRY(status);
+    return heft_choose_fusions(plan, selector, strategy, choices, error);
 }

@@ -60,7 +60,10 @@ static inline const heft_value_source *heft_source_read(const heft_placing *self
     return &self->sources[input->id];
 }
 
-/* Fuses what GPUs can, in a graph whose nodes have their devices, unless the options forbid it. */
-heft_status heft_fuse_placed(heft_plan *plan, const heft_selector *selector, heft_error *error);
+/* Runs the passes that come after placing, and chooses a form for each group that they offer.
+ * `choices` may be NULL. */
+heft_status heft_choose_fusions(heft_plan *plan, const heft_selector *selector,
+                                const heft_strategy *strategy, const heft_plan_choices *choices,
+                                heft_error *error);
 
 #endif

@@ -5,6 +5,7 @@
 
 #include "base/phrase.h"
 #include "base/utf8.h"
+#include "select/store/upgrade.h"
 
 const heft_row_schema heft_row_schemas[HEFT_ROW_KINDS] = {
     {"measurement",
@@ -15,6 +16,11 @@ const heft_row_schema heft_row_schemas[HEFT_ROW_KINDS] = {
      HEFT_WINNER_FIELDS,
      {"graph", "shapes", "hardware", "isa", "threads", "options", "nanoseconds", "choices"}},
 };
+
+bool heft_row_holds_plan(const heft_row *row)
+{
+    return row->kind == HEFT_WINNER && !strchr(row->fields[HEFT_FIELD_SUBJECT], ' ');
+}
 
 heft_status heft_rows_add(heft_rows *rows, const heft_row *row, heft_arena *arena,
                           heft_error *error)
@@ -30,6 +36,7 @@ heft_status heft_rows_add(heft_rows *rows, const heft_row *row, heft_arena *aren
                 *byte = ' ';
         copy.fields[i] = text;
     }
+    HEFT_TRY(heft_row_upgrade(&copy, arena, error));
     heft_row *items = heft_arena_grow(arena, rows->items, rows->count, sizeof copy);
     if (!items)
         return heft_out_of_memory(error);
@@ -87,8 +94,10 @@ static bool starts_with(const char *text, size_t size, const char *start)
 
 static heft_status check_heading(const char *line, size_t length, heft_error *error)
 {
-    if (length == strlen(HEFT_ROWS_HEADING) && starts_with(line, length, HEFT_ROWS_HEADING))
-        return HEFT_OK;
+    static const char *const known[] = {"heft measurements 1", HEFT_ROWS_HEADING};
+    for (size_t i = 0; i < sizeof known / sizeof *known; i++)
+        if (length == strlen(known[i]) && starts_with(line, length, known[i]))
+            return HEFT_OK;
     size_t end = length;
     while (end > 0 && isdigit((uint8_t)line[end - 1]))
         end--;

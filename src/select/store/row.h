@@ -6,7 +6,7 @@
 
 /* Of the database's schema, and of the text. */
 enum {
-    HEFT_STORE_VERSION = 1
+    HEFT_STORE_VERSION = 2
 };
 
 typedef enum heft_row_kind {
@@ -51,6 +51,10 @@ typedef struct heft_row {
     const char *fields[HEFT_MEASUREMENT_FIELDS];
 } heft_row;
 
+/* Whether it is a winner whose choices are a plan's; see select/choices.h. The other winners hold a
+ * tolerance's layers or a verdict on a GPU, and their subjects are words, not a digest. */
+bool heft_row_holds_plan(const heft_row *row);
+
 typedef struct heft_row_schema {
     const char *name;
     int field_count;
@@ -65,12 +69,13 @@ typedef struct heft_rows {
     size_t count;
 } heft_rows;
 
-/* Copies the row and its fields, with spaces in place of control characters. */
+/* Copies the row and its fields, with spaces in place of control characters. A row of an
+ * earlier version is brought up to date. */
 heft_status heft_rows_add(heft_rows *rows, const heft_row *row, heft_arena *arena,
                           heft_error *error);
 
 /* The first line of the text. */
-#define HEFT_ROWS_HEADING "heft measurements 1"
+#define HEFT_ROWS_HEADING "heft measurements 2"
 
 /* Adds the row on one line, given without its end. */
 heft_status heft_rows_parse_line(const char *line, size_t length, heft_arena *arena,

@@ -35,8 +35,10 @@ static const char schema[] =
     " graph TEXT, shapes TEXT, hardware TEXT, isa TEXT, threads INTEGER, options TEXT,"
     " nanoseconds INTEGER NOT NULL, choices TEXT NOT NULL,"
     " PRIMARY KEY (graph, shapes, hardware, isa, threads, options)) WITHOUT ROWID;"
-    "PRAGMA application_id = 0x68656674;"
-    "PRAGMA user_version = 1;";
+    "PRAGMA application_id = 0x68656674;";
+
+static const char set_version[] = "PRAGMA user_version = 2";
+_Static_assert(HEFT_STORE_VERSION == 2, "set_version must say the same");
 
 /* Each of these has a statement for each kind of row. Parameters are a row's first fields. */
 static const char *const select_all[] = {"SELECT * FROM measurements", "SELECT * FROM winners"};
@@ -125,8 +127,8 @@ static heft_status query(const heft_store *store, const char *sql, const char *c
     return status;
 }
 
-/* Checks whose file this is. `empty` says that it is nobody's yet. */
-static heft_status identify(const heft_store *store, bool *empty, heft_error *error)
+/* Checks whose file this is. The version is 0 if it is nobody's yet. */
+static heft_status identify(const heft_store *store, int *version, heft_error *error)
 {
     enum {
         OWNER,
@@ -139,12 +141,15 @@ static heft_status identify(const heft_store *store, bool *empty, heft_error *er
                    "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
                    " FROM pragma_application_id, pragma_user_version",
                    NULL, FACTS, facts, error));
-    *empty = facts[OWNER] == 0 && facts[TABLES] == 0;
-    if (!*empty && facts[OWNER] != APPLICATION_ID)
+    *version = 0;
+    if (facts[OWNER] == 0 && facts[TABLES] == 0)
+        return HEFT_OK;
+    if (facts[OWNER] != APPLICATION_ID)
         return fail_damaged(error, "it is another program's database");
-    if (!*empty && facts[VERSION] != HEFT_STORE_VERSION)
+    if (facts[VERSION] < 1 || facts[VERSION] > HEFT_STORE_VERSION)
         return heft_fail(error, HEFT_IO_ERROR, "it has version %d, and this heft reads version %d",
                          facts[VERSION], HEFT_STORE_VERSION);
+    *version = facts[VERSION];
     return HEFT_OK;
 }
 
@@ -222,10 +227,10 @@ static heft_status read_rows(heft_store *store, heft_row_kind kind, const char *
         struct stat facts;
         if (stat(store->path, &facts) != 0 && (errno == ENOENT || errno == ENOTDIR))
             return HEFT_OK;
-        bool empty;
+        int version;
         HEFT_TRY(open_file(store, 0, &read_wait_ms, error));
-        HEFT_TRY(identify(store, &empty, error));
-        if (empty) {
+        HEFT_TRY(identify(store, &version, error));
+        if (version == 0) {
             close_file(store);
             return HEFT_OK;
         }
@@ -261,28 +266,50 @@ static heft_status check_soundness(heft_store *store, heft_error *error)
     return sound ? HEFT_OK : fail_damaged(error, "it fails SQLite's integrity check");
 }
 
-static heft_status transact(heft_store *store, const char *const *sql, const heft_rows *rows,
-                            heft_error *error)
+static heft_status apply(const heft_store *store, const char *const *sql, const heft_rows *rows,
+                         heft_error *error)
 {
-    bool empty;
+    for (size_t i = 0; i < rows->count; i++)
+        HEFT_TRY(query(store, sql[rows->items[i].kind], rows->items[i].fields, 0, NULL, error));
+    return HEFT_OK;
+}
+
+/* Reading brings rows up to date, so they only have to be written back. A store that is never
+ * written, as in a read-only image, stays at version 1. */
+static heft_status migrate(heft_store *store, heft_arena *scratch, heft_error *error)
+{
+    heft_rows winners = {0};
+    HEFT_TRY(read_rows(store, HEFT_WINNER, NULL, scratch, &winners, error));
+    return apply(store, insert_row, &winners, error);
+}
+
+static heft_status transact(heft_store *store, const char *const *sql, const heft_rows *rows,
+                            heft_arena *scratch, heft_error *error)
+{
+    int version;
     HEFT_TRY(heft_make_folders(store->path, error));
     HEFT_TRY(open_file(store, SQLITE_OPEN_CREATE, &write_wait_ms, error));
     HEFT_TRY(execute(store, "BEGIN IMMEDIATE", error));
-    HEFT_TRY(identify(store, &empty, error));
-    HEFT_TRY(empty ? execute(store, schema, error) : check_soundness(store, error));
-    for (size_t i = 0; i < rows->count; i++)
-        HEFT_TRY(query(store, sql[rows->items[i].kind], rows->items[i].fields, 0, NULL, error));
+    HEFT_TRY(identify(store, &version, error));
+    HEFT_TRY(version == 0 ? execute(store, schema, error) : check_soundness(store, error));
+    if (version == 1)
+        HEFT_TRY(migrate(store, scratch, error));
+    if (version != HEFT_STORE_VERSION)
+        HEFT_TRY(execute(store, set_version, error));
+    HEFT_TRY(apply(store, sql, rows, error));
     return execute(store, "COMMIT", error);
 }
 
 static heft_status change(heft_store *store, const char *const *sql, const heft_rows *rows,
                           heft_error *error)
 {
+    heft_arena scratch = {0};
     heft_lock_stores();
     close_file(store);
-    heft_status status = transact(store, sql, rows, error);
+    heft_status status = transact(store, sql, rows, &scratch, error);
     close_file(store); /* which also rolls back after a failure */
     heft_unlock_stores();
+    heft_arena_release(&scratch);
     if (status != HEFT_OK)
         return heft_within(error, status, "cannot write the store '%s'", store->path);
     return HEFT_OK;

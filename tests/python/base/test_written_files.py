@@ -92,7 +92,7 @@ def test_a_redirected_standard_output_is_appended_to(earlier):
         arguments = [BUILD / "heft", *WRITERS["export"], "/dev/stdout"]
         subprocess.run(arguments, stdout=log, check=True, timeout=PATIENCE)
         log.write("later")
-    assert contents(earlier.parent) == ["earlierheft measurements 1\nlater"]
+    assert contents(earlier.parent) == ["earlierheft measurements 2\nlater"]
 
 
 def test_a_named_pipe_stays_one(command, earlier):
@@ -100,7 +100,7 @@ def test_a_named_pipe_stays_one(command, earlier):
     os.mkfifo(pipe)
     with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)) as reader:
         command(*WRITERS["export"], pipe)
-        assert reader.read() == "heft measurements 1\n"
+        assert reader.read() == "heft measurements 2\n"
     assert pipe.is_fifo()
 
 

@@ -17,7 +17,7 @@ import pytest
 
 from children import started
 from helpers import BUILD, ROOT, assert_close, open_heft, run_onnxruntime
-from tunable import HEADING, convolutions, feed, rows, sources, sql
+from tunable import HEADING, conv_steps, convolutions, feed, rows, sources, sql
 from waiting import PATIENCE
 
 MODEL = convolutions()
@@ -96,7 +96,7 @@ def test_import_reads_a_pipe_and_adds_to_what_is_there(store, command):
     [
         (b"", "line 1: this is not what `heft cache export` writes"),
         (filler(2).decode().encode("utf-16"), "UTF-8"),
-        (b"heft measurements 2\n", "newer heft"),
+        (b"heft measurements 3\n", "newer heft"),
         (filler(2) + b"measurement\tcut short", "line 4: threads"),
         (filler(2) + b"nonsense\n", "line 4: expected 'measurement' or 'winner'"),
     ],
@@ -136,7 +136,7 @@ def test_prune_deletes_only_what_is_stale(store, command):
     sql(
         store,
         "INSERT INTO winners SELECT 'other', shapes, hardware, isa, threads, options, 1,"
-        " choices || '0 conv_direct 999 - simd built-in;' FROM winners",
+        " json_set(choices, '$.steps[0].kernel_version', 999) FROM winners",
     )
     groups = json.loads(command("cache", "list", "--json").stdout)["groups"]
     assert sum(group["stale"] for group in groups) == 4
@@ -180,9 +180,15 @@ def test_a_version_1_store_opens_whole(command, tmp_path, tune_and_run, monkeypa
     with contextlib.closing(sqlite3.connect(old)) as connection:
         connection.executescript((data / "version1.sql").read_text())
     monkeypatch.setenv("HEFT_CACHE", str(old))
-    assert command("cache", "export").stdout == (data / "version1.tsv").read_text()
+    before = old.read_bytes()
+    step = {"site": "b7081d42cdee38b3", "engine": "simd", "engine_version": "built-in"}
+    step |= {"kernel": "conv_direct", "kernel_version": 1, "tuning": ""}
+    choices = {"executor": "auto", "placement": "", "steps": [step]}
+    text = (data / "version1.tsv").read_text().replace("heft measurements 1\n", HEADING)
+    text = re.sub("b7081d42cdee38b3 .*", json.dumps(choices, separators=(",", ":")), text)
+    assert command("cache", "export").stdout == text and old.read_bytes() == before
     command("cache", "import", data / "version1.tsv", "--cache", imported)
-    assert rows(imported) == rows(old)
+    assert command("cache", "export", "--cache", imported).stdout == text
 
     report = json.loads(command("cache", "list", "--json").stdout)
     assert (report["measurements"], report["winners"]) == (4, 1)
@@ -194,6 +200,48 @@ def test_a_version_1_store_opens_whole(command, tmp_path, tune_and_run, monkeypa
     ]
     assert "16  Example CPU" in command("cache", "list").stdout
     assert tune_and_run() == [] and rows(old) > rows(imported)
+    assert sql(old, "PRAGMA user_version") == [(2,)]
+
+
+def test_every_kind_of_version_1_winner_is_kept(command, save, tmp_path):
+    path = tmp_path / "store.db"
+    plan = "a1 conv 3 rows=6,threads=1 dnnl 2.6.3 (x);placement ABA;executor parallel;nanoseconds 7,0;"
+    others = {"weights 12": "layers 0123456789abcdef=int8,", "devices for 9 bytes": "gpu: it won"}
+    lines = [
+        f"winner\t{graph}\t1\tcpu\tgeneric\t1\toptimize=on\t5\t{choices}\n"
+        for graph, choices in {"be95": plan, "ff00": "cut short", **others}.items()
+    ]
+    text = "heft measurements 1\n" + "".join(lines)
+    command("cache", "import", save(text.encode(), "old.tsv"), "--cache", path)
+    stored = dict(sql(path, "SELECT graph, choices FROM winners"))
+    step = {"site": "a1", "engine": "dnnl", "engine_version": "2.6.3 (x)"}
+    step |= {"kernel": "conv", "kernel_version": 3, "tuning": "rows=6,threads=1"}
+    whole = {"executor": "parallel", "placement": "ABA", "step_nanoseconds": [7, 0]}
+    assert json.loads(stored.pop("be95")) == whole | {"steps": [step]}
+    assert stored == {"ff00": "cut short", **others}
+    command("cache", "prune", "--cache", path)
+    assert dict(sql(path, "SELECT graph, choices FROM winners")) == others
+
+
+def test_a_version_1_winner_is_followed(store):
+    """It names a kernel that the measurements speak against, and gives each step a time."""
+    ((text,),) = sql(store, "SELECT choices FROM winners")
+    choices = json.loads(text)
+    kernel = "conv_winograd2"
+    ((version,),) = sql(store, f"SELECT DISTINCT kernel_version FROM measurements WHERE kernel = '{kernel}'")
+    sql(store, f"UPDATE measurements SET nanoseconds = 1e9 WHERE kernel = '{kernel}'")
+
+    def explain_with(items):
+        sql(store, f"UPDATE winners SET choices = '{items}'")
+        sql(store, "PRAGMA user_version = 1")
+        return open_heft(MODEL).explain(feed())
+
+    items = "".join(f"{step['site']} {kernel} {version} - simd built-in;" for step in choices["steps"])
+    plan = explain_with(items + "executor dataflow;")
+    assert (plan["executor"], conv_steps(plan)[0]["kernel"]) == ("dataflow", kernel)
+    times = ",".join(["7000"] * len(plan["steps"]))
+    plan = explain_with(f"{items}executor linear;nanoseconds {times};")
+    assert {step["in_plan_us"] for step in plan["steps"]} == {7}
 
 
 # ---- Other processes ----
@@ -289,7 +337,7 @@ DAMAGE = {
     "damaged root": (lambda store: overwrite(store, 4096, 4096), "damaged"),
     "damaged leaf": (lambda store: overwrite(store, store.stat().st_size - 4096, 4096), "damaged"),
     "another program's": (replace_by_other_database, "another program's database"),
-    "newer": (lambda store: sql(store, "PRAGMA user_version = 2"), "version 2"),
+    "newer": (lambda store: sql(store, "PRAGMA user_version = 3"), "version 3"),
 }
 
 

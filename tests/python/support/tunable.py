@@ -8,7 +8,7 @@ import numpy as np
 from helpers import make_model, node, noise
 from waiting import PATIENCE
 
-HEADING = "heft measurements 1\n"
+HEADING = "heft measurements 2\n"
 
 
 def convolutions(layers=2, channels=16):
