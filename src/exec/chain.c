@@ -12,36 +12,36 @@ heft_queue *heft_chain_queue(const heft_dispatch *self, int chain)
 }
 
 /* A stream that a parent is last on, which needs no event; else an idle one; else the next. */
-static int choose_stream(const heft_dispatch *self, int index, heft_station *station)
+static int choose_stream(const heft_dispatch *self, int index, heft_ready_queue *ready_queue)
 {
     const heft_chain *chain = &self->plan->chains[index];
     int streams = self->execution.streams;
     for (int i = 0; i < chain->parents.count; i++)
         for (int stream = 0; stream < streams; stream++)
-            if (station->last_chains[stream] == chain->parents.items[i])
+            if (ready_queue->last_chains[stream] == chain->parents.items[i])
                 return stream;
 
     heft_device_state *device_state = device_state_of(self, index);
-    int chosen = station->next_stream;
+    int chosen = ready_queue->next_stream;
     for (int i = 0; self->execution.skip_busy_streams && i < streams; i++) {
-        int stream = (station->next_stream + i) % streams;
+        int stream = (ready_queue->next_stream + i) % streams;
         if (device_state->device->driver->is_idle(&device_state->queues[stream])) {
             chosen = stream;
             break;
         }
     }
-    station->next_stream = (chosen + 1) % streams;
+    ready_queue->next_stream = (chosen + 1) % streams;
     return chosen;
 }
 
 static heft_status queue_behind_parents(heft_dispatch *self, int index, heft_error *error)
 {
     const heft_chain *chain = &self->plan->chains[index];
-    heft_station *station = &self->stations[chain->region];
+    heft_ready_queue *ready_queue = &self->ready_queues[chain->region];
     const heft_device_state *device_state = device_state_of(self, index);
-    int stream = choose_stream(self, index, station);
+    int stream = choose_stream(self, index, ready_queue);
     self->chains[index].lane = stream;
-    station->last_chains[stream] = index;
+    ready_queue->last_chains[stream] = index;
     for (int i = 0; i < chain->parents.count; i++) {
         int parent = chain->parents.items[i];
         if (self->plan->chains[parent].region == chain->region &&

@@ -2,7 +2,7 @@
  *
  * A worker that finds none goes back to the pool, where it can help with the loops of the chains
  * still running, and is invited again when there is a chain to spare. The caller cannot leave, so
- * it helps with those loops as a guest until it is summoned. A device reports a finished chain
+ * it helps with those loops while it waits to be woken. A device reports a finished chain
  * through a callback. So nothing polls. */
 #include "exec/dispatch.h"
 
@@ -23,25 +23,26 @@ static void stop(heft_dispatch *self, heft_status status, const heft_error *erro
     pthread_cond_broadcast(&self->chain_finished);
 }
 
-/* How many more threads the station could use. */
-static int spare_chains(const heft_station *station)
+/* How many more threads the region could use. */
+static int spare_chains(const heft_ready_queue *ready_queue)
 {
-    return (int)heft_min(station->ready_count, station->vacancies) - station->invited;
+    return (int)heft_min(ready_queue->ready_count, ready_queue->free_threads) -
+           ready_queue->invited;
 }
 
-/* Finds threads for the chains that are ready. A place in the errand names a station: a device's
+/* Finds threads for the chains that are ready. A slot of the work item names a region: a device's
  * worker keeps to its own, and any other takes chains from all. */
 static void spread(heft_dispatch *self)
 {
     int room = self->stopped ? 0 : self->execution.tasks_at_once - self->in_hand;
-    int wanted = spare_chains(self->stations);
+    int wanted = spare_chains(self->ready_queues);
     for (int i = 1; room > 0 && i < self->plan->region_count; i++) {
-        heft_station *station = &self->stations[i];
-        if (spare_chains(station) <= 0)
+        heft_ready_queue *ready_queue = &self->ready_queues[i];
+        if (spare_chains(ready_queue) <= 0)
             continue;
         if (self->execution.workers_per_device &&
             heft_offer_device_work(&self->work_item, self->plan->regions[i].device, i))
-            station->invited++;
+            ready_queue->invited++;
         else
             wanted++;
     }
@@ -54,7 +55,7 @@ static void spread(heft_dispatch *self)
     for (; wanted > 0 && self->workers < self->plan->share.threads - 1; wanted--) {
         if (heft_offer_work(&self->work_item, self->plan->share, 0, 1) == 0)
             break;
-        self->stations[0].invited++;
+        self->ready_queues[0].invited++;
         self->workers++;
     }
 }
@@ -127,13 +128,13 @@ static int see_through(heft_dispatch *self, int index, bool on_caller)
     return near == HEFT_NO_CHAIN ? far : near;
 }
 
-static int choose_chain(heft_dispatch *self, int station, int child, int lane, bool on_caller)
+static int choose_chain(heft_dispatch *self, int region, int child, int lane, bool on_caller)
 {
     if (self->execution.inline_children && child != HEFT_NO_CHAIN &&
         heft_ready_can_start(self, child) &&
-        (station == HEFT_ANY_STATION || station == self->plan->chains[child].region))
+        (region == HEFT_ANY_REGION || region == self->plan->chains[child].region))
         return child;
-    int chain = heft_ready_find(self, station);
+    int chain = heft_ready_find(self, region);
     if (chain == HEFT_NO_CHAIN)
         return chain;
     chain = heft_ready_prefer_familiar(self, chain, lane);
@@ -143,12 +144,12 @@ static int choose_chain(heft_dispatch *self, int station, int child, int lane, b
 }
 
 /* Takes chains until there is none for this thread. */
-static void take_chains(heft_dispatch *self, int station, bool on_caller)
+static void take_chains(heft_dispatch *self, int region, bool on_caller)
 {
     int lane = on_caller ? 0 : self->plan->host_lanes > 1;
     int child = HEFT_NO_CHAIN;
     for (int chain;
-         (chain = choose_chain(self, station, child, lane, on_caller)) != HEFT_NO_CHAIN;) {
+         (chain = choose_chain(self, region, child, lane, on_caller)) != HEFT_NO_CHAIN;) {
         heft_ready_take(self, chain, lane);
         if (self->plan->chains[chain].region == 0)
             lane = self->chains[chain].lane;
@@ -157,13 +158,13 @@ static void take_chains(heft_dispatch *self, int station, bool on_caller)
     }
 }
 
-static void serve(heft_work_item *work_item, int station)
+static void serve(heft_work_item *work_item, int region)
 {
     heft_dispatch *self = (heft_dispatch *)work_item;
     pthread_mutex_lock(&self->lock);
-    self->stations[station].invited--;
-    take_chains(self, station ? station : HEFT_ANY_STATION, false);
-    self->workers -= station == 0;
+    self->ready_queues[region].invited--;
+    take_chains(self, region ? region : HEFT_ANY_REGION, false);
+    self->workers -= region == 0;
     spread(self);
     pthread_mutex_unlock(&self->lock);
 }
@@ -190,7 +191,7 @@ static void lead(heft_dispatch *self)
     if (!self->execution.roots_on_caller)
         spread(self);
     for (;;) {
-        take_chains(self, HEFT_ANY_STATION, true);
+        take_chains(self, HEFT_ANY_REGION, true);
         if (is_over(self))
             break;
         wait_as_waiter(self);

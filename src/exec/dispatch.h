@@ -16,16 +16,17 @@ typedef struct heft_chain_state {
 } heft_chain_state;
 
 /* The chains of the host, or of one device. */
-typedef struct heft_station {
+typedef struct heft_ready_queue {
     uint64_t *ready;
     int first_ready; /* no chain before this is ready */
     int ready_count;
-    int vacancies; /* how many more may be in hand. One thread at a time fills a device's queues. */
-    int invited;   /* workers on their way */
+    int free_threads; /* how many more may be in hand. One thread at a time fills a device's queues.
+                       */
+    int invited;      /* workers on their way */
 
     int next_stream;
     int last_chains[HEFT_MAX_STREAMS]; /* the latest on each stream */
-} heft_station;
+} heft_ready_queue;
 
 struct heft_dispatch {
     heft_work_item work_item;
@@ -35,11 +36,11 @@ struct heft_dispatch {
     heft_budget *budget;  /* the caller's */
     _Atomic bool stopped; /* by the first failure */
 
-    /* Guards the rest, and the errand's offers. */
+    /* Guards the rest, and the work item's offers. */
     pthread_mutex_t lock;
     pthread_cond_t chain_finished;
     heft_chain_state *chains;
-    heft_station *stations; /* by region */
+    heft_ready_queue *ready_queues; /* by region */
     bool *busy_lanes;
     int unstarted;
     int in_hand;
@@ -51,7 +52,7 @@ struct heft_dispatch {
 
 enum {
     HEFT_NO_CHAIN = -1,
-    HEFT_ANY_STATION = -1
+    HEFT_ANY_REGION = -1
 };
 
 /* ---- With the lock held ---- */
@@ -59,8 +60,8 @@ enum {
 /* Gives the dispatch its memory, in the workspace, and makes the roots ready. */
 heft_status heft_ready_open(heft_dispatch *self);
 
-/* The most critical chain that can start at this station, or at any; or HEFT_NO_CHAIN. */
-int heft_ready_find(heft_dispatch *self, int station);
+/* The most critical chain that can start in this region, or in any; or HEFT_NO_CHAIN. */
+int heft_ready_find(heft_dispatch *self, int region);
 bool heft_ready_can_start(const heft_dispatch *self, int chain);
 
 /* That chain, or one as critical that this lane had in the last run. */

@@ -11,37 +11,37 @@ enum {
 /* A chain with this share of the best's rank is as critical, for all that estimates can tell. */
 static const double nearly = 0.98;
 
-static heft_station *station_of(const heft_dispatch *self, int chain)
+static heft_ready_queue *queue_of(const heft_dispatch *self, int chain)
 {
-    return &self->stations[self->plan->chains[chain].region];
+    return &self->ready_queues[self->plan->chains[chain].region];
 }
 
 static void make_ready(heft_dispatch *self, int chain)
 {
-    heft_station *station = station_of(self, chain);
-    heft_bits_add(station->ready, chain);
-    station->ready_count++;
-    station->first_ready = (int)heft_min(station->first_ready, chain);
+    heft_ready_queue *ready_queue = queue_of(self, chain);
+    heft_bits_add(ready_queue->ready, chain);
+    ready_queue->ready_count++;
+    ready_queue->first_ready = (int)heft_min(ready_queue->first_ready, chain);
 }
 
 static heft_status allocate(heft_dispatch *self)
 {
     const heft_plan *plan = self->plan;
     heft_workspace *workspace = self->run->workspace;
-    size_t stations = (size_t)plan->region_count;
+    size_t regions = (size_t)plan->region_count;
     size_t chains = (size_t)plan->chain_count;
     size_t words = heft_bits_words(plan->chain_count);
-    size_t bytes = stations * (sizeof(heft_station) + words * sizeof(uint64_t)) +
+    size_t bytes = regions * (sizeof(heft_ready_queue) + words * sizeof(uint64_t)) +
                    chains * sizeof(heft_chain_state) + (size_t)plan->host_lanes * sizeof(bool);
     if (!heft_buffer_reserve(&workspace->bookkeeping, bytes))
         return heft_out_of_memory(&workspace->error);
 
-    self->stations = memset(workspace->bookkeeping.data, 0, bytes);
-    self->chains = (heft_chain_state *)(self->stations + stations);
+    self->ready_queues = memset(workspace->bookkeeping.data, 0, bytes);
+    self->chains = (heft_chain_state *)(self->ready_queues + regions);
     uint64_t *sets = (uint64_t *)(self->chains + chains);
-    for (size_t i = 0; i < stations; i++)
-        self->stations[i].ready = sets + i * words;
-    self->busy_lanes = (bool *)(sets + stations * words);
+    for (size_t i = 0; i < regions; i++)
+        self->ready_queues[i].ready = sets + i * words;
+    self->busy_lanes = (bool *)(sets + regions * words);
     return heft_workspace_provide_lanes(workspace, plan->host_lanes);
 }
 
@@ -49,12 +49,12 @@ heft_status heft_ready_open(heft_dispatch *self)
 {
     const heft_plan *plan = self->plan;
     HEFT_TRY(allocate(self));
-    self->stations[0].vacancies = plan->host_lanes;
+    self->ready_queues[0].free_threads = plan->host_lanes;
     for (int i = 1; i < plan->region_count; i++) {
         int streams = self->execution.streams;
-        self->stations[i].vacancies = 1;
+        self->ready_queues[i].free_threads = 1;
         for (int stream = 0; stream < streams; stream++)
-            self->stations[i].last_chains[stream] = HEFT_NO_CHAIN;
+            self->ready_queues[i].last_chains[stream] = HEFT_NO_CHAIN;
         HEFT_TRY(heft_device_state_provide(self->run->binding->regions[i].device_state, streams,
                                            streams > 1 ? plan->chain_count : 0,
                                            &self->run->workspace->error));
@@ -71,15 +71,15 @@ heft_status heft_ready_open(heft_dispatch *self)
 bool heft_ready_can_start(const heft_dispatch *self, int chain)
 {
     return !self->stopped && self->in_hand < self->execution.tasks_at_once &&
-           station_of(self, chain)->vacancies > 0;
+           queue_of(self, chain)->free_threads > 0;
 }
 
-int heft_ready_find(heft_dispatch *self, int station)
+int heft_ready_find(heft_dispatch *self, int region)
 {
     int best = HEFT_NO_CHAIN;
     for (int i = 0; i < self->plan->region_count; i++) {
-        heft_station *each = &self->stations[i];
-        if (each->ready_count == 0 || (station != HEFT_ANY_STATION && station != i))
+        heft_ready_queue *each = &self->ready_queues[i];
+        if (each->ready_count == 0 || (region != HEFT_ANY_REGION && region != i))
             continue;
         each->first_ready = heft_bits_next(each->ready, each->first_ready, self->plan->chain_count);
         if (heft_ready_can_start(self, each->first_ready) &&
@@ -113,20 +113,20 @@ int heft_ready_prefer_familiar(const heft_dispatch *self, int best, int wished_l
             break;
         if (*last_lane_of(self, chain) == lane)
             return chain;
-        chain = heft_bits_next(self->stations->ready, chain + 1, plan->chain_count);
+        chain = heft_bits_next(self->ready_queues->ready, chain + 1, plan->chain_count);
     }
     return best;
 }
 
 void heft_ready_take(heft_dispatch *self, int chain, int wished_lane)
 {
-    heft_station *station = station_of(self, chain);
-    heft_bits_remove(station->ready, chain);
-    station->ready_count--;
-    station->vacancies--;
+    heft_ready_queue *ready_queue = queue_of(self, chain);
+    heft_bits_remove(ready_queue->ready, chain);
+    ready_queue->ready_count--;
+    ready_queue->free_threads--;
     self->unstarted--;
     self->in_hand++;
-    if (station != self->stations)
+    if (ready_queue != self->ready_queues)
         return;
     int lane = free_lane(self, wished_lane);
     self->busy_lanes[lane] = true;
@@ -137,10 +137,10 @@ void heft_ready_take(heft_dispatch *self, int chain, int wished_lane)
 
 void heft_ready_put_down(heft_dispatch *self, int chain)
 {
-    heft_station *station = station_of(self, chain);
-    station->vacancies++;
+    heft_ready_queue *ready_queue = queue_of(self, chain);
+    ready_queue->free_threads++;
     self->in_hand--;
-    if (station == self->stations)
+    if (ready_queue == self->ready_queues)
         self->busy_lanes[self->chains[chain].lane] = false;
 }
 

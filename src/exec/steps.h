@@ -15,7 +15,7 @@ typedef struct heft_run {
 } heft_run;
 
 /* Runs it under the plan's executor, and waits for its devices. The thread must have entered the
- * workspace's crew. */
+ * workspace's run group. */
 heft_status heft_execute(heft_run *run);
 
 /* Likewise, but only the first `count` of the binding's runs, in order, for the run's observer. */

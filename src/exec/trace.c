@@ -130,8 +130,8 @@ void heft_trace_node(heft_tracer *tracer, const heft_node *node, double start_us
     }
 }
 
-/* An outpost's events: one for each chain, which are the executor's; one at the start of the run;
- * then two for each step. A span after those of the steps holds each region's start. */
+/* A device state's events: one for each chain, which are the executor's; one at the start of the
+ * run; then two for each step. A span after those of the steps holds each region's start. */
 static void **start_event(const heft_binding *binding, const heft_device_state *device_state)
 {
     return &device_state->events[binding->plan->chain_count];

@@ -26,7 +26,7 @@ bool heft_regions_init(heft_regions *regions, const heft_problem *problem);
 /* Improves the draft, and gives it its sequential times. */
 void heft_regions_move(heft_regions *regions, heft_draft *draft);
 
-/* All moves share one allowance of effort. */
+/* All moves share one budget of effort. */
 bool heft_regions_are_spent(const heft_regions *regions);
 
 #endif

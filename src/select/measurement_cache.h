@@ -13,7 +13,7 @@ typedef enum heft_provenance {
     HEFT_FROM_THIS_PROCESS,
 } heft_provenance;
 
-/* Immutable, and lasts as long as the ledger. */
+/* Immutable, and lasts as long as the measurement cache. */
 typedef struct heft_entry {
     heft_row row;
     heft_provenance provenance;

@@ -28,8 +28,8 @@ heft_precision heft_allowed_precision(const heft_selector *selector, const char 
 void heft_layers_add(heft_phrase *layers, const char *name, heft_precision precision);
 heft_precision heft_layers_find(const char *layers, const char *name);
 
-/* `model` tells one set of weights from another. What is found lasts as long as the ledger, and is
- * NULL if there is none. */
+/* `model` tells one set of weights from another. What is found lasts as long as the measurement
+ * cache, and is NULL if there is none. */
 heft_status heft_layers_load(const heft_selector *selector, const char *model, const char **layers,
                              heft_error *error);
 heft_status heft_layers_store(const heft_selector *selector, const char *model, const char *layers,

@@ -22,8 +22,8 @@ heft_status heft_evictor_open(heft_evictor *evictor, const heft_plan *plan, heft
                               heft_error *error);
 void heft_evictor_close(heft_evictor *evictor);
 
-/* Chills the weights of a site that has just run, and leaves its other inputs warm. False if
- * there was nothing to chill. */
+/* Evicts from the caches the weights of a site that has just run, and leaves its other inputs warm.
+ * False if there was nothing to evict. */
 bool heft_evict_weights(const heft_evictor *evictor, const heft_site *site);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "tune/tuner.h"
 
-/* Those that the ledger lacks, or all under tune=all. */
+/* Those that the measurement cache lacks, or all under tune=all. */
 heft_status heft_measure_links(heft_tuner *tuner, const heft_device *device);
 
 #endif

@@ -17,10 +17,10 @@ typedef struct heft_tradeoff {
 } heft_tradeoff;
 
 /* Layers' errors are independent, so their squares add. A layer may come up again, for a faster
- * precision. `bargains` has room for each layer in each precision. Returns their number. */
+ * precision. `tradeoffs` has room for each layer in each precision. Returns their number. */
 int heft_rank_tradeoffs(heft_layer *layers, int count, heft_tradeoff *tradeoffs);
 
-/* Sets each layer's precision as the first `taken` bargains leave it. */
+/* Sets each layer's precision as the first `taken` tradeoffs leave it. */
 void heft_take_tradeoffs(heft_layer *layers, int count, const heft_tradeoff *tradeoffs, int taken);
 
 #endif

@@ -9,7 +9,7 @@ static size_t capped(size_t bytes)
     return bytes < most ? bytes : most;
 }
 
-/* Gives each landlord room for its largest tenant. Returns the size of the arena. */
+/* Gives each group of blocks room for its largest. Returns the size of the arena. */
 static size_t place_shared_blocks(heft_binding *binding, const heft_region *region)
 {
     const heft_block *blocks = binding->plan->blocks;

@@ -49,7 +49,7 @@ typedef struct heft_workspace {
 /* Before its first use: makes its large memory on the host come from the pool of pages. */
 void heft_workspace_use_pool(heft_workspace *workspace, const heft_pool_client *client);
 
-/* Finds or opens the outpost, which lasts as long as the workspace. */
+/* Finds or opens the device's state, which lasts as long as the workspace. */
 heft_status heft_workspace_reach(heft_workspace *workspace, const heft_device *device,
                                  heft_device_state **device_state);
 

@@ -62,7 +62,7 @@ static block_group *choose(block_group *groups, int count, const heft_order *ord
     return best;
 }
 
-/* The lodgings are kept in order of their latest tenants. */
+/* The groups are kept in order of the block that last joined each. */
 static void group_region(heft_plan *plan, const heft_region *region, const heft_order *order,
                          const heft_numbers *users, block_group *groups)
 {

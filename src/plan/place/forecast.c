@@ -19,11 +19,11 @@ static const double chain_us = 0.5;
 static const double us_for_each_thread = 6;
 
 /* The chains of one region. */
-typedef struct station {
+typedef struct ready_queue {
     uint64_t *ready;
     int first_ready; /* none before it is */
-    int vacancies;
-} station;
+    int free_threads;
+} ready_queue;
 
 /* A chain that has started. */
 typedef struct runner {
@@ -38,7 +38,7 @@ typedef struct simulation {
     const heft_plan *plan;
     heft_step_forecast *steps;
     int tasks_at_once;
-    station *stations; /* by region */
+    ready_queue *ready_queues; /* by region */
     runner *runners;
     int runner_count;
     int *blockers;   /* by chain: its parents that have not finished */
@@ -73,7 +73,7 @@ static double load_of(const heft_plan *plan, const heft_step *step)
 
 static void make_ready(simulation *self, int chain)
 {
-    station *home = &self->stations[self->plan->chains[chain].region];
+    ready_queue *home = &self->ready_queues[self->plan->chains[chain].region];
     heft_bits_add(home->ready, chain);
     home->first_ready = (int)heft_min(home->first_ready, chain);
 }
@@ -84,9 +84,9 @@ static int find_ready(simulation *self)
     int none = self->plan->chain_count;
     int best = none;
     for (int i = 0; i < self->plan->region_count; i++) {
-        station *each = &self->stations[i];
+        ready_queue *each = &self->ready_queues[i];
         each->first_ready = heft_bits_next(each->ready, each->first_ready, none);
-        if (each->vacancies > 0 && each->first_ready < best)
+        if (each->free_threads > 0 && each->first_ready < best)
             best = each->first_ready;
     }
     return best == none ? NO_CHAIN : best;
@@ -109,8 +109,8 @@ static void start_chains(simulation *self)
         if (chain == NO_CHAIN)
             return;
         int region = self->plan->chains[chain].region;
-        heft_bits_remove(self->stations[region].ready, chain);
-        self->stations[region].vacancies--;
+        heft_bits_remove(self->ready_queues[region].ready, chain);
+        self->ready_queues[region].free_threads--;
         self->waited_for[chain] = self->last_finished;
         if (self->tasks_at_once > 1)
             self->now_us += chain_us;
@@ -162,7 +162,7 @@ static void finish_step(simulation *self, runner *taker)
     for (int i = 0; i < chain->children.count; i++)
         if (--self->blockers[chain->children.items[i]] == 0)
             make_ready(self, chain->children.items[i]);
-    self->stations[chain->region].vacancies++;
+    self->ready_queues[chain->region].free_threads++;
     self->last_finished = taker->chain;
     *taker = self->runners[--self->runner_count];
 }
@@ -183,14 +183,14 @@ static bool prepare(simulation *self, int streams, heft_arena *scratch)
     self->runners = heft_arena_alloc(scratch, chains, sizeof(runner));
     self->blockers = heft_arena_alloc(scratch, chains, sizeof(int));
     self->waited_for = heft_arena_alloc(scratch, chains, sizeof(int));
-    self->stations = heft_arena_alloc(scratch, (size_t)plan->region_count, sizeof(station));
-    for (int i = 0; self->stations && i < plan->region_count; i++) {
-        station *each = &self->stations[i];
+    self->ready_queues = heft_arena_alloc(scratch, (size_t)plan->region_count, sizeof(ready_queue));
+    for (int i = 0; self->ready_queues && i < plan->region_count; i++) {
+        ready_queue *each = &self->ready_queues[i];
         each->ready =
             heft_arena_alloc(scratch, heft_bits_words(plan->chain_count), sizeof(uint64_t));
-        each->vacancies = i == 0 ? plan->share.threads : streams;
+        each->free_threads = i == 0 ? plan->share.threads : streams;
     }
-    if (!self->stations || scratch->failed)
+    if (!self->ready_queues || scratch->failed)
         return false;
     for (int i = 0; i < plan->chain_count; i++) {
         self->blockers[i] = plan->chains[i].parents.count;

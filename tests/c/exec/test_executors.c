@@ -229,13 +229,13 @@ static void streams_sets_how_many_are_opened(void **state)
 
 static bool share_memory(const heft_plan *plan, const char *first, const char *second)
 {
-    int landlords[2] = {-1, -2};
+    int group_heads[2] = {-1, -2};
     for (int i = 0; i < plan->block_count; i++) {
         const char *name = plan->operands[plan->blocks[i].operand].value->name;
         if (strcmp(name, first) == 0 || strcmp(name, second) == 0)
-            landlords[strcmp(name, first) != 0] = plan->blocks[i].group_head;
+            group_heads[strcmp(name, first) != 0] = plan->blocks[i].group_head;
     }
-    return landlords[0] == landlords[1];
+    return group_heads[0] == group_heads[1];
 }
 
 static void memory_is_reused_only_where_every_order_allows(void **state)

@@ -49,8 +49,8 @@ static void tune(const char *formula, const char *options)
     assert_ok(heft_tune(&context, 1, NULL, NULL, NULL, &error), &error);
 }
 
-/* The scheduler by itself must come to what the finals confirm. Another option is enough to hide
- * their winner. */
+/* The scheduler by itself must come to what timing whole plans confirms. Another option is enough
+ * to hide their winner. */
 static void assert_tuned_layout(const char *formula, const char *options, const char *expected)
 {
     const char *usual = heft_arena_printf(&test_arena, "threads=1 %s", options);
@@ -162,7 +162,8 @@ static void the_finals_overrule_the_prediction(void **state)
     (void)state;
     favour_the_card_for_cos();
     tune(line, "threads=1 tune_budget=3");
-    /* Its steps and links are now known, and another rule needs only new finals. */
+    /* Its steps and links are now known, and another rule needs only whole plans to be timed again.
+     */
     card.card_us[COS] = 2 * SLOW;
     const char *options = "threads=1 tune_budget=3 prefer=desk,card";
     assert_string_equal(layout_of(run_afresh(line, options)), "a > B < y");
@@ -187,7 +188,7 @@ static void a_tuned_plan_is_predicted_from_its_own_profile(void **state)
 {
     (void)state;
     tune(line, "devices=cpu threads=1");
-    /* The steps keep their stored times, and only the finals see that one has slowed. */
+    /* The steps keep their stored times, and only timing whole plans shows that one has slowed. */
     card.host_us[COS] = SLOW;
     const char *options = "devices=cpu threads=1 prefer=desk";
     assert_true(json_number_value(explained(run_afresh(line, options), "predicted_us")) < SLOW);
