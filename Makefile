@@ -28,7 +28,7 @@ JOBS ?= 2
 CMAKE_FLAGS ?=
 BENCH_FLAGS ?=
 TUNING_FLAGS ?=
-FUZZ_TARGETS ?= model npy picture plan costs settings rules
+FUZZ_TARGETS ?= model npy picture plan costs settings rows rules
 FUZZ_SECONDS ?= 600
 
 BUILD_PACKAGES = build-essential cmake ninja-build pkg-config libnanopb-dev nanopb \

@@ -35,7 +35,7 @@ CLIENTS = ["bindings/python", "cli"]
 # What a client may include besides heft.h: three interfaces that were written for it, and utilities
 # that know nothing of models. An interface may itself include only those, so it hides the rest.
 INTERFACES = ("session/session.h", "inspect/inspect.h", "pipeline/control.h")
-UTILITIES = ("base/", "options/options.h", "graph/array.h", "io/npy/npy.h")
+UTILITIES = ("base/", "options/", "graph/array.h", "io/npy/npy.h")
 
 SOURCE_FOLDERS = ["bench", "bindings", "cli", "examples", "include", "scripts", "src", "tests"]
 SOURCE_SUFFIXES = {".c", ".h", ".cl", ".py"}

@@ -63,8 +63,10 @@ static int compare_domains(const heft_op *a, const heft_op *b)
 
 static int compare_operators(const void *first, const void *second)
 {
-    int order = compare_domains(first, second);
-    return order ? order : strcmp(short_name(first), short_name(second));
+    const heft_op *a = *(const heft_op *const *)first;
+    const heft_op *b = *(const heft_op *const *)second;
+    int order = compare_domains(a, b);
+    return order ? order : strcmp(short_name(a), short_name(b));
 }
 
 static const char *kind_name(const heft_op *op)
@@ -191,7 +193,7 @@ static bool print_operators(void)
     size_t capacity = 0;
     while (heft_op_at((int)capacity))
         capacity++;
-    heft_op *ops = heft_alloc(capacity, sizeof *ops);
+    const heft_op **ops = (const heft_op **)heft_alloc(capacity, sizeof *ops);
     if (!ops)
         return false;
     size_t count = 0;
@@ -200,9 +202,9 @@ static bool print_operators(void)
         bool is_public = strncmp(heft_op_at(i)->name, "heft.", strlen("heft.")) != 0;
         public_count += is_public;
         if (is_public || has_fast_kernel(heft_op_at(i)))
-            ops[count++] = *heft_op_at(i);
+            ops[count++] = heft_op_at(i);
     }
-    qsort(ops, count, sizeof *ops, compare_operators);
+    qsort((void *)ops, count, sizeof *ops, compare_operators);
 
     puts(notice);
     printf("# Operators\n\nheft knows these %zu operators.", public_count);
@@ -232,8 +234,8 @@ static bool print_operators(void)
          "table,\n"
          "of the operators that heft makes itself.");
     for (size_t i = 0; i < count; i++)
-        print_operator(&ops[i], i > 0 ? &ops[i - 1] : NULL);
-    heft_free(ops);
+        print_operator(ops[i], i > 0 ? ops[i - 1] : NULL);
+    heft_free((void *)ops);
     return true;
 }
 

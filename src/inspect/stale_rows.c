@@ -70,5 +70,5 @@ bool heft_row_is_stale(const heft_row *row, heft_arena *arena)
         return heft_row_holds_plan(row) && !has_current_choices(fields[HEFT_FIELD_CHOICES], arena);
     return !is_current(&(kernel_stamp){fields[HEFT_FIELD_ENGINE], fields[HEFT_FIELD_ENGINE_VERSION],
                                        fields[HEFT_FIELD_KERNEL],
-                                       strtoll(fields[HEFT_FIELD_KERNEL_VERSION], NULL, 10)});
+                                       heft_leading_integer(fields[HEFT_FIELD_KERNEL_VERSION])});
 }

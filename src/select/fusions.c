@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/numbers/text.h"
 #include "engines/simd/engine.h"
 #include "select/candidates.h"
 
@@ -185,7 +186,8 @@ static double measured_us(const weighing *self, const heft_entry *entries, bool 
     heft_row key = heft_fusion_row(self->selector, self->choice, fused, 0, self->arena);
     for (const heft_entry *entry = entries; entry && !self->arena->failed; entry = entry->next)
         if (has_key(&entry->row, &key))
-            return fmax((double)strtoll(entry->row.fields[HEFT_FIELD_NANOSECONDS], NULL, 10), 1) /
+            return fmax((double)heft_leading_integer(entry->row.fields[HEFT_FIELD_NANOSECONDS]),
+                        1) /
                    1000;
     return 0;
 }

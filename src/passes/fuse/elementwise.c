@@ -4,6 +4,7 @@
 
 #include <assert.h>
 
+#include "ops/resolve.h"
 #include "passes/match.h"
 
 typedef struct group {
@@ -167,8 +168,8 @@ static heft_node *emit_fused(const group *draft)
 }
 
 /* Moves `last` to the fused node, if that takes the members' place. */
-static heft_status offer(const heft_placed_graph *placed, const group *draft,
-                         heft_node **last, heft_error *error)
+static heft_status offer(const heft_placed_graph *placed, const group *draft, heft_node **last,
+                         heft_error *error)
 {
     _Static_assert((int)HEFT_FUSED_STEPS <= (int)HEFT_MAX_MEMBERS, "the steps make one group");
     heft_fusion fusion = heft_fusion_start(draft->members[0]);
@@ -183,7 +184,7 @@ static heft_status offer(const heft_placed_graph *placed, const group *draft,
     for (int i = 1; i < draft->count; i++)
         heft_node_remove(draft->members[i]);
     *last = fusion.fused;
-    return HEFT_OK;
+    return heft_resolve_node(fusion.fused, error);
 }
 
 heft_status heft_fuse_elementwise(const heft_placed_graph *placed, heft_error *error)

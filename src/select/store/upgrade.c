@@ -7,17 +7,14 @@
  */
 #include "select/store/upgrade.h"
 
-#include <stdlib.h>
+#include <limits.h>
 #include <string.h>
 
+#include "base/numbers/text.h"
 #include "select/choices.h"
 
-static bool read_number(const char *text, size_t most_digits, long long *number)
-{
-    size_t digits = strspn(text, "0123456789");
-    *number = strtoll(text, NULL, 10);
-    return digits > 0 && digits <= most_digits && text[digits] == '\0';
-}
+/* A double holds every time up to this exactly. */
+static const int64_t LONGEST_NS = INT64_C(1000000000000000);
 
 static bool read_step(const char *site, char *rest, heft_plan_choices *choices, heft_arena *arena)
 {
@@ -25,8 +22,8 @@ static bool read_step(const char *site, char *rest, heft_plan_choices *choices, 
     const char *version = strsep(&rest, " ");
     const char *tuning = strsep(&rest, " ");
     const char *engine = strsep(&rest, " ");
-    long long number;
-    if (!rest || !read_number(version, 9, &number))
+    int64_t number;
+    if (!rest || !heft_parse_integer(version, 0, INT_MAX, &number))
         return false;
     heft_step_choice step = {
         .id.site = site,
@@ -43,10 +40,10 @@ static bool read_step(const char *site, char *rest, heft_plan_choices *choices, 
 static bool read_times(char *rest, heft_plan_choices *choices, heft_arena *arena)
 {
     while (rest && *rest) {
-        long long nanoseconds;
+        int64_t nanoseconds;
         double *times =
             heft_arena_grow(arena, choices->times_us, (size_t)choices->time_count, sizeof *times);
-        if (!times || !read_number(strsep(&rest, ","), 15, &nanoseconds))
+        if (!times || !heft_parse_integer(strsep(&rest, ","), 0, LONGEST_NS, &nanoseconds))
             return false;
         choices->times_us = times;
         times[choices->time_count++] = (double)nanoseconds / 1000;

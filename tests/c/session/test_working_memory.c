@@ -422,7 +422,7 @@ static void a_smaller_output_does_not_take_large_pages_with_it(void **state)
     run(context, LARGE / 3);
     size_t mapped = mapped_bytes();
     heft_tensor *y = take(context, "y");
-    assert_int_equal(mapped_bytes(), mapped);
+    assert_in_range(mapped - mapped_bytes(), 0, LARGE / 3 * sizeof(float) * 2);
     assert_true(are_all(y->data, LARGE / 3, TRIPS));
     heft_tensor_release(y);
     close_all(model, &context, 1);

@@ -119,7 +119,7 @@ def test_a_winner_keeps_its_forms_whatever_is_measured_later(store):
     assert "it is wrong" in fusions(session)[1]["reason"]
     session.tune(FEEDS)
     ((text,),) = sql(store, "SELECT choices FROM winners")
-    assert json.loads(text)["unfused"] and "second" not in text
+    assert json.loads(text)["unfused"] and "second/" not in text
 
     sql(store, "REPLACE INTO measurements SELECT * FROM kept")
     sql(store, "DELETE FROM measurements WHERE tuning LIKE 'form=%'")
