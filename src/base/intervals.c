@@ -34,7 +34,7 @@ void heft_intervals_seal(heft_intervals *set)
             set->items[i].end = set->items[i - 1].end;
 }
 
-bool heft_intervals_meet(const heft_intervals *set, uint64_t start, uint64_t length)
+int heft_intervals_count_met(const heft_intervals *set, uint64_t start, uint64_t length)
 {
     int low = 0;
     int high = set->count;
@@ -45,5 +45,7 @@ bool heft_intervals_meet(const heft_intervals *set, uint64_t start, uint64_t len
         else
             high = middle;
     }
-    return low > 0 && set->items[low - 1].end > start;
+    if (low == 0 || set->items[low - 1].end <= start)
+        return 0;
+    return low > 1 && set->items[low - 2].end > start ? 2 : 1;
 }

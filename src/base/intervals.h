@@ -24,6 +24,12 @@ static inline void heft_intervals_add(heft_intervals *set, uint64_t start, uint6
 /* Once all are added, and before any question. */
 void heft_intervals_seal(heft_intervals *set);
 
-bool heft_intervals_meet(const heft_intervals *set, uint64_t start, uint64_t length);
+/* 0 if the interval meets none, 1 if it is sure to meet only one, and otherwise 2. */
+int heft_intervals_count_met(const heft_intervals *set, uint64_t start, uint64_t length);
+
+static inline bool heft_intervals_meet(const heft_intervals *set, uint64_t start, uint64_t length)
+{
+    return heft_intervals_count_met(set, start, length) > 0;
+}
 
 #endif

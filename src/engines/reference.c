@@ -35,6 +35,7 @@ const heft_kernel heft_reference_kernel = {
     .engine = "reference",
     .name = "reference",
     .version = 1,
+    .works_in_place = true,
     .input_layout = input_layout,
     .output_layout = output_layout,
     .estimate = estimate,

@@ -46,7 +46,7 @@ static heft_status populate(heft_frame *frame)
     frame->stages = heft_arena_alloc(arena, (size_t)program->stage_count, sizeof(heft_stage_state));
     frame->slots = heft_arena_alloc(arena, slots, sizeof(heft_array));
     frame->buffers = heft_arena_alloc(arena, 2 * slots, sizeof(heft_buffer));
-    frame->targets = heft_arena_alloc(arena, slots, sizeof(heft_array *));
+    frame->given_outputs = heft_arena_alloc(arena, slots, sizeof(heft_given_output));
     frame->homes = heft_arena_alloc(arena, slots, sizeof(heft_device *));
     frame->output_devices = heft_arena_alloc(arena, slots, sizeof(heft_device_buffer *));
     frame->input_addresses.items =

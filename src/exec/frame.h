@@ -18,6 +18,15 @@ typedef struct heft_runner {
     double bind_us;
 } heft_runner;
 
+/* A caller's memory for an output. */
+typedef struct heft_given_output {
+    const heft_array *array; /* NULL if there is none */
+
+    /* It overlaps one input. It is then written only if it is that very input, and the plan can
+     * update it in place. */
+    bool is_an_input;
+} heft_given_output;
+
 typedef struct heft_frame heft_frame;
 
 typedef struct heft_stage_state {
@@ -37,7 +46,7 @@ struct heft_frame {
     heft_array *slots;
     heft_buffer *buffers;
     heft_buffer *spares;        /* written instead when an input lies in the buffer */
-    const heft_array **targets; /* optional: where a segment should write, if the shape is right */
+    heft_given_output *given_outputs; /* optional: where a segment should write, if the shape is right */
 
     /* Optional, for an output that is not host_only: the device where a segment should leave it,
      * and the memory to use there unless a target suits. */

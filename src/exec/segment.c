@@ -30,16 +30,36 @@ static heft_status rebind(heft_runner *runner, const heft_job *job, heft_binding
     return runner->strict ? check_measured(binding, &runner->workspace.error) : HEFT_OK;
 }
 
+static bool can_update(const heft_frame *frame, const heft_stage_state *state, int output,
+                       const heft_array *given)
+{
+    int input = heft_binding_updated_input(&state->binding, output);
+    if (input < 0)
+        return false;
+    int slot = state->stage->inputs[input];
+    return slot < frame->program->graph->input_count &&
+           frame->program->last_readers[slot] == state->stage->segment &&
+           frame->slots[slot].data == given->data;
+}
+
+static bool can_write_to(const heft_frame *frame, const heft_stage_state *state, int output,
+                         const heft_array *shape, heft_given_output given)
+{
+    if (!given.array || given.array->device != shape->device ||
+        !heft_same_shape(given.array, shape))
+        return false;
+    return !given.is_an_input || can_update(frame, state, output, given.array);
+}
+
 /* Gives the output's slot its shape, and the caller's memory or else the frame's. */
 static heft_status place_output(heft_frame *frame, heft_stage_state *state, int index)
 {
     const heft_binding *binding = &state->binding;
     const heft_array *shape = &binding->arrays[binding->plan->graph->outputs[index]->id];
     int slot = state->stage->first_output + index;
-    const heft_array *target = frame->targets[slot];
     heft_array *output = state->call.outputs[index];
-    if (target && target->device == shape->device && heft_same_shape(target, shape)) {
-        *output = *target;
+    if (can_write_to(frame, state, index, shape, frame->given_outputs[slot])) {
+        *output = *frame->given_outputs[slot].array;
         return HEFT_OK;
     }
     output->type = shape->type;
@@ -55,10 +75,12 @@ static heft_status place_output(heft_frame *frame, heft_stage_state *state, int 
     return HEFT_OK;
 }
 
+/* The arena comes first, so that an output, which its caller may keep, does not take its pages. */
 static heft_status place_buffers(heft_frame *frame, heft_stage_state *state)
 {
     heft_binding *binding = &state->binding;
     const heft_call *call = &state->call;
+    HEFT_TRY(heft_binding_reserve(binding, &frame->runner->workspace));
     int buffer = HEFT_FIRST_INPUT_BUFFER;
     for (int i = 0; i < call->input_count; i++)
         heft_binding_set_buffer(binding, buffer++, call->inputs[i]);
@@ -66,7 +88,8 @@ static heft_status place_buffers(heft_frame *frame, heft_stage_state *state)
         HEFT_TRY(place_output(frame, state, i));
         heft_binding_set_buffer(binding, buffer++, call->outputs[i]);
     }
-    return heft_binding_address(binding, &frame->runner->workspace);
+    heft_binding_address(binding);
+    return HEFT_OK;
 }
 
 heft_status heft_run_segment(heft_frame *frame, heft_stage_state *state)

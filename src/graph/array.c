@@ -124,6 +124,8 @@ static inline void copy_elements(char *to, int64_t to_step, const char *from, in
 static void copy_row(char *to, int64_t to_step, const char *from, int64_t from_step, int64_t count,
                      int64_t size)
 {
+    if (to == from && to_step == from_step)
+        return;
     if (to_step == 1 && from_step == 1)
         memcpy(to, from, (size_t)(count * size));
     else if (size == 4)

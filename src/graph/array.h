@@ -106,7 +106,8 @@ bool heft_is_aligned(const heft_array *array);
 /* Makes the array dense, and gives it uninitialised data. */
 heft_status heft_array_allocate(heft_array *array, heft_arena *arena, heft_error *error);
 
-/* Copies between arrays of the same type and shape, with any strides and alignment. */
+/* Copies between arrays of the same type and shape, with any strides and alignment. They are
+ * apart, or else the very same, and then nothing is done. */
 void heft_array_copy(const heft_array *to, const heft_array *from);
 
 /* A dense, aligned copy. Strings and elements of containers are shared, not copied. */

@@ -85,7 +85,7 @@ typedef enum heft_alias_kind {
     HEFT_OVERWRITES,
 
     /* The output is that input with a part changed, as a cache is. In place, the work depends on
-     * the part alone. A kernel that fails must do so before it changes anything. */
+     * the part alone, and nothing else is written, even by a kernel that fails. */
     HEFT_UPDATES,
 } heft_alias_kind;
 
@@ -118,7 +118,8 @@ typedef struct heft_op {
      * elements, so a packing may take a constant's place; see weights/weights.h. */
     unsigned weight_inputs;
 
-    /* The outputs that may be computed in place. `reference` must work both ways. */
+    /* The outputs that may be computed in place, besides what `function` implies; see
+     * heft_op_alias. `reference` must work both ways. */
     heft_alias aliases[HEFT_MAX_ALIASES];
 
     heft_attributes attributes; /* those of every opset; io/onnx/schemas.c has the others */
@@ -176,6 +177,15 @@ typedef struct heft_op {
 static inline bool heft_has_bit(unsigned bits, int index)
 {
     return (bits >> (index < 31 ? index : 31)) & 1U;
+}
+
+/* `index` is below HEFT_MAX_ALIASES. An element-wise operator may overwrite either of its first two
+ * inputs. The later ones of a variadic operator are still to be read when it writes. */
+static inline heft_alias heft_op_alias(const heft_op *op, int index)
+{
+    if (op->function && index == 0)
+        return (heft_alias){HEFT_OVERWRITES, 0, HEFT_BIT(0) | HEFT_BIT(1)};
+    return op->aliases[index];
 }
 
 /* NULL if there is none. */

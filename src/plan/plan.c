@@ -3,6 +3,7 @@
 #include "graph/clone.h"
 #include "passes/passes.h"
 #include "passes/shapes.h"
+#include "plan/memory/memory.h"
 #include "plan/place/placing.h"
 #include "schedule/cost_file.h"
 #include "select/winner.h"

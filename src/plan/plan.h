@@ -60,6 +60,10 @@ typedef struct heft_operand {
     int block;               /* which of the plan's blocks, if it is in the arena */
 } heft_operand;
 
+enum {
+    HEFT_NO_BLOCK = -1
+};
+
 /* Memory in an arena for one output of a step, and for the views of it. */
 typedef struct heft_block {
     int operand;
@@ -67,7 +71,16 @@ typedef struct heft_block {
     int last_step;
     int region;
     int group_head; /* unless the plan is one chain: the first block to use the same memory */
+    int overwritten; /* the block that it is written over if it can be, or HEFT_NO_BLOCK */
 } heft_block;
+
+/* An output that has the memory of an input of its step, in each binding whose shapes allow. */
+typedef struct heft_in_place {
+    heft_alias_kind kind;
+    int input; /* these are operands */
+    int whole; /* what the input is a view of, or else the input */
+    int output;
+} heft_in_place;
 
 /* The blocks that lie in one arena. */
 typedef struct heft_region {
@@ -105,6 +118,8 @@ typedef struct heft_plan {
     heft_operand *operands; /* by value id */
     heft_block *blocks;     /* by region, then in order of first step */
     int block_count;
+    heft_in_place *in_place; /* in the order of their steps */
+    int in_place_count;
     heft_region *regions; /* the host's, then two for each device that is used */
     int region_count;
 

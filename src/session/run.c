@@ -76,12 +76,12 @@ static heft_status pass_inputs(heft_context *context)
 }
 
 /* Inputs that were copied count too: a failed run must not have changed them. */
-static bool overlaps_an_input(const heft_context *context, const heft_array *target)
+static int count_overlapping_inputs(const heft_context *context, const heft_array *target)
 {
+    int count = 0;
     for (size_t i = 0; i < heft_input_count(context->model); i++)
-        if (heft_arrays_overlap(&context->inputs[i].array, target))
-            return true;
-    return false;
+        count += heft_arrays_overlap(&context->inputs[i].array, target);
+    return count;
 }
 
 static heft_intervals find_host_inputs(const heft_context *context)
@@ -96,12 +96,19 @@ static heft_intervals find_host_inputs(const heft_context *context)
     return memory;
 }
 
-static bool is_apart_from_inputs(const heft_context *context, const heft_intervals *host_inputs,
-                                 const heft_array *target)
+/* What the frame may do with a caller's buffer. One that it does not write is filled after the run.
+ * A run that may be repeated on the CPU updates nothing in place, since it needs its inputs again. */
+static heft_given_output offer_to_frame(const heft_context *context, const heft_intervals *host_inputs,
+                                const heft_array *buffer)
 {
-    if (target->device)
-        return !overlaps_an_input(context, target);
-    return !heft_intervals_meet(host_inputs, (uintptr_t)target->data, heft_array_bytes(target));
+    if (buffer->type == HEFT_NO_TYPE)
+        return (heft_given_output){NULL};
+    int overlaps = buffer->device ? count_overlapping_inputs(context, buffer)
+                                  : heft_intervals_count_met(host_inputs, (uintptr_t)buffer->data,
+                                                             heft_array_bytes(buffer));
+    if (overlaps > 1 || (overlaps == 1 && context->gpu.may_fall_back))
+        return (heft_given_output){NULL};
+    return (heft_given_output){buffer, .is_an_input = overlaps == 1};
 }
 
 static const heft_device *home_of(const heft_context *context, int index)
@@ -121,7 +128,7 @@ static void choose_output_device(const heft_context *context, heft_output_state 
     heft_array whole =
         heft_array_make(HEFT_UINT8, 1, (int64_t[]){(int64_t)first.capacity}, first.data);
     whole.device = first.device;
-    if (whole.data && overlaps_an_input(context, &whole)) {
+    if (whole.data && count_overlapping_inputs(context, &whole) > 0) {
         output->output_devices[0] = output->output_devices[1];
         output->output_devices[1] = first;
     }
@@ -131,19 +138,15 @@ static void choose_output_device(const heft_context *context, heft_output_state 
     }
 }
 
-/* A caller's buffer that is also an input is filled after the run, not during it. */
 static void pass_targets(heft_context *context)
 {
     heft_frame *frame = context->frame;
     heft_intervals host_inputs = find_host_inputs(context);
     for (int i = 0; i < frame->program->graph->output_count; i++) {
         heft_output_state *output = &context->outputs[i];
-        const heft_array *target = &output->target;
         const heft_device *home = home_of(context, i);
         int slot = frame->program->results[i];
-        bool direct =
-            target->type != HEFT_NO_TYPE && is_apart_from_inputs(context, &host_inputs, target);
-        frame->targets[slot] = direct ? target : NULL;
+        frame->given_outputs[slot] = offer_to_frame(context, &host_inputs, &output->target);
         frame->homes[slot] = frame->program->host_only[slot] ? NULL : home;
         frame->output_devices[slot] = output->output_devices;
         if (home)
@@ -302,7 +305,7 @@ static heft_status run_frame(heft_context *context)
     heft_set_float_mode(float_mode);
     HEFT_TRY(status);
 
-    /* All are checked first, so that a run that fails leaves a state kept in place as it was. */
+    /* All are checked first, so that a run that fails copies nothing over an input. */
     int output_count = context->frame->program->graph->output_count;
     for (int i = 0; i < output_count; i++)
         HEFT_TRY(check_target(context, i));

@@ -40,7 +40,9 @@ static heft_status get_ready(heft_plan_trial *plan_trial)
 {
     heft_workspace *workspace = &plan_trial->tuner->workspace;
     heft_arena_reset(&workspace->storage);
-    return heft_binding_address(&plan_trial->binding, workspace);
+    HEFT_TRY(heft_binding_reserve(&plan_trial->binding, workspace));
+    heft_binding_address(&plan_trial->binding);
+    return HEFT_OK;
 }
 
 typedef struct stopwatch {

@@ -50,7 +50,7 @@ static heft_status update_cache(const heft_call *call)
                                start, latest);
         char *target = heft_array_at(y, head * y->dims[2] * y->dims[3]);
         size_t kept = (size_t)start * row;
-        if (old && kept > 0)
+        if (old && old->data != y->data && kept > 0)
             memcpy(target, heft_array_at(old, head * old->dims[2] * old->dims[3]), kept);
         if (added > 0)
             memcpy(target + kept, heft_array_at(x, head * x->dims[2] * x->dims[3]), added);
@@ -168,7 +168,8 @@ static heft_status slice_each(const heft_call *call)
 const heft_op heft_key_cache_ops[] = {
     {"heft.UpdateCache", {3, 4}, {1, 1}, HEFT_OP_MOVES,
      .same_type = HEFT_BIT(CACHE_NEW) | HEFT_BIT(CACHE_OLD),
-     .shape_inputs = HEFT_BIT(CACHE_TOTAL), .infer = infer_cache, .reference = update_cache},
+     .shape_inputs = HEFT_BIT(CACHE_TOTAL), .infer = infer_cache, .reference = update_cache,
+     .aliases = {{HEFT_UPDATES, 0, HEFT_BIT(CACHE_OLD)}}},
     {"heft.CountPast", {3, 3}, {1, 1}, .infer = infer_past, .reference = count_past},
     {"heft.CountEvicted", {2, 2}, {1, 1}, .shape_inputs = HEFT_BIT(1),
      .params_size = sizeof(int64_t), .parse = parse_evicted, .infer = infer_evicted,

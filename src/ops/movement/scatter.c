@@ -95,7 +95,8 @@ static void add_to_mean(const heft_call *call, mean *self, int64_t to, int64_t f
         add_integer_to_mean(self, y, to, heft_get_int(call->inputs[2], from));
 }
 
-/* Copies the data to the output. `means` has one for each element, or is NULL if none is taken. */
+/* Copies the data to the output, unless it is there already. `means` has one for each element, or
+ * is NULL if none is taken. */
 static heft_status start_output(const heft_call *call, mean **means)
 {
     heft_array_copy(call->outputs[0], call->inputs[0]);
@@ -261,15 +262,18 @@ const heft_op heft_scatter_ops[] = {
     {"ScatterElements", {3, 3}, {1, 1}, .accepts = HEFT_TENSORS,
      .same_type = HEFT_BIT(0) | HEFT_BIT(2), .params_size = sizeof(scatter_params),
      .parse = parse_scatter, .types = heft_types_indexed, .infer = infer_scatter_elements,
-     .reference = run_scatter_elements, .attributes = {.integer = "axis", .string = "reduction"}},
+     .reference = run_scatter_elements, .attributes = {.integer = "axis", .string = "reduction"},
+     .aliases = {{HEFT_UPDATES, 0, HEFT_BIT(0)}}},
     {"ScatterND", {3, 3}, {1, 1}, .accepts = HEFT_TENSORS,
      .same_type = HEFT_BIT(0) | HEFT_BIT(2), .params_size = sizeof(scatter_params),
      .parse = parse_scatter, .types = heft_types_indexed, .infer = infer_scatter_nd,
-     .reference = run_scatter_nd, .attributes = {.string = "reduction"}},
+     .reference = run_scatter_nd, .attributes = {.string = "reduction"},
+     .aliases = {{HEFT_UPDATES, 0, HEFT_BIT(0)}}},
     {"TensorScatter", {2, 3}, {1, 1}, .accepts = HEFT_TENSORS,
      .same_type = HEFT_BIT(0) | HEFT_BIT(1), .params_size = sizeof(cache_params),
      .parse = parse_cache, .infer = infer_cache, .reference = run_cache,
-     .attributes = {.integer = "axis", .string = "mode"}},
+     .attributes = {.integer = "axis", .string = "mode"},
+     .aliases = {{HEFT_UPDATES, 0, HEFT_BIT(0)}}},
     {NULL},
 };
 /* clang-format on */

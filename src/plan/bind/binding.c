@@ -1,5 +1,6 @@
 #include "plan/bind/binding.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "ops/evaluate.h"
@@ -16,8 +17,10 @@ static heft_array **arrays_of(heft_binding *binding, heft_value *const *values, 
 static heft_bound_region *region_of(const heft_binding *binding, const heft_device *device)
 {
     int index = 0;
-    while (binding->plan->regions[index].device != device)
+    while (binding->plan->regions[index].device != device) {
         index++;
+        assert(index < binding->plan->region_count);
+    }
     return &binding->regions[index];
 }
 
@@ -100,6 +103,8 @@ heft_status heft_binding_attach(heft_binding *binding, const heft_plan *plan,
     binding->offsets = heft_arena_alloc(arena, operands, sizeof(int64_t));
     binding->steps = heft_arena_alloc(arena, (size_t)plan->step_count, sizeof(heft_bound_step));
     binding->runs = heft_arena_alloc(arena, (size_t)plan->step_count, sizeof(heft_bound_step *));
+    binding->blocks = heft_arena_alloc(arena, (size_t)plan->block_count, sizeof(heft_bound_block));
+    binding->updated = heft_arena_alloc(arena, (size_t)graph->output_count, sizeof(int));
     binding->extents = heft_arena_alloc(arena, (size_t)plan->block_count, sizeof(heft_extent));
     binding->regions =
         heft_arena_alloc(arena, (size_t)plan->region_count, sizeof(heft_bound_region));
@@ -300,6 +305,7 @@ static void find_replay(heft_binding *binding)
 heft_status heft_bind(heft_binding *binding, const heft_job *job, heft_error *error)
 {
     const heft_plan *plan = binding->plan;
+    assert(plan && binding->step_count == plan->step_count);
     binding->valid = false;
     binding->addressed = false;
     binding->run_count = 0;

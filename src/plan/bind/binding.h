@@ -1,10 +1,16 @@
-/* A plan fitted to particular input shapes: every operand's shape, strides and offset, and every
- * kernel's state. It belongs to one context. */
+/* A binding: a plan fitted to particular input shapes. It holds every operand's shape, strides and
+ * offset, and every kernel's state, and it belongs to one context.
+ *
+ * It is made in three stages, each repeated only when what it depends on changes.
+ *   attach    for a new plan: allocates the tables, and links each step to its operands.
+ *   bind      for new shapes: runs the shape rules, checks what the plan relied on, and plans
+ *             memory. It never chooses, compiles or packs, since a decoder binds at every step.
+ *   address   when memory has moved: adds each buffer's address to its operands' offsets. */
 #ifndef HEFT_PLAN_BIND_BINDING_H
 #define HEFT_PLAN_BIND_BINDING_H
 
 #include "plan/bind/workspace.h"
-#include "plan/memory/layout.h"
+#include "plan/memory/first_fit.h"
 #include "plan/plan.h"
 
 typedef struct heft_bound_step {
@@ -26,7 +32,8 @@ typedef struct heft_bound_region {
     void *address;
 } heft_bound_region;
 
-/* The steps of a plan that lies wholly on one device, between the copies in and out. */
+/* The steps of a plan that lies wholly on one device, between the copies in and out. The device may
+ * record them once and replay them, as a CUDA graph does. */
 typedef struct heft_replay {
     int first; /* among the runs */
     int end;   /* 0 if there is nothing to record */
@@ -34,6 +41,13 @@ typedef struct heft_replay {
     const heft_device *device;
     void *recording;
 } heft_replay;
+
+/* Where a block lies, for these shapes. */
+typedef struct heft_bound_block {
+    int owner;   /* the block whose memory it has: itself, unless it is written in place */
+    int buffer;  /* of an owner: the arena, or the output that it becomes by updates in place */
+    int updated; /* the input's buffer that it is made from by updates alone, or HEFT_NO_BUFFER */
+} heft_bound_block;
 
 /* Starts zeroed. */
 typedef struct heft_binding {
@@ -47,7 +61,9 @@ typedef struct heft_binding {
     int step_count;
     heft_bound_step **runs; /* the steps that have something to do */
     int run_count;
-    heft_extent *extents;
+    heft_bound_block *blocks;
+    heft_extent *extents; /* by block; empty unless it is an owner in the arena */
+    int *updated;         /* by output, as in heft_bound_block */
     heft_bound_region *regions;
     size_t arena_bytes; /* of all regions */
     heft_replay replay;
@@ -73,8 +89,14 @@ heft_status heft_bind(heft_binding *binding, const heft_job *job, heft_error *er
 /* Gives an input or an output, by its buffer's number, this array's memory. */
 void heft_binding_set_buffer(heft_binding *binding, int buffer, const heft_array *array);
 
-/* Makes room in the workspace's arenas, and points the arrays into the buffers if any has moved. */
-heft_status heft_binding_address(heft_binding *binding, heft_workspace *workspace);
+/* The input whose memory this output may be given, to be updated in place; -1 if there is none. */
+int heft_binding_updated_input(const heft_binding *binding, int output);
+
+/* Makes room in the workspace's arenas. */
+heft_status heft_binding_reserve(heft_binding *binding, heft_workspace *workspace);
+
+/* After that, and once the buffers are set: points the arrays into the buffers if any has moved. */
+void heft_binding_address(heft_binding *binding);
 
 /* Leaves the plan to the caller. */
 void heft_binding_release(heft_binding *binding);

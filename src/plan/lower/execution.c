@@ -1,6 +1,7 @@
 /* Chooses a plan's executor, and gives the plan what that one needs. */
 #include "plan/lower/lower.h"
 #include "plan/lower/order.h"
+#include "plan/memory/memory.h"
 #include "plan/place/forecast.h"
 
 static const heft_execution presets[] = {
@@ -78,11 +79,11 @@ static void arrange(heft_plan *plan, const heft_execution *given, heft_executor 
         executor =
             parallel_pays(plan, given, scratch) ? HEFT_EXECUTOR_PARALLEL : HEFT_EXECUTOR_LINEAR;
     plan->execution = resolve(given, executor);
+    heft_share_memory(plan, plan->execution.one_chain ? NULL : &order, scratch);
     if (plan->execution.one_chain)
         return;
     int most_lanes = (int)heft_min(plan->share.threads, plan->execution.tasks_at_once);
     plan->host_lanes = (int)heft_clamp(count_paths(plan), 1, most_lanes);
-    heft_share_blocks(plan, &order, scratch);
 }
 
 heft_status heft_choose_executor(heft_plan *plan, const heft_execution *given,

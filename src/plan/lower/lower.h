@@ -17,9 +17,6 @@ heft_status heft_lower(heft_plan *plan, const heft_job *job, const heft_selector
                        const heft_strategy *strategy, const heft_plan_choices *choices,
                        heft_weights *weights, heft_error *error);
 
-/* Gives each operand its buffer, and finds the blocks and their lifetimes. */
-heft_status heft_assign_buffers(heft_plan *plan, heft_error *error);
-
 /* Predictions are rough, and `linear` needs less memory, so a small gain does not count. */
 static inline bool heft_parallel_pays(double at_once_us, double in_turn_us)
 {

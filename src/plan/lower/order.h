@@ -34,9 +34,6 @@ void heft_find_order(const heft_plan *plan, heft_arena *arena, heft_order *order
 /* Merges straight runs of steps into the plan's chains, and ranks them. */
 void heft_make_chains(heft_plan *plan, const heft_order *order, heft_arena *scratch);
 
-/* Lets a block take over memory only where every use of the last block there comes before it. */
-void heft_share_blocks(heft_plan *plan, const heft_order *order, heft_arena *scratch);
-
 void heft_numbers_add(heft_numbers *numbers, int number, heft_arena *arena);
 
 #endif

@@ -278,6 +278,31 @@ static heft_status find_host_slots(const builder *self)
     return HEFT_OK;
 }
 
+static heft_status find_last_readers(builder *self)
+{
+    heft_program *program = self->program;
+    int input_count = self->graph->input_count;
+    program->last_readers =
+        heft_arena_alloc(self->graph->arena, (size_t)input_count, sizeof(heft_segment *));
+    bool *escapes = heft_arena_alloc(&self->scratch, (size_t)input_count, sizeof *escapes);
+    if (!program->last_readers || !escapes)
+        return heft_out_of_memory(self->error);
+    for (int i = 0; i < self->graph->output_count; i++)
+        if (program->sources[i] < input_count)
+            escapes[program->sources[i]] = true;
+    for (int i = 0; i < program->stage_count; i++) {
+        const heft_stage *stage = &program->stages[i];
+        for (int k = 0; k < stage->input_count; k++) {
+            int slot = stage->inputs[k];
+            if (slot < 0 || slot >= input_count)
+                continue;
+            escapes[slot] |= !stage->segment;
+            program->last_readers[slot] = escapes[slot] ? NULL : stage->segment;
+        }
+    }
+    return HEFT_OK;
+}
+
 static heft_status build(builder *self, const bool *fixed)
 {
     heft_graph *graph = self->graph;
@@ -305,6 +330,7 @@ static heft_status build(builder *self, const bool *fixed)
                 HEFT_TRY(add_node_stage(self, member->node));
     }
     HEFT_TRY(add_results(self));
+    HEFT_TRY(find_last_readers(self));
     return find_host_slots(self);
 }
 

@@ -39,6 +39,10 @@ typedef struct heft_program {
     const heft_array **constants; /* for each slot; NULL unless it holds a constant */
     bool *host_only;              /* for each slot, whether the host itself has to read it */
 
+    /* For each of the graph's inputs, the segment that may write over it because it is the last to
+     * read it, or NULL. Any other kind of stage may hand on what it reads, without a copy. */
+    const heft_segment **last_readers;
+
     /* For each output, the slot where it is made and the slot where it is handed over. They differ
      * when it must be copied, so that every output has memory of its own. */
     int *sources;

@@ -7,7 +7,7 @@
 #include "base/memory/slabs.h"
 #include "base/numbers/arith.h"
 #include "base/numbers/random.h"
-#include "plan/memory/layout.h"
+#include "plan/memory/first_fit.h"
 #include "support/check.h"
 
 static bool collide(const heft_extent *a, const heft_extent *b)

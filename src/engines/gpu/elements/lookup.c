@@ -212,7 +212,8 @@ static heft_status run_scatter(const heft_site *site)
 {
     const scatter_state *state = site->state;
     void *y = site->call.outputs[0]->data;
-    HEFT_TRY(heft_copy_launch(site, &state->copy, y, heft_gpu_input(site, 0)));
+    if (y != site->call.inputs[0]->data)
+        HEFT_TRY(heft_copy_launch(site, &state->copy, y, heft_gpu_input(site, 0)));
     if (state->updates.grid.pieces == 0)
         return HEFT_OK;
     return launch_lookup(site, &state->updates, heft_gpu_input(site, 2), y);
@@ -224,6 +225,7 @@ const heft_kernel heft_gpu_scatter = {
     .version = 1,
     .signatures =
         HEFT_SIGNATURES({HEFT_OPS("ScatterND"), .input = HEFT_DEVICE_TYPES, .second = HEFT_I64}),
+    .works_in_place = true,
     .rejects = rejects_scatter,
     .input_layout = heft_elements_strided,
     .estimate = heft_elements_estimate,

@@ -37,7 +37,8 @@ static heft_status run(const heft_site *site)
     int depth = (int)indices->dims[indices->rank - 1];
     int64_t count = heft_dims_product(indices, 0, indices->rank - 1);
     int64_t slice = heft_dims_product(x, depth, x->rank);
-    memcpy(y->data, x->data, heft_array_bytes(y));
+    if (y->data != x->data)
+        memcpy(y->data, x->data, heft_array_bytes(y));
     for (int64_t i = 0; i < count;) {
         int64_t length = run_length(heft_array_at(indices, i * depth), depth, count - i);
 
@@ -61,6 +62,7 @@ const heft_kernel HEFT_SIMD(scatter_runs) = {
     .version = 1,
     .signatures = HEFT_SIGNATURES({HEFT_OPS("ScatterND"), .input = HEFT_ALL_TYPES,
                                    .second = HEFT_I64}),
+    .works_in_place = true,
     .rejects = rejects,
     .estimate = HEFT_SIMD(estimate_stream),
     .run = run,

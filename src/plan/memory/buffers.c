@@ -1,4 +1,5 @@
-#include "plan/lower/lower.h"
+/* Says where each operand lies: in an input, an output, or a block of some region's arena. */
+#include "plan/memory/memory.h"
 
 static void note_reads(heft_plan *plan, int step)
 {
@@ -31,7 +32,7 @@ static void place_outputs(heft_plan *plan, int step)
         } else {
             operand->buffer = HEFT_ARENA_BUFFER;
             operand->block = plan->block_count++;
-            plan->blocks[operand->block] = (heft_block){output->id, step, step};
+            plan->blocks[operand->block] = (heft_block){output->id, step, step, .overwritten = HEFT_NO_BLOCK};
         }
         operand->value = output;
     }

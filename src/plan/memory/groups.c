@@ -3,37 +3,18 @@
 #include <math.h>
 #include <string.h>
 
-#include "plan/lower/order.h"
+#include "plan/memory/memory.h"
 
-/* Only the lodgings that were taken last are considered, to keep planning linear. */
+/* Only the groups that were joined last are considered, to keep planning linear. */
 enum {
     LONGEST_SEARCH = 256
 };
 
 typedef struct block_group {
     int group_head;
-    int latest_block; /* the latest */
+    int latest_block;
     size_t bytes;
 } block_group;
-
-/* For each block, the steps that write or read it. */
-static heft_numbers *find_users(const heft_plan *plan, heft_arena *arena)
-{
-    heft_numbers *users = heft_arena_alloc(arena, (size_t)plan->block_count, sizeof *users);
-    for (int i = 0; users && i < plan->block_count; i++)
-        if (plan->steps[plan->blocks[i].first_step].kind == HEFT_STEP_KERNEL)
-            heft_numbers_add(&users[i], plan->blocks[i].first_step, arena);
-    for (int i = 0; users && i < plan->step_count; i++) {
-        const heft_node *node = plan->steps[i].node;
-        for (int k = 0; plan->steps[i].kind == HEFT_STEP_KERNEL && k < node->input_count; k++) {
-            const heft_operand *input =
-                node->inputs[k] ? &plan->operands[node->inputs[k]->id] : NULL;
-            if (input && input->buffer == HEFT_ARENA_BUFFER)
-                heft_numbers_add(&users[input->block], i, arena);
-        }
-    }
-    return users;
-}
 
 static bool is_vacant(const heft_order *order, const heft_numbers *users, int writer)
 {
@@ -62,7 +43,7 @@ static block_group *choose(block_group *groups, int count, const heft_order *ord
     return best;
 }
 
-/* The groups are kept in order of the block that last joined each. */
+/* The groups are kept in order of their latest blocks. */
 static void group_region(heft_plan *plan, const heft_region *region, const heft_order *order,
                          const heft_numbers *users, block_group *groups)
 {
@@ -72,6 +53,10 @@ static void group_region(heft_plan *plan, const heft_region *region, const heft_
         block->group_head = i;
         if (plan->steps[block->first_step].kind != HEFT_STEP_KERNEL)
             continue; /* it stays empty */
+        if (block->overwritten != HEFT_NO_BLOCK) {
+            block->group_head = plan->blocks[block->overwritten].group_head;
+            continue;
+        }
         size_t bytes = heft_array_bytes(plan->operands[block->operand].value->shape);
         block_group *chosen = choose(groups, count, order, users, block->first_step, bytes);
         if (chosen) {
@@ -84,9 +69,14 @@ static void group_region(heft_plan *plan, const heft_region *region, const heft_
     }
 }
 
-void heft_share_blocks(heft_plan *plan, const heft_order *order, heft_arena *scratch)
+void heft_group_blocks(heft_plan *plan, const heft_order *order, heft_numbers *users,
+                       heft_arena *scratch)
 {
-    const heft_numbers *users = find_users(plan, scratch);
+    /* A block's memory is busy until the last block that is written over it has been read. */
+    for (int i = plan->block_count - 1; i >= 0; i--)
+        if (plan->blocks[i].overwritten != HEFT_NO_BLOCK)
+            users[plan->blocks[i].overwritten] = users[i];
+
     block_group *groups = heft_arena_alloc(scratch, (size_t)plan->block_count, sizeof *groups);
     for (int i = 0; i < plan->region_count && !scratch->failed; i++)
         group_region(plan, &plan->regions[i], order, users, groups);

@@ -1,6 +1,6 @@
 /* First fit, lowest address first, which also hands out the memory most likely to be in cache.
  * The busy blocks form a list in order of address. */
-#include "plan/memory/layout.h"
+#include "plan/memory/first_fit.h"
 
 #include "base/memory/alloc.h"
 #include "base/numbers/arith.h"

@@ -1,6 +1,6 @@
 /* Places blocks in one arena, reusing the memory of those that are finished with. */
-#ifndef HEFT_PLAN_MEMORY_LAYOUT_H
-#define HEFT_PLAN_MEMORY_LAYOUT_H
+#ifndef HEFT_PLAN_MEMORY_FIRST_FIT_H
+#define HEFT_PLAN_MEMORY_FIRST_FIT_H
 
 #include <stddef.h>
 
