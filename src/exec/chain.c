@@ -1,4 +1,4 @@
-/* One chain, on the thread that has taken it in hand. */
+/* One chain, on the thread that has taken it. */
 #include "exec/dispatch.h"
 
 static heft_device_state *device_state_of(const heft_dispatch *self, int chain)

@@ -2,15 +2,16 @@
  *
  * A worker that finds none goes back to the pool, where it can help with the loops of the chains
  * still running, and is invited again when there is a chain to spare. The caller cannot leave, so
- * it helps with those loops while it waits to be woken. A device reports a finished chain
- * through a callback. So nothing polls. */
+ * it helps with those loops until it is woken. A device reports a finished chain through a
+ * callback. So nothing polls. */
 #include "exec/dispatch.h"
 
+#include <assert.h>
 #include <math.h>
 
 static bool is_over(const heft_dispatch *self)
 {
-    return self->in_hand == 0 && self->awaited == 0 && (self->stopped || self->unstarted == 0);
+    return self->running == 0 && self->pending_callbacks == 0 && (self->stopped || self->unstarted == 0);
 }
 
 static void stop(heft_dispatch *self, heft_status status, const heft_error *error)
@@ -23,18 +24,17 @@ static void stop(heft_dispatch *self, heft_status status, const heft_error *erro
     pthread_cond_broadcast(&self->chain_finished);
 }
 
-/* How many more threads the region could use. */
+/* How many more threads the queue could use. */
 static int spare_chains(const heft_ready_queue *ready_queue)
 {
-    return (int)heft_min(ready_queue->ready_count, ready_queue->free_threads) -
-           ready_queue->invited;
+    return (int)heft_min(ready_queue->count, ready_queue->room) - ready_queue->invited;
 }
 
-/* Finds threads for the chains that are ready. A slot of the work item names a region: a device's
- * worker keeps to its own, and any other takes chains from all. */
-static void spread(heft_dispatch *self)
+/* Finds threads for the chains that are ready. Each offer of the work item names a region: a
+ * device's worker keeps to its own, and any other takes chains from all. */
+static void find_threads(heft_dispatch *self)
 {
-    int room = self->stopped ? 0 : self->execution.tasks_at_once - self->in_hand;
+    int room = self->stopped ? 0 : self->execution.tasks_at_once - self->running;
     int wanted = spare_chains(self->ready_queues);
     for (int i = 1; room > 0 && i < self->plan->region_count; i++) {
         heft_ready_queue *ready_queue = &self->ready_queues[i];
@@ -60,7 +60,7 @@ static void spread(heft_dispatch *self)
     }
 }
 
-static void hear_from_device(void *user, bool succeeded)
+static void on_device_finished(void *user, bool succeeded)
 {
     heft_chain_state *state = user;
     heft_dispatch *self = state->dispatch;
@@ -74,13 +74,13 @@ static void hear_from_device(void *user, bool succeeded)
         stop(self, heft_within_node(&error, HEFT_DEVICE_ERROR, step->node), &error);
     }
     heft_ready_note_finished(self, chain);
-    self->awaited--;
+    self->pending_callbacks--;
     pthread_cond_broadcast(&self->chain_finished);
-    spread(self);
+    find_threads(self);
     pthread_mutex_unlock(&self->lock);
 }
 
-/* Under queue_unchecked, a chain may be in hand before its parents on other devices are done. */
+/* Under queue_unchecked, a chain may be taken before its parents on other devices are done. */
 static void await_parents(heft_dispatch *self, const heft_chain *chain)
 {
     for (int i = 0; i < chain->parents.count; i++) {
@@ -100,26 +100,26 @@ static heft_status run_unlocked(heft_dispatch *self, int index, bool on_caller, 
     if (status != HEFT_OK || !calls_back)
         return status;
     heft_queue *queue = heft_chain_queue(self, index);
-    return queue->device->driver->notify(queue, hear_from_device, &self->chains[index], error);
+    return queue->device->driver->notify(queue, on_device_finished, &self->chains[index], error);
 }
 
-/* Gives the most critical child that is now ready. */
-static int see_through(heft_dispatch *self, int index, bool on_caller)
+/* Unlocks while the chain runs. Returns the most critical child that is now ready. */
+static int run_taken_chain(heft_dispatch *self, int index, bool on_caller)
 {
     const heft_chain *chain = &self->plan->chains[index];
     bool finishes = chain->region == 0 || self->execution.finish_chains;
     bool calls_back = !finishes && chain->has_far_child;
     await_parents(self, chain);
-    self->awaited += calls_back;
+    self->pending_callbacks += calls_back;
 
     heft_error error;
     pthread_mutex_unlock(&self->lock);
     heft_status status = run_unlocked(self, index, on_caller, calls_back, &error);
     pthread_mutex_lock(&self->lock);
 
-    heft_ready_put_down(self, index);
+    heft_ready_release(self, index);
     if (status != HEFT_OK) {
-        self->awaited -= calls_back;
+        self->pending_callbacks -= calls_back;
         stop(self, status, &error);
         return HEFT_NO_CHAIN;
     }
@@ -137,7 +137,7 @@ static int choose_chain(heft_dispatch *self, int region, int child, int lane, bo
     int chain = heft_ready_find(self, region);
     if (chain == HEFT_NO_CHAIN)
         return chain;
-    chain = heft_ready_prefer_familiar(self, chain, lane);
+    chain = heft_ready_prefer_same_lane(self, chain, lane);
     bool is_root = self->plan->chains[chain].parents.count == 0;
     bool left_to_workers = on_caller && !self->execution.roots_on_caller && self->workers > 0;
     return is_root && left_to_workers ? HEFT_NO_CHAIN : chain;
@@ -153,8 +153,8 @@ static void take_chains(heft_dispatch *self, int region, bool on_caller)
         heft_ready_take(self, chain, lane);
         if (self->plan->chains[chain].region == 0)
             lane = self->chains[chain].lane;
-        spread(self);
-        child = see_through(self, chain, on_caller);
+        find_threads(self);
+        child = run_taken_chain(self, chain, on_caller);
     }
 }
 
@@ -165,11 +165,11 @@ static void serve(heft_work_item *work_item, int region)
     self->ready_queues[region].invited--;
     take_chains(self, region ? region : HEFT_ANY_REGION, false);
     self->workers -= region == 0;
-    spread(self);
+    find_threads(self);
     pthread_mutex_unlock(&self->lock);
 }
 
-static void wait_as_waiter(heft_dispatch *self)
+static void wait_on_caller(heft_dispatch *self)
 {
     heft_cancellation *cancellation = &self->run->workspace->cancellation;
     bool stopped = self->stopped;
@@ -185,19 +185,20 @@ static void wait_as_waiter(heft_dispatch *self)
         stop(self, status, &error);
 }
 
-static void lead(heft_dispatch *self)
+static void run_on_caller(heft_dispatch *self)
 {
     pthread_mutex_lock(&self->lock);
     if (!self->execution.roots_on_caller)
-        spread(self);
+        find_threads(self);
     for (;;) {
         take_chains(self, HEFT_ANY_REGION, true);
         if (is_over(self))
             break;
-        wait_as_waiter(self);
+        wait_on_caller(self);
     }
     pthread_mutex_unlock(&self->lock);
     heft_work_item_join(&self->work_item);
+    assert(self->running == 0 && self->pending_callbacks == 0);
 }
 
 /* An observer sees one step at a time, on the caller's thread. */
@@ -225,7 +226,7 @@ heft_status heft_run_chains(const heft_run *run)
     heft_work_item_init(&self.work_item, serve);
     self.work_item.lasting = true;
     HEFT_TRY(heft_ready_open(&self));
-    lead(&self);
+    run_on_caller(&self);
     pthread_cond_destroy(&self.chain_finished);
     pthread_mutex_destroy(&self.lock);
     return self.status;

@@ -1,5 +1,10 @@
-/* The state of a run whose chains are handed out as they become ready. ready.c keeps the books,
- * dispatch.c has the threads take turns at them, and chain.c runs one chain. */
+/* The executor for plans of several chains. A chain is a run of steps on one device that nothing
+ * else comes between; see plan/plan.h.
+ *
+ * The host and each device have a queue of the chains whose parents let them start. The caller and
+ * the pool's workers take chains from those queues, under one lock, and run them without it. A
+ * chain on the host takes a lane, which is a share of the scratch memory, and one on a device takes
+ * a stream. ready.c keeps the queues, dispatch.c finds the threads, and chain.c runs one chain. */
 #ifndef HEFT_EXEC_DISPATCH_H
 #define HEFT_EXEC_DISPATCH_H
 
@@ -10,19 +15,18 @@ typedef struct heft_dispatch heft_dispatch;
 
 typedef struct heft_chain_state {
     heft_dispatch *dispatch;
-    int blockers; /* parents that do not yet let it start */
+    int pending_parents; /* parents that do not yet let it start */
     int lane;     /* on a device, its stream */
     bool finished;
 } heft_chain_state;
 
-/* The chains of the host, or of one device. */
+/* The chains that are ready on the host, or on one device. */
 typedef struct heft_ready_queue {
-    uint64_t *ready;
-    int first_ready; /* no chain before this is ready */
-    int ready_count;
-    int free_threads; /* how many more may be in hand. One thread at a time fills a device's queues.
-                       */
-    int invited;      /* workers on their way */
+    uint64_t *chains; /* a set */
+    int first;        /* no chain before this is ready */
+    int count;
+    int room;    /* how many more may be running. One thread at a time fills a device's queues. */
+    int invited; /* workers on their way */
 
     int next_stream;
     int last_chains[HEFT_MAX_STREAMS]; /* the latest on each stream */
@@ -43,8 +47,8 @@ struct heft_dispatch {
     heft_ready_queue *ready_queues; /* by region */
     bool *busy_lanes;
     int unstarted;
-    int in_hand;
-    int awaited; /* callbacks */
+    int running;
+    int pending_callbacks; /* from devices */
     int workers; /* that take any chain, those on their way included */
     bool caller_waits;
     heft_status status;
@@ -65,11 +69,11 @@ int heft_ready_find(heft_dispatch *self, int region);
 bool heft_ready_can_start(const heft_dispatch *self, int chain);
 
 /* That chain, or one as critical that this lane had in the last run. */
-int heft_ready_prefer_familiar(const heft_dispatch *self, int best, int wished_lane);
+int heft_ready_prefer_same_lane(const heft_dispatch *self, int best, int preferred_lane);
 
-/* A chain is taken in hand, in the lane that is wished for if that is free, and then put down. */
-void heft_ready_take(heft_dispatch *self, int chain, int wished_lane);
-void heft_ready_put_down(heft_dispatch *self, int chain);
+/* A thread takes a chain, in the preferred lane if that is free, and releases it once it has run. */
+void heft_ready_take(heft_dispatch *self, int chain, int preferred_lane);
+void heft_ready_release(heft_dispatch *self, int chain);
 
 /* Its work is all queued, or all done. Each gives its most critical child that this made ready. */
 int heft_ready_note_queued(heft_dispatch *self, int chain);

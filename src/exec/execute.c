@@ -1,9 +1,12 @@
 /* The start and the end of a run, whichever executor comes between. */
+#include <assert.h>
+
 #include "exec/steps.h"
 
 static heft_status report_fault(const heft_binding *binding, heft_device_state *device_state,
                                 heft_error *error)
 {
+    assert(device_state->fault_seen <= binding->plan->step_count);
     const heft_step *step = &binding->plan->steps[device_state->fault_seen - 1];
     HEFT_TRY(heft_device_state_clear_fault(device_state, error));
     heft_error_set(error, HEFT_BAD_INPUT, "%s", step->choice.chosen->kernel->fault);
@@ -18,7 +21,7 @@ static heft_status finish_after(heft_status status, heft_queue *queue, heft_erro
     return status == HEFT_OK ? finished : status;
 }
 
-static heft_status settle_region(const heft_binding *binding, const heft_bound_region *region,
+static heft_status finish_device(const heft_binding *binding, const heft_bound_region *region,
                                  heft_error *error)
 {
     heft_device_state *device_state = region->device_state;
@@ -34,7 +37,7 @@ static heft_status settle_region(const heft_binding *binding, const heft_bound_r
 }
 
 /* Waits for the devices, even after a failure, and reports any fault of theirs. */
-static heft_status settle(const heft_run *run, heft_status status)
+static heft_status finish_devices(const heft_run *run, heft_status status)
 {
     const heft_binding *binding = run->binding;
     for (int i = 1; i < binding->plan->region_count; i++) {
@@ -42,7 +45,7 @@ static heft_status settle(const heft_run *run, heft_status status)
             continue;
         heft_error later;
         heft_error *error = status == HEFT_OK ? &run->workspace->error : &later;
-        heft_status own = settle_region(binding, &binding->regions[i], error);
+        heft_status own = finish_device(binding, &binding->regions[i], error);
         status = status == HEFT_OK ? own : status;
     }
     return status;
@@ -50,22 +53,24 @@ static heft_status settle(const heft_run *run, heft_status status)
 
 heft_status heft_execute(heft_run *run)
 {
+    assert(run->binding->valid && run->binding->addressed);
     if (run->workspace->tracer || run->timer)
-        HEFT_TRY(heft_trace_begin(run->binding, run->workspace, &run->spans));
+        HEFT_TRY(heft_trace_begin(run->binding, run->workspace, &run->times));
     bool one_chain = run->binding->plan->execution.one_chain;
-    heft_status status = settle(run, one_chain ? heft_run_one_chain(run) : heft_run_chains(run));
+    heft_status status = finish_devices(run, one_chain ? heft_run_one_chain(run) : heft_run_chains(run));
     if (status == HEFT_OK && run->timer)
         status =
-            heft_report_step_times(run->binding, run->spans, run->timer, &run->workspace->error);
+            heft_report_step_times(run->binding, run->times, run->timer, &run->workspace->error);
     if (status == HEFT_OK && run->workspace->tracer)
-        status = heft_trace_end(run->binding, run->workspace, run->spans);
+        status = heft_trace_end(run->binding, run->workspace, run->times);
     return status;
 }
 
 heft_status heft_execute_first(heft_run *run, int count)
 {
+    assert(run->binding->addressed && count <= run->binding->run_count);
     heft_status status = HEFT_OK;
     for (int i = 0; i < count && status == HEFT_OK; i++)
         status = heft_take_step(run, run->binding->runs[i], &run->binding->runs[i]->site);
-    return settle(run, status);
+    return finish_devices(run, status);
 }

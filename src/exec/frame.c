@@ -1,5 +1,7 @@
 #include "exec/frame.h"
 
+#include <assert.h>
+
 #include "base/system/clock.h"
 #include "exec/trace.h"
 #include "ops/evaluate.h"
@@ -47,8 +49,8 @@ static heft_status populate(heft_frame *frame)
     frame->slots = heft_arena_alloc(arena, slots, sizeof(heft_array));
     frame->buffers = heft_arena_alloc(arena, 2 * slots, sizeof(heft_buffer));
     frame->given_outputs = heft_arena_alloc(arena, slots, sizeof(heft_given_output));
-    frame->homes = heft_arena_alloc(arena, slots, sizeof(heft_device *));
-    frame->output_devices = heft_arena_alloc(arena, slots, sizeof(heft_device_buffer *));
+    frame->output_devices = heft_arena_alloc(arena, slots, sizeof(heft_device *));
+    frame->device_buffers = heft_arena_alloc(arena, slots, sizeof(heft_device_buffer *));
     frame->input_addresses.items =
         heft_arena_alloc(arena, (size_t)program->graph->input_count, sizeof(heft_interval));
     if (arena->failed)
@@ -108,6 +110,7 @@ static void find_inputs(heft_frame *frame)
     heft_intervals_seal(&frame->input_addresses);
 }
 
+/* Swaps each output's buffer for its spare if an input lies in it. */
 static void protect_inputs(heft_frame *frame)
 {
     find_inputs(frame);
@@ -213,11 +216,11 @@ static heft_status run_dynamic(const heft_runner *runner, const heft_call *call)
 {
     const heft_observer *observer = &runner->observer;
     heft_tracer *tracer = runner->workspace.tracer;
-    double start = observer->step || observer->span || tracer ? heft_now_us() : 0;
+    double start = observer->step || observer->step_time || tracer ? heft_now_us() : 0;
     heft_status status = heft_evaluate(call);
     heft_arena_reset(call->scratch);
-    if (status == HEFT_OK && observer->span)
-        observer->span(observer->user, call->node, start, heft_now_us());
+    if (status == HEFT_OK && observer->step_time)
+        observer->step_time(observer->user, call->node, start, heft_now_us());
     if (status == HEFT_OK && tracer)
         heft_trace_node(tracer, call->node, start);
     if (status == HEFT_OK && observer->step)
@@ -242,6 +245,7 @@ static heft_status run_stage(heft_frame *frame, heft_stage_state *state)
 
 static heft_status copy_result(heft_frame *frame, int source, int result)
 {
+    assert(!frame->slots[source].device);
     heft_array *copy = &frame->slots[result];
     *copy = frame->slots[source];
     if (!heft_buffer_reserve(&frame->buffers[result], heft_array_bytes(copy)))

@@ -1,5 +1,10 @@
 /* Running a program. A frame holds one context's state for one program: the values between its
- * stages, the bindings of its segments, and the frames of its bodies. */
+ * stages, the bindings of its segments, and the frames of its bodies.
+ *
+ * Values pass between stages in slots. A stage writes an output to the slot's own buffer, or to
+ * memory that the caller gave. Each output of the program has a second buffer, which is written
+ * when the first holds an input, so a result can be fed back without a copy. Inputs are only read,
+ * unless the caller gives one as an output's memory too. */
 #ifndef HEFT_EXEC_FRAME_H
 #define HEFT_EXEC_FRAME_H
 
@@ -45,13 +50,13 @@ struct heft_frame {
     /* For each slot. The caller sets the arrays of the inputs, dense and aligned. */
     heft_array *slots;
     heft_buffer *buffers;
-    heft_buffer *spares;        /* written instead when an input lies in the buffer */
-    heft_given_output *given_outputs; /* optional: where a segment should write, if the shape is right */
+    heft_buffer *spares;              /* written instead when an input lies in the buffer */
+    heft_given_output *given_outputs; /* where a segment should write, if the shape is right */
 
     /* Optional, for an output that is not host_only: the device where a segment should leave it,
-     * and the memory to use there unless a target suits. */
-    const heft_device **homes;
-    heft_device_buffer **output_devices;
+     * and the memory to use there unless the caller's suits. */
+    const heft_device **output_devices;
+    heft_device_buffer **device_buffers;
 
     heft_intervals input_addresses; /* of the latest run */
     heft_arena arena;

@@ -76,7 +76,7 @@ static heft_status run_with_replay(const heft_run *run)
 
 heft_status heft_run_one_chain(const heft_run *run)
 {
-    if (run->binding->replay.end && !run->observer && !run->spans)
+    if (run->binding->replay.end && !run->observer && !run->times)
         return run_with_replay(run);
     return run_range(run, 0, run->binding->run_count);
 }

@@ -5,8 +5,8 @@
 #include "plan/plan.h"
 
 typedef struct heft_step_report {
-    /* The node, and its operands, which may be strided and last only for the callback. The node
-     * lasts as long as the context's input shapes stay the same. */
+    /* The node, and its operands, which may be strided and last only for the callback. A step in
+     * place has overwritten an input. The node lasts while the context's input shapes stay. */
     const heft_call *call;
     const heft_kernel *kernel;
     double microseconds;
@@ -27,7 +27,7 @@ typedef struct heft_observer {
 
     /* When a step ran, by heft_now_us, once its segment is over. Unlike `step`, this leaves the
      * executor as it is. It must be set before the context's first run on a device. */
-    void (*span)(void *user, const heft_node *node, double start_us, double end_us);
+    void (*step_time)(void *user, const heft_node *node, double start_us, double end_us);
 
     /* The clock by which `step` is told a segment's times. NULL for heft_now_us. */
     double (*now_us)(void);

@@ -67,11 +67,11 @@ static heft_status place_output(heft_frame *frame, heft_stage_state *state, int 
     if (!shape->device)
         return heft_allocate_output(&state->call, index, shape->rank, shape->dims);
 
-    heft_device_buffer *output_device = frame->output_devices[slot];
-    HEFT_TRY(heft_device_buffer_reserve(output_device, heft_array_bytes(shape), state->call.error));
+    heft_device_buffer *memory = frame->device_buffers[slot];
+    HEFT_TRY(heft_device_buffer_reserve(memory, heft_array_bytes(shape), state->call.error));
     heft_set_shape(output, shape->rank, shape->dims);
     heft_make_dense(output);
-    output->data = output_device->data;
+    output->data = memory->data;
     return HEFT_OK;
 }
 
@@ -98,12 +98,12 @@ heft_status heft_run_segment(heft_frame *frame, heft_stage_state *state)
     heft_binding *binding = &state->binding;
     const heft_observer *observer = &runner->observer;
     const heft_job job = {state->stage->segment, state->call.inputs,
-                          &frame->homes[state->stage->first_output]};
+                          &frame->output_devices[state->stage->first_output]};
     if (!heft_planner_is_current(runner->planner, binding) || !heft_binding_matches(binding, &job))
         HEFT_TRY(rebind(runner, &job, binding));
     HEFT_TRY(place_buffers(frame, state));
     if (observer->segment)
         observer->segment(observer->user, &job);
     return heft_execute(&(heft_run){binding, &runner->workspace, observer->step ? observer : NULL,
-                                    .timer = observer->span ? observer : NULL});
+                                    .timer = observer->step_time ? observer : NULL});
 }

@@ -1,4 +1,8 @@
-/* Running the steps of a binding that has its addresses. */
+/* Running the steps of a binding that has its addresses.
+ *
+ * There are two executors: linear.c runs the whole plan in order on the caller's thread, and
+ * dispatch.c hands out its chains as they become ready. The executors that users name are presets
+ * of these two. Once warm, neither allocates, looks anything up or works out a shape. */
 #ifndef HEFT_EXEC_STEPS_H
 #define HEFT_EXEC_STEPS_H
 
@@ -10,8 +14,8 @@ typedef struct heft_run {
     heft_binding *binding;
     heft_workspace *workspace;
     const heft_observer *observer; /* may be NULL. It makes the executor `dataflow`, in effect. */
-    heft_step_time *spans;         /* by step; NULL unless the run is traced or timed */
-    const heft_observer *timer;    /* NULL, or one that has a `span` */
+    heft_step_time *times;         /* by step; NULL unless the run is traced or timed */
+    const heft_observer *timer;    /* NULL, or one that has a `step_time` */
 } heft_run;
 
 /* Runs it under the plan's executor, and waits for its devices. The thread must have entered the
@@ -27,16 +31,16 @@ heft_status heft_execute_first(heft_run *run, int count);
 heft_status heft_run_one_chain(const heft_run *run);
 heft_status heft_run_chains(const heft_run *run);
 
-heft_status heft_take_watched_step(const heft_run *run, const heft_bound_step *step,
+heft_status heft_take_observed_step(const heft_run *run, const heft_bound_step *step,
                                    const heft_site *site);
 
 /* `site` is the step's, or a copy with another lane's or stream's scratch, queue and error. */
 static inline heft_status heft_take_step(const heft_run *run, const heft_bound_step *step,
                                          const heft_site *site)
 {
-    bool watched = run->observer || run->spans;
+    bool observed = run->observer || run->times;
     heft_status status =
-        watched ? heft_take_watched_step(run, step, site) : heft_kernel_run(step->kernel, site);
+        observed ? heft_take_observed_step(run, step, site) : heft_kernel_run(step->kernel, site);
     return status == HEFT_OK ? status : heft_within_node(site->call.error, status, site->call.node);
 }
 

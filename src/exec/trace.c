@@ -130,21 +130,21 @@ void heft_trace_node(heft_tracer *tracer, const heft_node *node, double start_us
     }
 }
 
-/* A device state's events: one for each chain, which are the executor's; one at the start of the
- * run; then two for each step. A span after those of the steps holds each region's start. */
+/* A device state's events: one for each chain, which are the executor's; one at the start of the run;
+ * then two for each step. Each region's start is timed after the last step. */
 static void **start_event(const heft_binding *binding, const heft_device_state *device_state)
 {
     return &device_state->events[binding->plan->chain_count];
 }
 
 heft_status heft_trace_begin(const heft_binding *binding, heft_workspace *workspace,
-                             heft_step_time **spans)
+                             heft_step_time **times)
 {
     const heft_plan *plan = binding->plan;
-    size_t bytes = (size_t)(plan->step_count + plan->region_count) * sizeof **spans;
-    if (!heft_buffer_reserve(&workspace->spans, bytes))
+    size_t bytes = (size_t)(plan->step_count + plan->region_count) * sizeof **times;
+    if (!heft_buffer_reserve(&workspace->step_times, bytes))
         return heft_out_of_memory(&workspace->error);
-    *spans = memset(workspace->spans.data, 0, bytes);
+    *times = memset(workspace->step_times.data, 0, bytes);
 
     for (int i = 1; i < plan->region_count; i++) {
         heft_device_state *device_state = binding->regions[i].device_state;
@@ -155,103 +155,103 @@ heft_status heft_trace_begin(const heft_binding *binding, heft_workspace *worksp
         HEFT_TRY(device_state->device->driver->record(
             device_state->queues, *start_event(binding, device_state), &workspace->error));
         HEFT_TRY(heft_queue_finish(device_state->queues, &workspace->error));
-        (*spans)[plan->step_count + i].start_us = heft_now_us();
+        (*times)[plan->step_count + i].start_us = heft_now_us();
     }
     for (int i = 0; i < plan->step_count; i++) {
         const heft_device_state *device_state = binding->steps[i].region->device_state;
         if (device_state)
-            (*spans)[i].events = start_event(binding, device_state) + 1 + 2 * (ptrdiff_t)i;
+            (*times)[i].events = start_event(binding, device_state) + 1 + 2 * (ptrdiff_t)i;
     }
     return HEFT_OK;
 }
 
-static heft_status mark(const heft_step_time *span, const heft_site *site, int which)
+static heft_status mark(const heft_step_time *when, const heft_site *site, int which)
 {
     if (!site->device)
         return HEFT_OK;
-    return site->device->driver->record(site->queue, span->events[which], site->call.error);
+    return site->device->driver->record(site->queue, when->events[which], site->call.error);
 }
 
-heft_status heft_step_time_open(heft_step_time *span, const heft_site *site)
+heft_status heft_step_time_open(heft_step_time *when, const heft_site *site)
 {
-    span->thread = (int)gettid();
-    span->queue = site->queue;
-    span->start_us = heft_now_us();
-    return mark(span, site, 0);
+    when->thread = (int)gettid();
+    when->queue = site->queue;
+    when->start_us = heft_now_us();
+    return mark(when, site, 0);
 }
 
-heft_status heft_step_time_close(heft_step_time *span, const heft_site *site)
+heft_status heft_step_time_close(heft_step_time *when, const heft_site *site)
 {
-    span->end_us = heft_now_us();
-    return mark(span, site, 1);
+    when->end_us = heft_now_us();
+    return mark(when, site, 1);
 }
 
 /* Moves the bar from the thread that queued the step to the stream that ran it. */
 static heft_status move_to_stream(const heft_binding *binding, int index,
-                                  const heft_step_time *spans, slice *bar, heft_error *error)
+                                  const heft_step_time *times, slice *bar, heft_error *error)
 {
     const heft_bound_region *region = binding->steps[index].region;
     const heft_device_state *device_state = region->device_state;
     const heft_device *device = device_state->device;
-    const heft_step_time *span = &spans[index];
+    const heft_step_time *when = &times[index];
     void *start = *start_event(binding, device_state);
-    HEFT_TRY(device->driver->elapsed(device, start, span->events[0], &bar->start_us, error));
-    HEFT_TRY(device->driver->elapsed(device, start, span->events[1], &bar->end_us, error));
-    double origin_us = spans[binding->plan->step_count + (region - binding->regions)].start_us;
+    HEFT_TRY(device->driver->elapsed(device, start, when->events[0], &bar->start_us, error));
+    HEFT_TRY(device->driver->elapsed(device, start, when->events[1], &bar->end_us, error));
+    double origin_us = times[binding->plan->step_count + (region - binding->regions)].start_us;
     bar->start_us += origin_us;
     bar->end_us += origin_us;
     bar->category = heft_step_is_copy(binding->steps[index].step) ? "copy" : "step";
     snprintf(bar->track, sizeof bar->track, "%s stream %d", device->name,
-             (int)(span->queue - device_state->queues));
+             (int)(when->queue - device_state->queues));
     return HEFT_OK;
 }
 
 static heft_status write_step(heft_tracer *self, const heft_binding *binding, int index,
-                              const heft_step_time *spans, heft_error *error)
+                              const heft_step_time *times, heft_error *error)
 {
-    const heft_step_time *span = &spans[index];
+    const heft_step_time *when = &times[index];
     const heft_step *step = binding->steps[index].step;
     const heft_array *output = heft_output(&binding->steps[index].site.call, 0);
     slice bar = {step->node,
                  step->choice.chosen->kernel,
-                 span->queue ? "queueing" : "step",
+                 when->queue ? "queueing" : "step",
                  "",
-                 span->start_us,
-                 span->end_us,
+                 when->start_us,
+                 when->end_us,
                  output ? heft_array_bytes(output) : 0};
-    snprintf(bar.track, sizeof bar.track, "thread %d", span->thread);
+    snprintf(bar.track, sizeof bar.track, "thread %d", when->thread);
     write_slice(self, &bar);
-    if (span->queue) {
-        HEFT_TRY(move_to_stream(binding, index, spans, &bar, error));
+    if (when->queue) {
+        HEFT_TRY(move_to_stream(binding, index, times, &bar, error));
         write_slice(self, &bar);
     }
     return HEFT_OK;
 }
 
 heft_status heft_trace_end(const heft_binding *binding, heft_workspace *workspace,
-                           const heft_step_time *spans)
+                           const heft_step_time *times)
 {
     heft_tracer *self = workspace->tracer;
     if (!start_writing(self))
         return HEFT_OK;
     heft_status status = HEFT_OK;
     for (int i = 0; i < binding->plan->step_count && status == HEFT_OK && !self->given_up; i++)
-        if (spans[i].thread)
-            status = write_step(self, binding, i, spans, &workspace->error);
+        if (times[i].thread)
+            status = write_step(self, binding, i, times, &workspace->error);
     stop_writing(self);
     return status;
 }
 
-heft_status heft_report_step_times(const heft_binding *binding, const heft_step_time *spans,
+heft_status heft_report_step_times(const heft_binding *binding, const heft_step_time *times,
                                    const heft_observer *observer, heft_error *error)
 {
     for (int i = 0; i < binding->plan->step_count; i++) {
-        if (!spans[i].thread)
+        if (!times[i].thread)
             continue;
-        slice bar = {.start_us = spans[i].start_us, .end_us = spans[i].end_us};
-        if (spans[i].queue)
-            HEFT_TRY(move_to_stream(binding, i, spans, &bar, error));
-        observer->span(observer->user, binding->steps[i].site.call.node, bar.start_us, bar.end_us);
+        slice bar = {.start_us = times[i].start_us, .end_us = times[i].end_us};
+        if (times[i].queue)
+            HEFT_TRY(move_to_stream(binding, i, times, &bar, error));
+        observer->step_time(observer->user, binding->steps[i].site.call.node, bar.start_us, bar.end_us);
     }
     return HEFT_OK;
 }

@@ -24,17 +24,17 @@ typedef struct heft_step_time {
 
 /* Before and after a run of a binding in a workspace that has a tracer. */
 heft_status heft_trace_begin(const heft_binding *binding, heft_workspace *workspace,
-                             heft_step_time **spans);
+                             heft_step_time **times);
 heft_status heft_trace_end(const heft_binding *binding, heft_workspace *workspace,
-                           const heft_step_time *spans);
+                           const heft_step_time *times);
 
-/* Gives them to the observer's `span`, for which the workspace need only be timed. */
-heft_status heft_report_step_times(const heft_binding *binding, const heft_step_time *spans,
+/* Gives them to the observer's `step_time`, for which the workspace need only be timed. */
+heft_status heft_report_step_times(const heft_binding *binding, const heft_step_time *times,
                                    const heft_observer *observer, heft_error *error);
 
 /* Before and after a step. */
-heft_status heft_step_time_open(heft_step_time *span, const heft_site *site);
-heft_status heft_step_time_close(heft_step_time *span, const heft_site *site);
+heft_status heft_step_time_open(heft_step_time *when, const heft_site *site);
+heft_status heft_step_time_close(heft_step_time *when, const heft_site *site);
 
 /* After a node that runs between segments. */
 void heft_trace_node(heft_tracer *tracer, const heft_node *node, double start_us);

@@ -205,7 +205,7 @@ heft_status heft_context_keep_json(heft_context *context, json_t *json, const ch
 void heft_context_observe(heft_context *context, const heft_observer *observer)
 {
     context->runner.observer = observer ? *observer : (heft_observer){0};
-    context->runner.workspace.timed = context->runner.observer.span != NULL;
+    context->runner.workspace.timed = context->runner.observer.step_time != NULL;
 }
 
 void heft_context_seed(heft_context *context, uint64_t seed)

@@ -49,7 +49,7 @@ heft_status heft_context_costs(const heft_context *context, json_t **costs, heft
     heft_arena arena = {0};
     const heft_stage *stage = self.state->stage;
     heft_job job = {stage->segment, recall_inputs(self.state, &arena),
-                    &self.frame->homes[stage->first_output]};
+                    &self.frame->output_devices[stage->first_output]};
     const heft_selector *selector = heft_planner_selector(planner, stage->segment);
     heft_status status =
         job.inputs

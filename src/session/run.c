@@ -147,8 +147,8 @@ static void pass_targets(heft_context *context)
         const heft_device *home = home_of(context, i);
         int slot = frame->program->results[i];
         frame->given_outputs[slot] = offer_to_frame(context, &host_inputs, &output->target);
-        frame->homes[slot] = frame->program->host_only[slot] ? NULL : home;
-        frame->output_devices[slot] = output->output_devices;
+        frame->output_devices[slot] = frame->program->host_only[slot] ? NULL : home;
+        frame->device_buffers[slot] = output->output_devices;
         if (home)
             choose_output_device(context, output, home);
     }

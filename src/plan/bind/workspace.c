@@ -72,7 +72,7 @@ static void close_device_state(heft_device_state *device_state)
     heft_free(device_state);
 }
 
-heft_status heft_workspace_reach(heft_workspace *workspace, const heft_device *device,
+heft_status heft_workspace_device_state(heft_workspace *workspace, const heft_device *device,
                                  heft_device_state **device_state)
 {
     for (*device_state = workspace->device_states; *device_state;
@@ -105,8 +105,8 @@ void heft_workspace_release(heft_workspace *workspace)
         heft_arena_release(&workspace->lane_scratch[--workspace->lane_count]);
     heft_free(workspace->lane_scratch);
     workspace->lane_scratch = NULL;
-    heft_buffer_release(&workspace->bookkeeping);
-    heft_buffer_release(&workspace->spans);
+    heft_buffer_release(&workspace->dispatch_state);
+    heft_buffer_release(&workspace->step_times);
     heft_buffer_release(&workspace->arena);
     heft_arena_release(&workspace->scratch);
     heft_arena_release(&workspace->storage);

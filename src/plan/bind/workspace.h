@@ -1,4 +1,6 @@
-/* The working memory of one run at a time, which all its bindings and kernels share. */
+/* A workspace: what one run at a time needs besides its plans, which all its bindings and kernels
+ * share. Segments run one after another, so one arena for the host and one for each device serve
+ * them all, and a binding holds only offsets into those. */
 #ifndef HEFT_PLAN_BIND_WORKSPACE_H
 #define HEFT_PLAN_BIND_WORKSPACE_H
 
@@ -40,8 +42,8 @@ typedef struct heft_workspace {
 
     heft_arena *lane_scratch; /* for chains that run at once */
     int lane_count;
-    heft_buffer bookkeeping; /* the executor's */
-    heft_buffer spans;       /* the trace's */
+    heft_buffer dispatch_state; /* the executor's */
+    heft_buffer step_times;  /* the trace's */
 
     heft_error error;
 } heft_workspace;
@@ -49,8 +51,8 @@ typedef struct heft_workspace {
 /* Before its first use: makes its large memory on the host come from the pool of pages. */
 void heft_workspace_use_pool(heft_workspace *workspace, const heft_pool_client *client);
 
-/* Finds or opens the device's state, which lasts as long as the workspace. */
-heft_status heft_workspace_reach(heft_workspace *workspace, const heft_device *device,
+/* Finds or opens the state of a device, which lasts as long as the workspace. */
+heft_status heft_workspace_device_state(heft_workspace *workspace, const heft_device *device,
                                  heft_device_state **device_state);
 
 /* These make sure that there are at least so many. */

@@ -2,6 +2,8 @@
  * The busy blocks form a list in order of address. */
 #include "plan/memory/first_fit.h"
 
+#include <assert.h>
+
 #include "base/memory/alloc.h"
 #include "base/numbers/arith.h"
 
@@ -48,6 +50,7 @@ size_t heft_plan_memory(heft_extent *extents, int count)
     size_t floor = 0;
     size_t total = 0;
     for (int i = 0; i < count; i++) {
+        assert(i == 0 || extents[i - 1].first <= extents[i].first);
         int passed = place(extents, i, &lowest, floor);
         if (end_of(&extents[i]) > total)
             total = end_of(&extents[i]);

@@ -85,7 +85,7 @@ static void linear_keeps_the_files_order_on_the_caller(void **state)
         assert_true(pthread_equal(threads[i], pthread_self()));
 }
 
-static void dataflow_takes_the_most_critical_task_first(void **state)
+static void dataflow_takes_the_most_critical_chain_first(void **state)
 {
     (void)state;
     card.jitter_us = 500;
@@ -229,13 +229,13 @@ static void streams_sets_how_many_are_opened(void **state)
 
 static bool share_memory(const heft_plan *plan, const char *first, const char *second)
 {
-    int group_heads[2] = {-1, -2};
+    int heads[2] = {-1, -2};
     for (int i = 0; i < plan->block_count; i++) {
         const char *name = plan->operands[plan->blocks[i].operand].value->name;
         if (strcmp(name, first) == 0 || strcmp(name, second) == 0)
-            group_heads[strcmp(name, first) != 0] = plan->blocks[i].group_head;
+            heads[strcmp(name, first) != 0] = plan->blocks[i].group_head;
     }
-    return group_heads[0] == group_heads[1];
+    return heads[0] == heads[1];
 }
 
 static void memory_is_reused_only_where_every_order_allows(void **state)
@@ -360,7 +360,7 @@ int main(void)
         CARD_TEST(straight_runs_are_merged),
         CARD_TEST(a_dependency_that_others_imply_is_dropped),
         CARD_TEST(linear_keeps_the_files_order_on_the_caller),
-        CARD_TEST(dataflow_takes_the_most_critical_task_first),
+        CARD_TEST(dataflow_takes_the_most_critical_chain_first),
         CARD_TEST(one_chain_overrides_the_preset),
         CARD_TEST(inline_children_goes_depth_first),
         CARD_TEST(parallel_runs_branches_at_once),

@@ -39,15 +39,15 @@ static heft_status report(const heft_observer *observer, const heft_bound_step *
     return status;
 }
 
-heft_status heft_take_watched_step(const heft_run *run, const heft_bound_step *step,
+heft_status heft_take_observed_step(const heft_run *run, const heft_bound_step *step,
                                    const heft_site *site)
 {
-    heft_step_time *span = run->spans ? &run->spans[step - run->binding->steps] : NULL;
-    if (span)
-        HEFT_TRY(heft_step_time_open(span, site));
+    heft_step_time *when = run->times ? &run->times[step - run->binding->steps] : NULL;
+    if (when)
+        HEFT_TRY(heft_step_time_open(when, site));
     double start_us = now_us(run->observer);
     HEFT_TRY(heft_kernel_run(step->kernel, site));
-    if (span)
-        HEFT_TRY(heft_step_time_close(span, site));
+    if (when)
+        HEFT_TRY(heft_step_time_close(when, site));
     return run->observer ? report(run->observer, step, site, start_us) : HEFT_OK;
 }
