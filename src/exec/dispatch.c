@@ -11,7 +11,8 @@
 
 static bool is_over(const heft_dispatch *self)
 {
-    return self->running == 0 && self->pending_callbacks == 0 && (self->stopped || self->unstarted == 0);
+    return self->running == 0 && self->pending_callbacks == 0 &&
+           (self->stopped || self->unstarted == 0);
 }
 
 static void stop(heft_dispatch *self, heft_status status, const heft_error *error)

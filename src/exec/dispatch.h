@@ -16,7 +16,7 @@ typedef struct heft_dispatch heft_dispatch;
 typedef struct heft_chain_state {
     heft_dispatch *dispatch;
     int pending_parents; /* parents that do not yet let it start */
-    int lane;     /* on a device, its stream */
+    int lane;            /* on a device, its stream */
     bool finished;
 } heft_chain_state;
 
@@ -49,7 +49,7 @@ struct heft_dispatch {
     int unstarted;
     int running;
     int pending_callbacks; /* from devices */
-    int workers; /* that take any chain, those on their way included */
+    int workers;           /* that take any chain, those on their way included */
     bool caller_waits;
     heft_status status;
 };
@@ -71,7 +71,8 @@ bool heft_ready_can_start(const heft_dispatch *self, int chain);
 /* That chain, or one as critical that this lane had in the last run. */
 int heft_ready_prefer_same_lane(const heft_dispatch *self, int best, int preferred_lane);
 
-/* A thread takes a chain, in the preferred lane if that is free, and releases it once it has run. */
+/* A thread takes a chain, in the preferred lane if that is free, and releases it once it has run.
+ */
 void heft_ready_take(heft_dispatch *self, int chain, int preferred_lane);
 void heft_ready_release(heft_dispatch *self, int chain);
 

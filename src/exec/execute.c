@@ -57,7 +57,8 @@ heft_status heft_execute(heft_run *run)
     if (run->workspace->tracer || run->timer)
         HEFT_TRY(heft_trace_begin(run->binding, run->workspace, &run->times));
     bool one_chain = run->binding->plan->execution.one_chain;
-    heft_status status = finish_devices(run, one_chain ? heft_run_one_chain(run) : heft_run_chains(run));
+    heft_status status =
+        finish_devices(run, one_chain ? heft_run_one_chain(run) : heft_run_chains(run));
     if (status == HEFT_OK && run->timer)
         status =
             heft_report_step_times(run->binding, run->times, run->timer, &run->workspace->error);

@@ -40,7 +40,7 @@ static heft_status report(const heft_observer *observer, const heft_bound_step *
 }
 
 heft_status heft_take_observed_step(const heft_run *run, const heft_bound_step *step,
-                                   const heft_site *site)
+                                    const heft_site *site)
 {
     heft_step_time *when = run->times ? &run->times[step - run->binding->steps] : NULL;
     if (when)

@@ -32,7 +32,7 @@ heft_status heft_run_one_chain(const heft_run *run);
 heft_status heft_run_chains(const heft_run *run);
 
 heft_status heft_take_observed_step(const heft_run *run, const heft_bound_step *step,
-                                   const heft_site *site);
+                                    const heft_site *site);
 
 /* `site` is the step's, or a copy with another lane's or stream's scratch, queue and error. */
 static inline heft_status heft_take_step(const heft_run *run, const heft_bound_step *step,

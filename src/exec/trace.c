@@ -130,8 +130,8 @@ void heft_trace_node(heft_tracer *tracer, const heft_node *node, double start_us
     }
 }
 
-/* A device state's events: one for each chain, which are the executor's; one at the start of the run;
- * then two for each step. Each region's start is timed after the last step. */
+/* A device state's events: one for each chain, which are the executor's; one at the start of the
+ * run; then two for each step. Each region's start is timed after the last step. */
 static void **start_event(const heft_binding *binding, const heft_device_state *device_state)
 {
     return &device_state->events[binding->plan->chain_count];
@@ -251,7 +251,8 @@ heft_status heft_report_step_times(const heft_binding *binding, const heft_step_
         slice bar = {.start_us = times[i].start_us, .end_us = times[i].end_us};
         if (times[i].queue)
             HEFT_TRY(move_to_stream(binding, i, times, &bar, error));
-        observer->step_time(observer->user, binding->steps[i].site.call.node, bar.start_us, bar.end_us);
+        observer->step_time(observer->user, binding->steps[i].site.call.node, bar.start_us,
+                            bar.end_us);
     }
     return HEFT_OK;
 }

@@ -70,7 +70,7 @@ typedef struct heft_block {
     int first_step;
     int last_step;
     int region;
-    int group_head; /* unless the plan is one chain: the first block to use the same memory */
+    int group_head;  /* unless the plan is one chain: the first block to use the same memory */
     int overwritten; /* the block that it is written over if it can be, or HEFT_NO_BLOCK */
 } heft_block;
 

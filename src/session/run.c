@@ -97,9 +97,10 @@ static heft_intervals find_host_inputs(const heft_context *context)
 }
 
 /* What the frame may do with a caller's buffer. One that it does not write is filled after the run.
- * A run that may be repeated on the CPU updates nothing in place, since it needs its inputs again. */
-static heft_given_output offer_to_frame(const heft_context *context, const heft_intervals *host_inputs,
-                                const heft_array *buffer)
+ * A run that may be repeated on the CPU updates nothing in place, since it needs its inputs again.
+ */
+static heft_given_output offer_to_frame(const heft_context *context,
+                                        const heft_intervals *host_inputs, const heft_array *buffer)
 {
     if (buffer->type == HEFT_NO_TYPE)
         return (heft_given_output){NULL};

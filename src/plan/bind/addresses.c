@@ -79,7 +79,8 @@ int heft_binding_updated_input(const heft_binding *binding, int output)
 static int head_of(const heft_binding *binding, int index)
 {
     const heft_block *block = &binding->plan->blocks[index];
-    bool is_displaced = block->overwritten != HEFT_NO_BLOCK && binding->blocks[index].owner == index;
+    bool is_displaced =
+        block->overwritten != HEFT_NO_BLOCK && binding->blocks[index].owner == index;
     return is_displaced ? index : block->group_head;
 }
 

@@ -115,7 +115,7 @@ heft_status heft_binding_attach(heft_binding *binding, const heft_plan *plan,
 
     for (int i = 1; i < plan->region_count; i++)
         HEFT_TRY(heft_workspace_device_state(workspace, plan->regions[i].device,
-                                      &binding->regions[i].device_state));
+                                             &binding->regions[i].device_state));
     for (size_t i = 0; i < operands; i++)
         if (plan->operands[i].value)
             attach_operand(&binding->arrays[i], plan->operands[i].value);

@@ -73,7 +73,7 @@ static void close_device_state(heft_device_state *device_state)
 }
 
 heft_status heft_workspace_device_state(heft_workspace *workspace, const heft_device *device,
-                                 heft_device_state **device_state)
+                                        heft_device_state **device_state)
 {
     for (*device_state = workspace->device_states; *device_state;
          *device_state = (*device_state)->next)

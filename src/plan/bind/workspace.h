@@ -43,7 +43,7 @@ typedef struct heft_workspace {
     heft_arena *lane_scratch; /* for chains that run at once */
     int lane_count;
     heft_buffer dispatch_state; /* the executor's */
-    heft_buffer step_times;  /* the trace's */
+    heft_buffer step_times;     /* the trace's */
 
     heft_error error;
 } heft_workspace;
@@ -53,7 +53,7 @@ void heft_workspace_use_pool(heft_workspace *workspace, const heft_pool_client *
 
 /* Finds or opens the state of a device, which lasts as long as the workspace. */
 heft_status heft_workspace_device_state(heft_workspace *workspace, const heft_device *device,
-                                 heft_device_state **device_state);
+                                        heft_device_state **device_state);
 
 /* These make sure that there are at least so many. */
 heft_status heft_workspace_provide_lanes(heft_workspace *workspace, int count);

@@ -32,7 +32,8 @@ static void place_outputs(heft_plan *plan, int step)
         } else {
             operand->buffer = HEFT_ARENA_BUFFER;
             operand->block = plan->block_count++;
-            plan->blocks[operand->block] = (heft_block){output->id, step, step, .overwritten = HEFT_NO_BLOCK};
+            plan->blocks[operand->block] =
+                (heft_block){output->id, step, step, .overwritten = HEFT_NO_BLOCK};
         }
         operand->value = output;
     }

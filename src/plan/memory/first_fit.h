@@ -4,7 +4,8 @@
 
 #include <stddef.h>
 
-/* Steps run in turn. A block is written by step `first`, and is busy until its last reader, `last`. */
+/* Steps run in turn. A block is written by step `first`, and is busy until its last reader, `last`.
+ */
 typedef struct heft_extent {
     int first;
     int last;

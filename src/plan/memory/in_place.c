@@ -20,7 +20,8 @@ bool heft_can_replace(const heft_array *output, const heft_array *input, const h
     return heft_array_bytes(input) == heft_array_bytes(whole);
 }
 
-/* Whether every other user has finished when the step starts, in any order that steps may run in. */
+/* Whether every other user has finished when the step starts, in any order that steps may run in.
+ */
 static bool is_last_user(const search *self, const heft_numbers *users, int step)
 {
     assert(users->count > 0);

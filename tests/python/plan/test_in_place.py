@@ -1,5 +1,6 @@
 """Outputs that are computed in the memory of an input."""
 
+import itertools
 import os
 import random
 
@@ -91,7 +92,7 @@ def test_a_cache_is_updated_where_it_lies(op_type, executor):
 @pytest.mark.parametrize("op_type", UPDATES)
 def test_so_is_one_that_is_updated_several_times(op_type, executor):
     names = ["past", "a", "b", "present"]
-    steps = [update(op_type, *pair)[0] for pair in zip(names, names[1:], strict=False)]
+    steps = [update(op_type, *pair)[0] for pair in itertools.pairwise(names)]
     feeds = update(op_type, "", "")[1] | {"past": noise(*CACHE)}
     model = make_model(steps, feeds, opset=24)
     check_shared(model, feeds, {"present": "past"}, executor=executor, **NO_ROOM_FOR_A_COPY)
