@@ -33,7 +33,7 @@ void heft_context_watch_steps(heft_context *context, heft_step_watcher *watcher)
     heft_observer observer = {.user = watcher};
     if (watcher) {
         observer.step = watcher->step ? report_step : NULL;
-        observer.span = watcher->span ? report_span : NULL;
+        observer.step_time = watcher->span ? report_span : NULL;
         observer.reads_outputs = watcher->reads_outputs;
     }
     heft_context_observe(context, &observer);
