@@ -124,10 +124,11 @@ test-arm:
 	cmake --build build-arm --target emulated_tests
 	$(CTEST) --test-dir build-arm --label-regex emulated
 
-bench: everything zoo
+bench: everything zoo $(VENV)/test-models.installed
 	$(RUN_PYTHON) -m bench.suites.compare $(ZOO) --chart build/speed.svg $(BENCH_FLAGS)
 	$(RUN_PYTHON) -m bench.suites.compare $(ZOO) --models zoo --threads 1 --rounds 3
 	$(RUN_PYTHON) -m bench.suites.compare $(ZOO)/batch8 --batch 8 --rounds 3
+	$(RUN_PYTHON) -m bench.suites.applications $(ZOO)/applications
 	$(RUN_PYTHON) -m bench.suites.tuning $(ZOO) $(TUNING_FLAGS)
 	$(RUN_PYTHON) -m bench.suites.startup $(ZOO)
 	[ ! -x build/bench/ceiling ] || $(RUN_PYTHON) -m bench.suites.ceiling build/bench/ceiling
@@ -151,6 +152,8 @@ zoo: $(VENV)/test.installed $(VENV)/bench.installed $(EXPORT_ENV)/export.ready
 	$(EXPORT_ENV)/bin/python -m bench.models.export_resnet50 $(ZOO)/trained_resnet50
 	$(VENV)/bin/python -m bench.models.download_minilm $(ZOO)/xenova_minilm
 	$(VENV)/bin/python -m bench.models.quantize $(ZOO)
+	$(EXPORT_ENV)/bin/python -m bench.models.export_applications $(ZOO)/applications
+	$(VENV)/bin/python -m bench.models.download_speech $(ZOO)/applications
 
 gpu-bundle: test-packages $(EXPORT_ENV)/export.ready
 	$(CONFIGURE) -B build -DHEFT_BUILD_TESTS=ON -DHEFT_BUILD_PYTHON=OFF

@@ -1,5 +1,6 @@
 """What a contender does in its turn, and the figures that its turns add up to."""
 
+import re
 import resource
 import time
 from abc import ABC, abstractmethod
@@ -116,6 +117,13 @@ class Decoding(Workload):
 
 def resident_bytes() -> int:
     return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
+
+
+def peak_bytes() -> int:
+    """getrusage would count the parent's memory too, as it was when this process was started."""
+    found = re.search(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())
+    assert found
+    return int(found[1]) * 1024
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ within the peak, and files are in the page cache. The exit status is 1 if output
 
 import argparse
 import multiprocessing
-import re
 import subprocess
 import sys
 import tempfile
@@ -22,6 +21,7 @@ import numpy as np
 
 from bench.harness.contest import largest_error, paired_ratio
 from bench.harness.runtimes import Array, Contender, Feeds
+from bench.harness.workloads import peak_bytes
 from bench.models.catalogue import ZOO_TOLERANCE, zoo_feeds
 
 COMMAND = Path(__file__).parents[2] / "build/heft"
@@ -38,13 +38,6 @@ class Start:
     outputs: Sequence[Array]
 
 
-def peak_mib() -> float:
-    """getrusage would count the parent's memory too, as it was when this process was started."""
-    found = re.search(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())
-    assert found
-    return int(found[1]) / 1024
-
-
 def start(contender: Contender, path: Path, feeds: Feeds, threads: int) -> Start:
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # as in runtimes.py
     import_module(contender.runtime)
@@ -52,7 +45,7 @@ def start(contender: Contender, path: Path, feeds: Feeds, threads: int) -> Start
     session = contender.open(path, threads)
     outputs = session.run(feeds)
     first = time.perf_counter() - began
-    peak = peak_mib()
+    peak = peak_bytes() / 2**20
 
     warm = []
     for _ in range(WARM_RUNS if contender.runtime == "heft" else 0):
