@@ -26,8 +26,10 @@ static double estimate(const heft_site *site)
 
 static heft_status run(const heft_site *site)
 {
-    heft_status status = site->call.node->op->reference(&site->call);
-    heft_arena_reset(site->call.scratch);
+    heft_call call = site->call;
+    call.share = site->share;
+    heft_status status = call.node->op->reference(&call);
+    heft_arena_reset(call.scratch);
     return status;
 }
 

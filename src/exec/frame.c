@@ -9,6 +9,7 @@
 static heft_status create_stage(heft_frame *frame, const heft_stage *stage, heft_stage_state *state)
 {
     heft_workspace *workspace = &frame->runner->workspace;
+    const heft_settings *settings = frame->runner->planner->selector->settings;
     const heft_array **inputs =
         heft_arena_alloc(&frame->arena, (size_t)stage->input_count, sizeof(heft_array *));
     heft_array **outputs =
@@ -34,6 +35,7 @@ static heft_status create_stage(heft_frame *frame, const heft_stage *stage, heft
         .random = &workspace->random,
         .buffers = &frame->buffers[stage->first_output],
         .error = &workspace->error,
+        .share = {settings->threads, settings->spin_us},
     };
     for (int i = 0; i < HEFT_COUNT(stage->bodies) && stage->bodies[i]; i++)
         HEFT_TRY(heft_frame_create(stage->bodies[i], frame->runner, &state->bodies[i]));

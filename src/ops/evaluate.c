@@ -25,6 +25,7 @@ heft_status heft_call_create(const heft_node *node, heft_arena *arena, const hef
         .scratch = arena,
         .storage = arena,
         .error = error,
+        .share = {.threads = 1},
     };
     return HEFT_OK;
 }

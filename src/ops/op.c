@@ -186,6 +186,16 @@ void *heft_scratch(const heft_call *call, int64_t count, size_t size)
     return memory;
 }
 
+void *heft_scratch_data(const heft_call *call, int64_t count, size_t size)
+{
+    size_t bytes;
+    bool overflows = __builtin_mul_overflow(count, size, &bytes);
+    void *memory = overflows ? NULL : heft_arena_data(call->scratch, bytes);
+    if (!memory)
+        heft_out_of_memory(call->error);
+    return memory;
+}
+
 heft_status heft_allocate_output(const heft_call *call, int index, int rank, const int64_t *dims)
 {
     heft_array *output = heft_output(call, index);

@@ -18,6 +18,7 @@
 
 #include "base/memory/alloc.h"
 #include "base/numbers/arith.h"
+#include "base/threads/ranges.h"
 #include "graph/graph.h"
 
 typedef struct heft_random_source heft_random_source;   /* see random/streams.h */
@@ -38,6 +39,11 @@ typedef struct heft_call {
     heft_random_source *random;
     heft_buffer *buffers; /* one for each output, for heft_allocate_output; or NULL */
     heft_error *error;
+
+    /* The threads that `evaluate` and `reference` may use, at least one; see heft_parallel_ranges.
+     * Only the calling thread may take memory or set the error. */
+    heft_share share;
+    struct heft_sequence_store *sequences; /* optional; see control/sequence_store.h */
 } heft_call;
 
 enum {
@@ -56,6 +62,7 @@ typedef enum heft_op_flag {
     HEFT_OP_MOVES = 1 << 8,      /* only copies elements; implied for a view, or by HEFT_TENSORS */
     HEFT_OP_REARRANGES = 1 << 9, /* its one output has each element of input 0 exactly once */
     HEFT_OP_COMMUTES = 1 << 10,  /* its two inputs may be swapped */
+    HEFT_OP_BORROWS = 1 << 11,   /* `evaluate` may leave its output in a container's element */
 } heft_op_flag;
 
 /* The attributes that a file may give a node, as lists of names with spaces between. Import
@@ -265,6 +272,9 @@ heft_status heft_check_rank(const heft_call *call, int64_t rank);
 
 /* Zeroed memory that lasts for the call. NULL, with the error set, if there is none. */
 void *heft_scratch(const heft_call *call, int64_t count, size_t size);
+
+/* Likewise, but uninitialised, and aligned for tensor data. */
+void *heft_scratch_data(const heft_call *call, int64_t count, size_t size);
 
 /* For `evaluate`: gives an output its shape and uninitialised data. Does nothing if it is absent.
  */

@@ -94,7 +94,7 @@ void HEFT_SIMD(plan_grid)(grid *plan, int count, const heft_array *const *arrays
 typedef struct job {
     const grid *plan;
     void *const *data;
-    patch_task *task;
+    patch_body *body;
     const void *argument;
 } job;
 
@@ -112,7 +112,7 @@ static void run_patch(const job *work, const heft_walk *plane, int64_t down, int
         int64_t within = line * operand->stride + start * operand->step;
         operand->data = (char *)work->data[i] + (plane->offsets[i] * plan->sizes[i] + within);
     }
-    work->task(&part, work->argument, worker);
+    work->body(&part, work->argument, worker);
 }
 
 static void run_patches(const void *argument, int64_t first, int64_t end, int worker)
@@ -140,13 +140,13 @@ static void run_patches(const void *argument, int64_t first, int64_t end, int wo
 }
 
 void HEFT_SIMD(for_patches)(heft_share share, const grid *plan, void *const *data, int64_t cost,
-                            patch_task *task, const void *argument)
+                            patch_body *body, const void *argument)
 {
-    job work = {plan, data, task, argument};
+    job work = {plan, data, body, argument};
     if (plan->count == 1) {
         run_patch(&work, &plan->planes, 0, 0, 0);
         return;
     }
     int64_t each = cost * plan->length * plan->planes.length / (plan->across * plan->down);
-    HEFT_SIMD(for_ranges)(share, plan->count, each, run_patches, &work);
+    heft_parallel_ranges(share, plan->count, each, run_patches, &work);
 }

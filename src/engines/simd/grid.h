@@ -35,15 +35,15 @@ typedef struct grid {
     heft_walk planes; /* its row is the axis that counts the lines */
 } grid;
 
-typedef void patch_task(const patch *part, const void *argument, int worker);
+typedef void patch_body(const patch *part, const void *argument, int worker);
 
 /* Array 0 is not empty, and the others broadcast to its shape. No data is read. */
 void HEFT_SIMD(plan_grid)(grid *plan, int count, const heft_array *const *arrays);
 
-/* Runs the task on each patch. `data` is where each array starts, and `cost` is that of an element
+/* Runs the body on each patch. `data` is where each array starts, and `cost` is that of an element
  * against copying a float. */
 void HEFT_SIMD(for_patches)(heft_share share, const grid *plan, void *const *data, int64_t cost,
-                            patch_task *task, const void *argument);
+                            patch_body *body, const void *argument);
 
 /* A walk of the arrays in the memory order of the first, to whose shape the rest broadcast. */
 void HEFT_SIMD(walk_in_memory_order)(heft_walk *walk, int count, const heft_array *const *arrays);

@@ -1,42 +1,5 @@
 #include "engines/simd/streaming.h"
 
-enum {
-    LEAST_TASK_COST = 8192, /* a few microseconds */
-    TASKS_PER_THREAD = 4
-};
-
-typedef struct ranges {
-    const void *argument;
-    range_task *task;
-    int64_t count;
-    int64_t each;
-} ranges;
-
-static void run_range(void *argument, int64_t index, int worker)
-{
-    const ranges *all = argument;
-    int64_t first = index * all->each;
-    all->task(all->argument, first, heft_min(first + all->each, all->count), worker);
-}
-
-void HEFT_SIMD(for_ranges)(heft_share share, int64_t count, int64_t cost, range_task *task,
-                           const void *argument)
-{
-    int64_t threads = share.threads;
-    double worth = (double)count * (double)cost / LEAST_TASK_COST;
-    if (threads < 2 || count < 2 || worth < 2) {
-        task(argument, 0, count, 0);
-        return;
-    }
-    /* Equal parts for each thread keep data on the core that the previous step left it on. */
-    int64_t most = threads * TASKS_PER_THREAD;
-    int64_t tasks = worth < (double)most ? (int64_t)worth : most;
-    if (tasks > threads)
-        tasks -= tasks % threads;
-    ranges all = {argument, task, count, heft_ceil_div(count, tasks)};
-    heft_parallel_for(share, heft_ceil_div(count, all.each), run_range, &all);
-}
-
 double HEFT_SIMD(estimate_stream)(const heft_site *site)
 {
     const double bytes_per_us = 20000;

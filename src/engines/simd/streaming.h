@@ -2,15 +2,15 @@
 #ifndef HEFT_ENGINES_SIMD_STREAMING_H
 #define HEFT_ENGINES_SIMD_STREAMING_H
 
+#include "base/threads/ranges.h"
 #include "engines/simd/simd.h"
 
-/* Does the units from `first` up to but not including `end`. */
-typedef void range_task(const void *argument, int64_t first, int64_t end, int worker);
-
-/* Does `count` units of work, each about as costly as copying `cost` floats. Work too small to
- * repay waking a thread is one direct call. Results must not depend on where ranges are cut. */
-void HEFT_SIMD(for_ranges)(heft_share share, int64_t count, int64_t cost, range_task *task,
-                           const void *argument);
+/* heft_parallel_ranges. */
+static inline void HEFT_SIMD(for_ranges)(heft_share share, int64_t count, int64_t cost,
+                                         heft_range_body *body, const void *argument)
+{
+    heft_parallel_ranges(share, count, cost, body, argument);
+}
 
 /* An `estimate` for a kernel that is limited by memory. */
 double HEFT_SIMD(estimate_stream)(const heft_site *site);

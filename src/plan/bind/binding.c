@@ -41,6 +41,7 @@ static void attach_step(heft_binding *binding, int index, heft_workspace *worksp
         .storage = step->kind == HEFT_STEP_SHAPE ? &binding->for_shapes : &workspace->storage,
         .random = &workspace->random,
         .error = &workspace->error,
+        .share = {.threads = 1},
     };
     bound->region = region_of(binding, step->device);
     bound->site.device = bound->upload.device = step->device;
