@@ -170,14 +170,6 @@ heft_row heft_fusion_row(const heft_selector *selector, const heft_fusion_choice
     return row;
 }
 
-static bool has_key(const heft_row *row, const heft_row *key)
-{
-    for (int i = HEFT_FIELD_LAYOUTS; i >= 0; i--)
-        if (strcmp(row->fields[i], key->fields[i]) != 0)
-            return false;
-    return true;
-}
-
 /* 0 if the form has not been measured in these shapes, on this hardware. */
 static double measured_us(const weighing *self, const heft_entry *entries, bool fused)
 {
@@ -185,7 +177,7 @@ static double measured_us(const weighing *self, const heft_entry *entries, bool 
         return 0;
     heft_row key = heft_fusion_row(self->selector, self->choice, fused, 0, self->arena);
     for (const heft_entry *entry = entries; entry && !self->arena->failed; entry = entry->next)
-        if (has_key(&entry->row, &key))
+        if (heft_rows_agree(&entry->row, &key, HEFT_FIELD_LAYOUTS))
             return fmax((double)heft_leading_integer(entry->row.fields[HEFT_FIELD_NANOSECONDS]),
                         1) /
                    1000;
@@ -218,6 +210,18 @@ static bool spares_a_large_value(const heft_fusion_question *question)
     return false;
 }
 
+/* A plan file of version 1 has no list of the groups that it left unfused, but has their nodes. */
+static bool has_pinned_member(const weighing *self)
+{
+    int next = 0;
+    for (int i = 0; i < self->question->member_count && !self->is_pinned; i++) {
+        const heft_node *node = self->question->members[i].call.node;
+        if (heft_choices_find_node(self->question->choices, node, &next))
+            return true;
+    }
+    return false;
+}
+
 static void choose_form(const weighing *self)
 {
     const heft_fusion_choice *choice = self->choice;
@@ -230,7 +234,8 @@ static void choose_form(const weighing *self)
 
     if (choice->is_open && policy != HEFT_WEIGH_FUSIONS)
         settle(self, policy == HEFT_FUSE_ALL, "it is being tuned");
-    else if (choices && heft_choices_leave_unfused(choices, id) == fuses)
+    else if (choices &&
+             (heft_choices_leave_unfused(choices, id) || has_pinned_member(self)) == fuses)
         settle(self, !fuses, "the tuned or compiled plan has this form");
     else if (!choice->is_open && self->selector->settings->tolerance > 0)
         settle(self, true, "a tolerance is checked with this form");

@@ -46,20 +46,12 @@ heft_status heft_winner_key(const heft_selector *selector, const heft_graph *gra
     return arena->failed ? heft_out_of_memory(error) : HEFT_OK;
 }
 
-static bool has_key(const heft_entry *entry, const heft_row *key)
-{
-    for (int i = 0; i <= HEFT_FIELD_OPTIONS; i++)
-        if (strcmp(entry->row.fields[i], key->fields[i]) != 0)
-            return false;
-    return true;
-}
-
 heft_status heft_winner_find(const heft_selector *selector, const heft_row *key,
                              const heft_entry **winner, heft_error *error)
 {
     HEFT_TRY(heft_measurement_cache_find(selector->measurements, HEFT_WINNER,
                                          key->fields[HEFT_FIELD_SUBJECT], winner, error));
-    while (*winner && !has_key(*winner, key))
+    while (*winner && !heft_rows_agree(&(*winner)->row, key, HEFT_FIELD_OPTIONS))
         *winner = (*winner)->next;
     return HEFT_OK;
 }

@@ -22,6 +22,14 @@ bool heft_row_holds_plan(const heft_row *row)
     return row->kind == HEFT_WINNER && !strchr(row->fields[HEFT_FIELD_SUBJECT], ' ');
 }
 
+bool heft_rows_agree(const heft_row *a, const heft_row *b, int last_field)
+{
+    for (int i = last_field; i >= 0; i--)
+        if (strcmp(a->fields[i], b->fields[i]) != 0)
+            return false;
+    return true;
+}
+
 heft_status heft_rows_add(heft_rows *rows, const heft_row *row, heft_arena *arena,
                           heft_error *error)
 {

@@ -1,4 +1,7 @@
-/* What the store holds, and its form as text. docs/formats.md describes both. */
+/* What the store holds, and its form as text. docs/formats.md describes both.
+ *
+ * A row is a list of strings, whose first fields are its key. The database, the text that users
+ * export and the shipped measurements all have this one form, so they need no conversions. */
 #ifndef HEFT_SELECT_STORE_ROW_H
 #define HEFT_SELECT_STORE_ROW_H
 
@@ -54,6 +57,9 @@ typedef struct heft_row {
 /* Whether it is a winner whose choices are a plan's; see select/choices.h. The other winners hold a
  * tolerance's layers or a verdict on a GPU, and their subjects are words, not a digest. */
 bool heft_row_holds_plan(const heft_row *row);
+
+/* Whether two rows have the same fields, up to and including that one. */
+bool heft_rows_agree(const heft_row *a, const heft_row *b, int last_field);
 
 typedef struct heft_row_schema {
     const char *name;

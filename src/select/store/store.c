@@ -275,12 +275,14 @@ static heft_status apply(const heft_store *store, const char *const *sql, const 
 }
 
 /* Reading brings rows up to date, so they only have to be written back. A store that is never
- * written, as in a read-only image, stays at version 1. */
-static heft_status migrate(heft_store *store, heft_arena *scratch, heft_error *error)
+ * written, as in a read-only image, stays at version 1. Reading also lets the process fork, which
+ * must not happen within a transaction, so this comes before it. */
+static heft_status read_outdated(heft_store *store, heft_arena *scratch, heft_rows *winners,
+                                 heft_error *error)
 {
-    heft_rows winners = {0};
-    HEFT_TRY(read_rows(store, HEFT_WINNER, NULL, scratch, &winners, error));
-    return apply(store, insert_row, &winners, error);
+    int version;
+    HEFT_TRY(identify(store, &version, error));
+    return version == 1 ? read_rows(store, HEFT_WINNER, NULL, scratch, winners, error) : HEFT_OK;
 }
 
 static heft_status transact(heft_store *store, const char *const *sql, const heft_rows *rows,
@@ -289,11 +291,13 @@ static heft_status transact(heft_store *store, const char *const *sql, const hef
     int version;
     HEFT_TRY(heft_make_folders(store->path, error));
     HEFT_TRY(open_file(store, SQLITE_OPEN_CREATE, &write_wait_ms, error));
+    heft_rows outdated = {0};
+    HEFT_TRY(read_outdated(store, scratch, &outdated, error));
     HEFT_TRY(execute(store, "BEGIN IMMEDIATE", error));
     HEFT_TRY(identify(store, &version, error));
     HEFT_TRY(version == 0 ? execute(store, schema, error) : check_soundness(store, error));
     if (version == 1)
-        HEFT_TRY(migrate(store, scratch, error));
+        HEFT_TRY(apply(store, insert_row, &outdated, error));
     if (version != HEFT_STORE_VERSION)
         HEFT_TRY(execute(store, set_version, error));
     HEFT_TRY(apply(store, sql, rows, error));

@@ -101,7 +101,9 @@ def test_tuning_measures_both_forms_and_later_plans_follow(store, command, save)
     first, second = fusions(open_heft(MODEL, strict=True))
     assert (first["fused"], first["fused_us"], first["unfused_us"]) == (True, 5, 4.99)
     assert (second["fused"], second["reason"]) == (False, "by measurements")
-    assert "not fused into FusedAttention: by measurements" in command("explain", save(MODEL)).stdout
+    assert (
+        "not fused into FusedAttention: by measurements" in command("explain", save(MODEL)).stdout
+    )
     assert forms(open_heft(MODEL, force="op:FusedAttention=attention")) == [True, True]
 
     sql(store, "UPDATE measurements SET kernel_version = 999 WHERE tuning LIKE 'form=%'")
@@ -138,4 +140,10 @@ def test_a_plan_file_keeps_the_forms(store, command, save, tmp_path):
     make_unfused_faster(store, "2x24x16")
     assert forms(open_heft(model)) == [False, True]
     assert forms(open_heft(model, plan=plan, strict=True)) == [True, False]
+    assert forms(open_heft(model, plan=plan, cache="none", strict=True)) == [True, False]
+
+    # Version 1 had no list of unfused groups. Their nodes' own choices show the form.
+    contents = PlanFile.read(plan)
+    del contents.choices["plans"][0]["unfused"]
+    contents.write(plan)
     assert forms(open_heft(model, plan=plan, cache="none", strict=True)) == [True, False]
