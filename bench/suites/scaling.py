@@ -38,7 +38,7 @@ USUAL: dict[str, Any] = {"threads": 2, "spin_us": 0, "cache": "none", "devices":
 SMALLEST = 100
 RUNS = 100_000
 SHAPES = 1000
-LOOKS = 4
+SAMPLES = 4
 EXPORTED = ROOT / "tests/data/exporters"
 
 
@@ -122,12 +122,12 @@ WATCHED = {"cnn": pictures, "transformer": sentences}
 def watch(name: str, options: dict[str, Any], indices: list[int]) -> list[float]:
     """Resident memory after each share of the runs."""
     session = heft.InferenceSession(EXPORTED / f"{name}_dynamo.onnx", **USUAL | options)
-    looks = []
+    samples = []
     for count, index in enumerate(indices, 1):
         session.run(None, WATCHED[name](index))
-        if count % (len(indices) // LOOKS) == 0:
-            looks.append(memory_mib("VmRSS"))
-    return looks
+        if count % (len(indices) // SAMPLES) == 0:
+            samples.append(memory_mib("VmRSS"))
+    return samples
 
 
 def report_memory(settings: list[str], runs: int) -> None:
@@ -135,10 +135,10 @@ def report_memory(settings: list[str], runs: int) -> None:
     shapes = [SHAPES - 1, *np.random.default_rng(0).permutation(SHAPES - 1).tolist()]
     print("\nResident memory in MiB, as the runs go by.\n")
     for title, indices in {f"{runs:,} runs": [0] * runs, f"{SHAPES:,} shapes": shapes}.items():
-        print_row(title, [f"after {(look + 1) / LOOKS:.0%}" for look in range(LOOKS)])
+        print_row(title, [f"after {(sample + 1) / SAMPLES:.0%}" for sample in range(SAMPLES)])
         for name, setting in product(WATCHED, settings):
-            looks = afresh(watch, name, SETTINGS[setting], indices)
-            print_row(f"{name}, {setting}", [f"{look:.1f}" for look in looks])
+            samples = afresh(watch, name, SETTINGS[setting], indices)
+            print_row(f"{name}, {setting}", [f"{sample:.1f}" for sample in samples])
 
 
 def main() -> None:

@@ -25,7 +25,7 @@ void heft_stacks_write_headers(const heft_stacks *self);
 /* Deletes each file of shapes that an earlier job left there for an output that here has none. */
 void heft_stacks_remove_old_shapes(const heft_stacks *self, const char *folder);
 
-/* What the second needs, to go on after `rows` rows. */
+/* Saves the stacks' state in a job's record, and restores it to resume after `rows` rows. */
 json_t *heft_stacks_to_json(const heft_stacks *self);
 heft_status heft_stacks_restore(heft_stacks *self, const json_t *list, int rows);
 

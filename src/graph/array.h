@@ -1,4 +1,8 @@
-/* A tensor inside the library: a type, a shape, strides and, where it has any, data. */
+/* A tensor inside the library: a type, a shape, strides and, where it has any, data.
+ *
+ * An array owns nothing, and is copied by assignment. Strides count elements, and may be zero or
+ * negative, so a broadcast, a transpose or a slice is another array over the same data. While a
+ * plan is decided, most arrays have a shape and no data. */
 #ifndef HEFT_GRAPH_ARRAY_H
 #define HEFT_GRAPH_ARRAY_H
 

@@ -63,6 +63,8 @@ typedef enum heft_op_flag {
     HEFT_OP_REARRANGES = 1 << 9, /* its one output has each element of input 0 exactly once */
     HEFT_OP_COMMUTES = 1 << 10,  /* its two inputs may be swapped */
     HEFT_OP_BORROWS = 1 << 11,   /* `evaluate` may leave its output in a container's element */
+    HEFT_OP_UNKNOWN_COST = 1 << 12, /* neither its operands nor `operations` bound its work */
+    HEFT_OP_NARROWS = 1 << 13,      /* a layer, which the user may allow a lower precision */
 } heft_op_flag;
 
 /* The attributes that a file may give a node, as lists of names with spaces between. Import

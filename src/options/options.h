@@ -44,7 +44,8 @@ enum {
     HEFT_MAX_STREAMS = 8
 };
 
-/* How tasks are run; the options of the same names. Any but the first may be HEFT_PRESET. */
+/* How an executor runs a plan's chains; the options of the same names. Any but the first may be
+ * HEFT_PRESET. */
 typedef struct heft_execution {
     int executor; /* a heft_executor */
     int tasks_at_once;

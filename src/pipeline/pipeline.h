@@ -1,4 +1,8 @@
-/* The description of a pipeline. Columns are numbered as their names are first met. */
+/* The description of a pipeline: a source of records, and the stages that follow it.
+ *
+ * It holds no state of a run, so it can be saved, rewritten to move steps into a model (offload/),
+ * and started any number of times (stream/). A record has named columns, which are numbered as
+ * their names are first met. */
 #ifndef HEFT_PIPELINE_PIPELINE_H
 #define HEFT_PIPELINE_PIPELINE_H
 

@@ -1,4 +1,7 @@
-/* A cost graph that has been checked, with the indexes that the schedulers need. */
+/* A cost graph that has been checked, with the indexes that the schedulers need.
+ *
+ * It is built once from the caller's cost graph (schedule.h), and then only read. So every
+ * scheduler, and the simulator that judges their placements, works from the same facts. */
 #ifndef HEFT_SCHEDULE_PROBLEM_H
 #define HEFT_SCHEDULE_PROBLEM_H
 

@@ -50,11 +50,7 @@ heft_status heft_check_precision(const heft_selector *selector, heft_error *erro
 
 bool heft_is_layer(const heft_node *node)
 {
-    static const char *const types[] = {"Conv", "MatMul", "SeparableConv", "FusedAttention"};
-    for (int i = 0; i < HEFT_COUNT(types); i++)
-        if (strcmp(node->op_type, types[i]) == 0)
-            return node->inputs[0]->type == HEFT_FLOAT32;
-    return false;
+    return node->op && (node->op->flags & HEFT_OP_NARROWS) && node->inputs[0]->type == HEFT_FLOAT32;
 }
 
 static heft_precision wanted_for(const heft_selector *selector, const char *layers,

@@ -40,16 +40,16 @@ void heft_evictor_close(heft_evictor *evictor)
     heft_buffer_release(&evictor->filler);
 }
 
-typedef struct span {
+typedef struct region {
     const char *start;
     size_t lines;
     size_t parts;
-} span;
+} region;
 
 static void touch_part(void *argument, int64_t index, int worker)
 {
     (void)worker;
-    const span *whole = argument;
+    const region *whole = argument;
     size_t end = whole->lines * (size_t)(index + 1) / whole->parts;
     for (size_t line = whole->lines * (size_t)index / whole->parts; line < end; line++)
         (void)*(const volatile char *)(whole->start + line * HEFT_ALIGNMENT);
@@ -58,7 +58,7 @@ static void touch_part(void *argument, int64_t index, int worker)
 /* Each thread reads the part that it is likely to have written in the model. */
 static void touch(heft_share share, const void *start, size_t bytes)
 {
-    span whole = {start, bytes / HEFT_ALIGNMENT, (size_t)share.threads};
+    region whole = {start, bytes / HEFT_ALIGNMENT, (size_t)share.threads};
     heft_parallel_for(share, share.threads, touch_part, &whole);
 }
 

@@ -252,7 +252,7 @@ heft_status heft_trial_start(heft_trial *trial, const heft_kernel *kernel, heft_
     return allocate(trial, site->device, site->scratch_bytes, &site->scratch);
 }
 
-heft_status heft_trial_soil(heft_trial *trial, int byte)
+heft_status heft_trial_poison(heft_trial *trial, int byte)
 {
     const heft_site *site = &trial->site;
     for (int i = 0; i < site->call.output_count; i++) {

@@ -66,7 +66,7 @@ heft_status heft_trial_run(heft_trial *trial);
 heft_status heft_trial_time(heft_trial *trial, int repeats, double *us);
 
 /* Fills the outputs with this byte and the scratch with NaNs, which spread to what reads them. */
-heft_status heft_trial_soil(heft_trial *trial, int byte);
+heft_status heft_trial_poison(heft_trial *trial, int byte);
 
 /* On the host, in the kernel's layout, until its turn ends. NULL if absent. */
 static inline const heft_array *heft_trial_output(const heft_trial *trial, int index)

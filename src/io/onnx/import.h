@@ -1,4 +1,8 @@
-/* Reads an ONNX file into a graph. */
+/* Reads an ONNX file into a graph.
+ *
+ * This folder is all that knows ONNX's encoding and its history. It inlines functions, sorts the
+ * nodes, refuses attributes that an operator does not declare, and upgrades each node to its
+ * operator's latest form. Weights are not copied: constants point into the bytes of the files. */
 #ifndef HEFT_IO_ONNX_IMPORT_H
 #define HEFT_IO_ONNX_IMPORT_H
 

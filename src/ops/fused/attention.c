@@ -195,6 +195,7 @@ const heft_op heft_fused_attention_ops[] = {
     {"heft.FusedAttention",
      {3, HEFT_FUSED_INPUTS},
      {1, 1},
+     .flags = HEFT_OP_NARROWS,
      .accepts = HEFT_FLOATS,
      .same_type = HEFT_ALL_BITS,
      .params_size = sizeof(heft_fused_attention_params),

@@ -93,6 +93,7 @@ const heft_op heft_separable_conv_ops[] = {
         .name = "heft.SeparableConv",
         .inputs = {2, HEFT_SEPARABLE_INPUTS},
         .outputs = {1, 1},
+        .flags = HEFT_OP_NARROWS,
         .accepts = HEFT_FLOATS,
         .same_type = HEFT_ALL_BITS,
         .params_size = sizeof(separable_params),

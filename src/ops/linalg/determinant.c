@@ -62,6 +62,12 @@ static heft_status reference(const heft_call *call)
 }
 
 const heft_op heft_determinant_ops[] = {
-    {"Det", {1, 1}, {1, 1}, .accepts = HEFT_FLOATS, .infer = infer, .reference = reference},
+    {"Det",
+     {1, 1},
+     {1, 1},
+     .flags = HEFT_OP_UNKNOWN_COST,
+     .accepts = HEFT_FLOATS,
+     .infer = infer,
+     .reference = reference},
     {NULL},
 };

@@ -167,7 +167,7 @@ static const heft_product_traits traits = {
             .accepts = HEFT_FLOATS | HEFT_INTEGERS, .same_type = HEFT_ALL_BITS,                    \
             .params_size = sizeof(heft_matmul_params), .parse = (parser), .infer = infer,          \
             .reference = reference, .operations = operations,                                      \
-            .weight_inputs = HEFT_BIT(HEFT_MATMUL_B), .product = &traits                           \
+            .weight_inputs = HEFT_BIT(HEFT_MATMUL_B), .flags = HEFT_OP_NARROWS, .product = &traits \
     }
 
 const heft_op heft_matmul_ops[] = {

@@ -144,7 +144,7 @@ static double operations(const heft_call *call)
 
 #define FOREST(parser)                                                                             \
     .params_size = sizeof(heft_forest), .parse = (parser), .infer = heft_predictor_infer,          \
-    .reference = reference, .operations = operations
+    .reference = reference, .operations = operations, .flags = HEFT_OP_UNKNOWN_COST
 
 /* clang-format off */
 const heft_op heft_ml_forest_ops[] = {

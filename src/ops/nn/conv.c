@@ -255,8 +255,8 @@ static const heft_product_traits transposed = {
                              .weight_inputs = HEFT_BIT(HEFT_CONV_W), .product = &(traits)
 
 const heft_op heft_conv_ops[] = {
-    {"heft.Conv", CONVOLUTION(4, forward, heft_conv_reference)},
-    {"Conv", CONVOLUTION(3, forward, heft_conv_reference),
+    {"heft.Conv", CONVOLUTION(4, forward, heft_conv_reference), .flags = HEFT_OP_NARROWS},
+    {"Conv", CONVOLUTION(3, forward, heft_conv_reference), .flags = HEFT_OP_NARROWS,
      .attributes = {HEFT_WINDOW_ATTRIBUTES, .integer = "group"}},
     {"ConvTranspose", CONVOLUTION(3, transposed, convolve_transposed),
      .attributes = {.integer = "group",

@@ -53,7 +53,8 @@ static heft_status reference(const heft_call *call)
 
 /* clang-format off */
 const heft_op heft_lrn_ops[] = {
-    {"LRN", {1, 1}, {1, 1}, .accepts = HEFT_FLOATS, .params_size = sizeof(lrn_params),
+    {"LRN", {1, 1}, {1, 1}, .flags = HEFT_OP_UNKNOWN_COST,
+     .accepts = HEFT_FLOATS, .params_size = sizeof(lrn_params),
      .parse = parse, .infer = infer, .reference = reference,
      .attributes = {.integer = "size", .real = "alpha beta bias"}},
     {NULL},

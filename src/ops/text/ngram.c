@@ -146,7 +146,8 @@ static heft_status reference(const heft_call *call)
 
 /* clang-format off */
 const heft_op heft_ngram_ops[] = {
-    {"TfIdfVectorizer", {1, 1}, {1, 1}, .accepts = HEFT_INTEGERS | HEFT_STRINGS,
+    {"TfIdfVectorizer", {1, 1}, {1, 1}, .flags = HEFT_OP_UNKNOWN_COST,
+     .accepts = HEFT_INTEGERS | HEFT_STRINGS,
      .params_size = sizeof(ngram_params), .parse = parse, .types = heft_types_float,
      .infer = infer, .reference = reference,
      .attributes = {.integer = "max_gram_length max_skip_count min_gram_length",

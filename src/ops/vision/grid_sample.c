@@ -232,6 +232,7 @@ const heft_op heft_grid_ops[] = {
     {"GridSample",
      {2, 2},
      {1, 1},
+     .flags = HEFT_OP_UNKNOWN_COST,
      .params_size = sizeof(grid_params),
      .parse = parse_grid,
      .infer = infer_grid_sample,

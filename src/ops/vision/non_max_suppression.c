@@ -183,6 +183,7 @@ const heft_op heft_suppression_ops[] = {
     {"NonMaxSuppression",
      {2, 5},
      {1, 1},
+     .flags = HEFT_OP_UNKNOWN_COST,
      .params_size = sizeof(suppression_params),
      .parse = parse,
      .types = heft_types_int64,

@@ -38,25 +38,6 @@ double heft_constant_bytes(const heft_graph *graph)
     return bytes;
 }
 
-/* Neither their operands' sizes nor their `operations` bound the work of these. */
-static bool has_unknown_cost(const heft_node *node)
-{
-    static const char *const names[] = {"Det",
-                                        "GridSample",
-                                        "LRN",
-                                        "MaxRoiPool",
-                                        "NonMaxSuppression",
-                                        "RoiAlign",
-                                        "TfIdfVectorizer",
-                                        "ai.onnx.ml.TreeEnsemble",
-                                        "ai.onnx.ml.TreeEnsembleClassifier",
-                                        "ai.onnx.ml.TreeEnsembleRegressor"};
-    for (int i = 0; i < HEFT_COUNT(names); i++)
-        if (heft_node_is(node, names[i]))
-            return true;
-    return false;
-}
-
 /* Strings may be of any length, and so may the other axes of an empty tensor, which kernels walk.
  */
 static bool hides_its_size(const heft_array *array)
@@ -81,7 +62,7 @@ static bool is_foldable(const heft_node *node)
     for (int i = 0; i < node->output_count; i++)
         if (node->outputs[i] && !heft_type_is(node->outputs[i]->type, HEFT_TENSORS))
             return false;
-    return !(op->flags & HEFT_OP_OPTIONALS) && !has_unknown_cost(node);
+    return !(op->flags & (HEFT_OP_OPTIONALS | HEFT_OP_UNKNOWN_COST));
 }
 
 /* Points the call at a dense, aligned copy of an input if the constant is not one. */

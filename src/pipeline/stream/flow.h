@@ -1,4 +1,4 @@
-/* A flow is a pipeline at run time: a chain of stages, each of which pulls records from the one
+/* A flow is a pipeline at run time: a series of stages, each of which pulls records from the one
  * before it, on its consumer's thread. Only two kinds of stage use other threads: a window
  * (window.h), which processes several records at once, and a prefetch. Both keep the records'
  * order, so a stream's results do not depend on its threads. */

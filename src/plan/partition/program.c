@@ -1,5 +1,5 @@
-/* Each node gets the earliest level at which it can run. A level becomes one segment, followed by
- * that level's dynamic and control nodes. */
+/* Each node gets the earliest wave at which it can run. A wave becomes one segment, followed by
+ * that wave's dynamic and control nodes. */
 #include "plan/partition/program.h"
 
 #include "graph/clone.h"
@@ -7,8 +7,8 @@
 #include "passes/shapes.h"
 
 typedef struct value_facts {
-    int made;         /* the level whose stage makes it; -1 for an input or a constant */
-    int ready;        /* the first level whose segment can read it */
+    int made;         /* the wave whose stage makes it; -1 for an input or a constant */
+    int ready;        /* the first wave whose segment can read it */
     bool from_shapes; /* computed from constants and shapes alone */
     bool crosses;     /* read outside the stage that makes it */
     bool fixed;
@@ -18,21 +18,21 @@ typedef struct value_facts {
 
 typedef struct placed_node {
     heft_node *node;
-    struct placed_node *next; /* in its level */
+    struct placed_node *next; /* in its wave */
 } placed_node;
 
-typedef struct level {
+typedef struct wave {
     placed_node *first;
     placed_node *last;
-} level;
+} wave;
 
 typedef struct builder {
     heft_graph *graph;
     heft_program *program;
     heft_arena scratch;
     value_facts *facts;
-    level *levels;
-    int level_count;
+    wave *waves;
+    int wave_count;
     heft_value **copies; /* for cloning a segment; all NULL in between */
     heft_error *error;
 } builder;
@@ -42,7 +42,7 @@ static bool runs_alone(const heft_node *node)
     return node->op->evaluate || (node->op->flags & HEFT_OP_CONTROL);
 }
 
-static int earliest_level(const builder *self, const heft_node *node)
+static int earliest_wave(const builder *self, const heft_node *node)
 {
     int64_t earliest = 0;
     for (int i = 0; i < node->input_count; i++) {
@@ -77,22 +77,22 @@ static void note_operands(builder *self, const heft_node *node, int at)
     }
 }
 
-static heft_status assign_levels(builder *self)
+static heft_status assign_waves(builder *self)
 {
     HEFT_FOR_EACH_NODE (node, self->graph) {
         for (int i = 0; i < node->input_count; i++)
             if (node->inputs[i] && node->inputs[i]->constant)
                 self->facts[node->inputs[i]->id].from_shapes = true;
-        int at = earliest_level(self, node);
+        int at = earliest_wave(self, node);
         note_operands(self, node, at);
 
-        if (at == self->level_count)
-            self->levels = heft_arena_grow(&self->scratch, self->levels,
-                                           (size_t)self->level_count++, sizeof(level));
+        if (at == self->wave_count)
+            self->waves = heft_arena_grow(&self->scratch, self->waves, (size_t)self->wave_count++,
+                                          sizeof(wave));
         placed_node *placed = heft_arena_alloc(&self->scratch, 1, sizeof *placed);
-        if (!self->levels || !placed)
+        if (!self->waves || !placed)
             return heft_out_of_memory(self->error);
-        level *home = &self->levels[at];
+        wave *home = &self->waves[at];
         placed->node = node;
         *(home->last ? &home->last->next : &home->first) = placed;
         home->last = placed;
@@ -217,7 +217,7 @@ static heft_status find_keyed_inputs(heft_segment *segment, heft_error *error)
     return HEFT_OK;
 }
 
-static heft_status add_segment_stage(builder *self, const level *members)
+static heft_status add_segment_stage(builder *self, const wave *members)
 {
     heft_arena *arena = self->graph->arena;
     heft_cloner cloner = {.graph = heft_graph_new(arena), .copies = self->copies};
@@ -322,10 +322,10 @@ static heft_status build(builder *self, const bool *fixed)
         self->facts[graph->inputs[i]->id].fixed = fixed && fixed[i];
         HEFT_TRY(add_slot(self, graph->inputs[i]));
     }
-    HEFT_TRY(assign_levels(self));
-    for (int i = 0; i < self->level_count; i++) {
-        HEFT_TRY(add_segment_stage(self, &self->levels[i]));
-        for (const placed_node *member = self->levels[i].first; member; member = member->next)
+    HEFT_TRY(assign_waves(self));
+    for (int i = 0; i < self->wave_count; i++) {
+        HEFT_TRY(add_segment_stage(self, &self->waves[i]));
+        for (const placed_node *member = self->waves[i].first; member; member = member->next)
             if (runs_alone(member->node))
                 HEFT_TRY(add_node_stage(self, member->node));
     }

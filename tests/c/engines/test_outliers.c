@@ -86,7 +86,7 @@ static void check_kernel(const planting *self, heft_trial *trial, const heft_ker
         heft_trial_rejects(trial, kernel, tunings[0]))
         return;
     assert_ok(heft_trial_start(trial, kernel, tunings[0], weights), &error);
-    assert_ok(heft_trial_soil(trial, 0x7b), &error);
+    assert_ok(heft_trial_poison(trial, 0x7b), &error);
     assert_ok(heft_trial_run(trial), &error);
     heft_array y = keep(self->test, heft_trial_output(trial, 0));
     for (int64_t i = 0; i < heft_array_count(&y); i++)

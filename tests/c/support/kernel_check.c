@@ -238,7 +238,7 @@ static void run_dirty(attempt *now, heft_trial *trial, const heft_kernel *kernel
                       heft_tuning tuning)
 {
     assert_ok(heft_trial_start(trial, kernel, tuning, now->weights), &now->error);
-    assert_ok(heft_trial_soil(trial, trial == &now->alone ? 0xff : 0x7b), &now->error);
+    assert_ok(heft_trial_poison(trial, trial == &now->alone ? 0xff : 0x7b), &now->error);
     assert_ok(heft_trial_run(trial), &now->error);
 }
 

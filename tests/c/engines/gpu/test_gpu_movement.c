@@ -112,7 +112,7 @@ static void an_index_out_of_range_is_a_fault(void **state)
         const heft_array *inputs[2];
         open_trial(&trial, &test, inputs, &error);
         assert_ok(heft_trial_start(&trial, &heft_gpu_gather, (heft_tuning){0}, NULL), &error);
-        assert_ok(heft_trial_soil(&trial, 0x7b), &error);
+        assert_ok(heft_trial_poison(&trial, 0x7b), &error);
         assert_fails(heft_trial_run(&trial), &error, HEFT_BAD_INPUT, "out of range");
         const heft_array *y = heft_trial_output(&trial, 0);
         for (int k = 0; k < 5; k++) {
