@@ -29,6 +29,16 @@ PEERS = ["onnxruntime", "openvino"]
 NAMES = ["heft", "with a plan", "and mapped", *PEERS]
 WARM_RUNS = 5
 
+# A virtual machine may hand free memory back to its host within seconds, and is then slow to use
+# it again. A start would take up to three times as long, depending on what ran before it. So
+# every contender starts just after another process has used and freed a gigabyte.
+TOUCH_MEMORY = """
+import mmap
+memory = mmap.mmap(-1, 1 << 30, mmap.MAP_PRIVATE)
+memory.madvise(mmap.MADV_HUGEPAGE)
+memory[::mmap.PAGESIZE] = bytes(len(memory) // mmap.PAGESIZE)
+"""
+
 
 @dataclass(frozen=True)
 class Start:
@@ -38,9 +48,11 @@ class Start:
     outputs: Sequence[Array]
 
 
-def start(contender: Contender, path: Path, feeds: Feeds, threads: int) -> Start:
+def start(contender: Contender, path: Path, feeds: Feeds, threads: int, cold: bool) -> Start:
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # as in runtimes.py
     import_module(contender.runtime)
+    if not cold:
+        subprocess.run([sys.executable, "-S", "-c", TOUCH_MEMORY], check=True)
     began = time.perf_counter()
     session = contender.open(path, threads)
     outputs = session.run(feeds)
@@ -55,9 +67,9 @@ def start(contender: Contender, path: Path, feeds: Feeds, threads: int) -> Start
     return Start(first * 1e3, median(warm or [0]) * 1e3, peak, [np.array(x) for x in outputs])
 
 
-def start_afresh(contender: Contender, path: Path, feeds: Feeds, threads: int) -> Start:
+def start_afresh(contender: Contender, path: Path, feeds: Feeds, threads: int, cold: bool) -> Start:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(start, contender, path, feeds, threads).result()
+        return process.submit(start, contender, path, feeds, threads, cold).result()
 
 
 def compile_plan(path: Path, feeds: Feeds, threads: int, plan: Path) -> None:
@@ -69,7 +81,9 @@ def compile_plan(path: Path, feeds: Feeds, threads: int, plan: Path) -> None:
         sys.exit(done.stderr)
 
 
-def measure(path: Path, feeds: Feeds, threads: int, rounds: int) -> dict[str, list[Start]]:
+def measure(
+    path: Path, feeds: Feeds, threads: int, rounds: int, cold: bool
+) -> dict[str, list[Start]]:
     starts: dict[str, list[Start]] = {name: [] for name in NAMES}
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         plan = Path(folder, "plan")
@@ -82,7 +96,7 @@ def measure(path: Path, feeds: Feeds, threads: int, rounds: int) -> dict[str, li
         ]
         for _ in range(rounds):
             for name, contender in order:
-                starts[name].append(start_afresh(contender, path, feeds, threads))
+                starts[name].append(start_afresh(contender, path, feeds, threads, cold))
             order.append(order.pop(0))  # nobody always goes first
     return starts
 
@@ -120,6 +134,7 @@ def main() -> None:
     parser.add_argument("--models", nargs="+", choices=feeds, default=list(feeds), metavar="NAME")
     parser.add_argument("--threads", type=int, default=2, help="default: %(default)s")
     parser.add_argument("--rounds", type=int, default=5, help="default: %(default)s")
+    parser.add_argument("--cold", action="store_true", help="use no memory before each start")
     arguments = parser.parse_args()
 
     print(
@@ -134,7 +149,7 @@ def main() -> None:
     shares, failed = [], []
     for model in arguments.models:
         path = arguments.zoo / f"{model}.onnx"
-        starts = measure(path, feeds[model], arguments.threads, arguments.rounds)
+        starts = measure(path, feeds[model], arguments.threads, arguments.rounds, arguments.cold)
         shares.append(report(model, starts))
         if not agree(starts):
             failed.append(model)
