@@ -154,6 +154,7 @@ zoo: $(VENV)/test.installed $(VENV)/bench.installed $(EXPORT_ENV)/export.ready
 	$(VENV)/bin/python -m bench.models.quantize $(ZOO)
 	$(EXPORT_ENV)/bin/python -m bench.models.export_applications $(ZOO)/applications
 	$(VENV)/bin/python -m bench.models.download_speech $(ZOO)/applications
+	$(VENV)/bin/python -m bench.models.tabular $(ZOO)/applications
 
 gpu-bundle: test-packages $(EXPORT_ENV)/export.ready
 	$(CONFIGURE) -B build -DHEFT_BUILD_TESTS=ON -DHEFT_BUILD_PYTHON=OFF
