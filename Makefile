@@ -128,6 +128,7 @@ bench: everything zoo $(VENV)/test-models.installed
 	$(RUN_PYTHON) -m bench.suites.compare $(ZOO) --chart build/speed.svg $(BENCH_FLAGS)
 	$(RUN_PYTHON) -m bench.suites.compare $(ZOO) --models zoo --threads 1 --rounds 3
 	$(RUN_PYTHON) -m bench.suites.compare $(ZOO)/batch8 --batch 8 --rounds 3
+	$(RUN_PYTHON) -m bench.suites.operators
 	$(RUN_PYTHON) -m bench.suites.applications $(ZOO)/applications
 	$(RUN_PYTHON) -m bench.suites.tuning $(ZOO) $(TUNING_FLAGS)
 	$(RUN_PYTHON) -m bench.suites.startup $(ZOO)
