@@ -1,24 +1,13 @@
 /* RoiAlign and MaxRoiPool, which reduce each region of interest to a small grid of bins. */
+#include "ops/vision/roi.h"
+
 #include <inttypes.h>
 #include <math.h>
 
 #include "ops/families.h"
 #include "ops/nn/window.h"
 
-/* Along one axis of one bin. More would mean a region far larger than any image. */
-enum {
-    MOST_SAMPLES = 1 << 12
-};
-
-typedef struct roi_params {
-    int64_t bins[2]; /* down, then across */
-    int64_t samples; /* along each axis of a bin; 0 for about one to an element */
-    float scale;
-    bool half_pixel;
-    bool maximum;
-} roi_params;
-
-static heft_status check_bins(const roi_params *params, heft_error *error)
+static heft_status check_bins(const heft_roi_params *params, heft_error *error)
 {
     if (params->bins[0] > 0 && params->bins[1] > 0)
         return HEFT_OK;
@@ -31,9 +20,10 @@ static heft_status parse_align(const heft_node *node, void *memory, heft_error *
 {
     static const char *const modes[] = {"avg", "max", NULL};
     static const char *const coordinates[] = {"half_pixel", "output_half_pixel", NULL};
-    roi_params *params = memory;
+    heft_roi_params *params = memory;
     int choice;
     HEFT_TRY(heft_attr_choice(node, "mode", modes, &choice, error));
+    params->aligned = true;
     params->maximum = choice == 1;
     HEFT_TRY(heft_attr_choice(node, "coordinate_transformation_mode", coordinates, &choice, error));
     params->half_pixel = choice == 0 && (node->opset == 0 || node->opset >= 16);
@@ -46,11 +36,12 @@ static heft_status parse_align(const heft_node *node, void *memory, heft_error *
 
 static heft_status parse_pool(const heft_node *node, void *memory, heft_error *error)
 {
-    roi_params *params = memory;
+    heft_roi_params *params = memory;
     heft_ints shape = heft_attr_ints(node, "pooled_shape");
     if (shape.count != 2)
         return heft_fail(error, HEFT_BAD_MODEL, "pooled_shape has %" PRId64 " values; expected 2",
                          shape.count);
+    params->maximum = true;
     params->bins[0] = shape.items[0];
     params->bins[1] = shape.items[1];
     params->scale = heft_attr_float(node, "spatial_scale", 1);
@@ -60,7 +51,7 @@ static heft_status parse_pool(const heft_node *node, void *memory, heft_error *e
 /* RoiAlign has its images' indices apart; MaxRoiPool has them in the first column. */
 static heft_status infer(const heft_call *call)
 {
-    const roi_params *params = call->params;
+    const heft_roi_params *params = call->params;
     HEFT_TRY(heft_expect_rank(call, 0, 4, 4));
     HEFT_TRY(heft_expect_rank(call, 1, 2, 2));
     int64_t count = call->inputs[1]->dims[0];
@@ -71,26 +62,16 @@ static heft_status infer(const heft_call *call)
     return HEFT_OK;
 }
 
-static heft_status check_image(const heft_call *call, int64_t image)
+int64_t heft_roi_image(const heft_call *call, int64_t region)
 {
-    int64_t count = call->inputs[0]->dims[0];
-    if (image >= 0 && image < count)
-        return HEFT_OK;
-    return heft_reject(call, "a region is in image %" PRId64 "; expected 0 to %" PRId64, image,
-                       count - 1);
+    const heft_array *images = heft_input(call, 2);
+    return images ? heft_get_int(images, region) : heft_get_int(call->inputs[1], 5 * region);
 }
 
-/* A region along one axis. */
-typedef struct span {
-    double start;
-    double bin;
-    int64_t samples; /* in each bin */
-    int64_t size;    /* of the image */
-} span;
-
-static heft_status measure_span(const heft_call *call, int64_t region, int axis, span *result)
+/* Sets all of a span but its samples, and returns those: perhaps more than an integer holds. */
+static double measure(const heft_call *call, int64_t region, int axis, heft_roi_span *result)
 {
-    const roi_params *params = call->params;
+    const heft_roi_params *params = call->params;
     float shift = params->half_pixel ? 0.5F : 0;
 
     /* In float, as the number of samples jumps where a bin's length passes a whole number. */
@@ -98,22 +79,40 @@ static heft_status measure_span(const heft_call *call, int64_t region, int axis,
     float end = (float)heft_get(call->inputs[1], 4 * region + 3 - axis) * params->scale - shift;
     float length = params->half_pixel ? end - start : fmaxf(end - start, 1);
     float bin = length / (float)params->bins[axis];
-    double samples = params->samples > 0 ? (double)params->samples : fmaxf(ceilf(bin), 0);
-    if (samples > MOST_SAMPLES)
-        return heft_reject(call, "region %" PRId64 " needs %g samples a bin; expected at most %d",
-                           region, samples, MOST_SAMPLES);
-    *result = (span){start, bin, (int64_t)samples, call->inputs[0]->dims[2 + axis]};
+    *result = (heft_roi_span){start, bin, .size = call->inputs[0]->dims[2 + axis]};
+    return params->samples > 0 ? (double)params->samples : fmaxf(ceilf(bin), 0);
+}
+
+heft_roi_span heft_roi_measure(const heft_call *call, int64_t region, int axis)
+{
+    heft_roi_span result;
+    double samples = measure(call, region, axis, &result);
+    result.samples = (int64_t)samples;
+    return result;
+}
+
+heft_status heft_roi_check(const heft_call *call)
+{
+    const heft_roi_params *params = call->params;
+    int64_t images = call->inputs[0]->dims[0];
+    for (int64_t region = 0; region < call->inputs[1]->dims[0]; region++) {
+        int64_t image = heft_roi_image(call, region);
+        if (image < 0 || image >= images)
+            return heft_reject(call, "a region is in image %" PRId64 "; expected 0 to %" PRId64,
+                               image, images - 1);
+        for (int axis = 0; params->aligned && axis < 2; axis++) {
+            double samples = measure(call, region, axis, &(heft_roi_span){0});
+            if (samples > HEFT_MOST_ROI_SAMPLES)
+                return heft_reject(call,
+                                   "region %" PRId64 " needs %g samples a bin; expected at most %d",
+                                   region, samples, HEFT_MOST_ROI_SAMPLES);
+        }
+    }
     return HEFT_OK;
 }
 
-/* The two elements around a sample along one axis. */
-typedef struct neighbours {
-    int64_t indices[2];
-    double weights[2];
-} neighbours;
-
-/* False if the sample is more than an element outside the image, and so counts as zero. */
-static bool find_neighbours(const span *along, int64_t bin, int64_t sample, neighbours *found)
+bool heft_roi_find_neighbours(const heft_roi_span *along, int64_t bin, int64_t sample,
+                              heft_roi_neighbours *found)
 {
     double within = ((double)sample + 0.5) / (double)along->samples;
     double at = along->start + ((double)bin + within) * along->bin;
@@ -122,7 +121,7 @@ static bool find_neighbours(const span *along, int64_t bin, int64_t sample, neig
     at = fmin(fmax(at, 0), (double)along->size - 1);
     int64_t low = (int64_t)at;
     double beyond = at - (double)low;
-    *found = (neighbours){{low, heft_min(low + 1, along->size - 1)}, {1 - beyond, beyond}};
+    *found = (heft_roi_neighbours){{low, heft_min(low + 1, along->size - 1)}, {1 - beyond, beyond}};
     return true;
 }
 
@@ -138,10 +137,10 @@ static double combine(bool maximum, double total, double term)
     return maximum ? larger(total, term) : total + term;
 }
 
-static void add_sample(const heft_call *call, int64_t image, const neighbours *around,
+static void add_sample(const heft_call *call, int64_t image, const heft_roi_neighbours *around,
                        double *totals)
 {
-    bool maximum = ((const roi_params *)call->params)->maximum;
+    bool maximum = ((const heft_roi_params *)call->params)->maximum;
     const heft_array *x = call->inputs[0];
     for (int corner = 0; corner < 4; corner++) {
         int64_t offset = image * x->strides[0] + around[0].indices[corner / 2] * x->dims[3] +
@@ -154,19 +153,21 @@ static void add_sample(const heft_call *call, int64_t image, const neighbours *a
 }
 
 /* Gives one bin's value in every channel. */
-static void align_bin(const heft_call *call, int64_t image, const span *spans, int64_t bin,
+static void align_bin(const heft_call *call, int64_t image, const heft_roi_span *spans, int64_t bin,
                       double *totals)
 {
-    const roi_params *params = call->params;
+    const heft_roi_params *params = call->params;
     int64_t channels = call->inputs[0]->dims[1];
     int64_t count = spans[0].samples * spans[1].samples;
     int64_t inside = 0;
     for (int64_t c = 0; c < channels; c++)
         totals[c] = params->maximum && count > 0 ? -INFINITY : 0;
     for (int64_t i = 0; i < count; i++) {
-        neighbours around[2];
-        if (find_neighbours(&spans[0], bin / params->bins[1], i / spans[1].samples, &around[0]) &&
-            find_neighbours(&spans[1], bin % params->bins[1], i % spans[1].samples, &around[1])) {
+        heft_roi_neighbours around[2];
+        if (heft_roi_find_neighbours(&spans[0], bin / params->bins[1], i / spans[1].samples,
+                                     &around[0]) &&
+            heft_roi_find_neighbours(&spans[1], bin % params->bins[1], i % spans[1].samples,
+                                     &around[1])) {
             add_sample(call, image, around, totals);
             inside++;
         }
@@ -179,47 +180,61 @@ static void align_bin(const heft_call *call, int64_t image, const span *spans, i
     }
 }
 
-static heft_status align(const heft_call *call)
+typedef struct alignment {
+    const heft_call *call;
+    double *totals; /* one for each channel, for each thread */
+} alignment;
+
+static void align_regions(const void *argument, int64_t first, int64_t end, int worker)
 {
+    const alignment *self = argument;
+    const heft_call *call = self->call;
     const heft_array *y = call->outputs[0];
     int64_t bins = heft_plane_size(y);
-    double *totals = heft_scratch(call, y->dims[1], sizeof *totals);
-    if (!totals)
-        return HEFT_OUT_OF_MEMORY;
-    for (int64_t region = 0; region < y->dims[0]; region++) {
-        int64_t image = heft_get_int(call->inputs[2], region);
-        span spans[2];
-        HEFT_TRY(check_image(call, image));
-        HEFT_TRY(measure_span(call, region, 0, &spans[0]));
-        HEFT_TRY(measure_span(call, region, 1, &spans[1]));
+    double *totals = self->totals + worker * y->dims[1];
+    for (int64_t region = first; region < end; region++) {
+        heft_roi_span spans[] = {heft_roi_measure(call, region, 0),
+                                 heft_roi_measure(call, region, 1)};
         for (int64_t bin = 0; bin < bins; bin++) {
-            align_bin(call, image, spans, bin, totals);
+            align_bin(call, heft_roi_image(call, region), spans, bin, totals);
             for (int64_t c = 0; c < y->dims[1]; c++)
                 heft_put(y, (region * y->dims[1] + c) * bins + bin, totals[c]);
         }
     }
+}
+
+static int64_t region_cost(const heft_array *y)
+{
+    const int64_t each_output = 32;
+    return heft_dims_product(y, 1, y->rank) * each_output;
+}
+
+static heft_status align(const heft_call *call)
+{
+    const heft_array *y = call->outputs[0];
+    HEFT_TRY(heft_roi_check(call));
+    alignment self = {call, heft_scratch(call, call->share.threads * y->dims[1], sizeof(double))};
+    if (!self.totals)
+        return HEFT_OUT_OF_MEMORY;
+    heft_parallel_ranges(call->share, y->dims[0], region_cost(y), align_regions, &self);
     return HEFT_OK;
 }
 
-typedef struct range {
-    int64_t first;
-    int64_t end;
-} range;
-
-/* The elements of a bin along one axis. The region's ends are rounded, and both belong to it. */
-static range bin_range(const heft_call *call, int64_t region, int axis, int64_t bin)
+/* The region's ends are rounded, and both belong to it. */
+heft_roi_range heft_roi_bin_range(const heft_call *call, int64_t region, int axis, int64_t bin)
 {
-    const roi_params *params = call->params;
+    const heft_roi_params *params = call->params;
     double size = (double)call->inputs[0]->dims[2 + axis];
     float start = roundf((float)heft_get(call->inputs[1], 5 * region + 2 - axis) * params->scale);
     float last = roundf((float)heft_get(call->inputs[1], 5 * region + 4 - axis) * params->scale);
     float length = fmaxf(last - start + 1, 1) / (float)params->bins[axis];
     double first = start + floorf((float)bin * length);
     double end = start + ceilf((float)(bin + 1) * length);
-    return (range){(int64_t)fmin(fmax(first, 0), size), (int64_t)fmin(fmax(end, 0), size)};
+    return (heft_roi_range){(int64_t)fmin(fmax(first, 0), size), (int64_t)fmin(fmax(end, 0), size)};
 }
 
-static double largest_in(const heft_array *x, int64_t plane, range rows, range columns)
+static double largest_in(const heft_array *x, int64_t plane, heft_roi_range rows,
+                         heft_roi_range columns)
 {
     if (rows.first >= rows.end || columns.first >= columns.end)
         return 0;
@@ -231,22 +246,30 @@ static double largest_in(const heft_array *x, int64_t plane, range rows, range c
     return largest;
 }
 
-static heft_status pool(const heft_call *call)
+static void pool_regions(const void *argument, int64_t first, int64_t end, int worker)
 {
+    (void)worker;
+    const heft_call *call = argument;
     const heft_array *y = call->outputs[0];
     int64_t channels = y->dims[1];
     int64_t bins = heft_plane_size(y);
-    for (int64_t region = 0; region < y->dims[0]; region++) {
-        int64_t image = heft_get_int(call->inputs[1], 5 * region);
-        HEFT_TRY(check_image(call, image));
+    for (int64_t region = first; region < end; region++) {
+        int64_t image = heft_roi_image(call, region);
         for (int64_t bin = 0; bin < bins; bin++) {
-            range rows = bin_range(call, region, 0, bin / y->dims[3]);
-            range columns = bin_range(call, region, 1, bin % y->dims[3]);
+            heft_roi_range rows = heft_roi_bin_range(call, region, 0, bin / y->dims[3]);
+            heft_roi_range columns = heft_roi_bin_range(call, region, 1, bin % y->dims[3]);
             for (int64_t c = 0; c < channels; c++)
                 heft_put(y, (region * channels + c) * bins + bin,
                          largest_in(call->inputs[0], image * channels + c, rows, columns));
         }
     }
+}
+
+static heft_status pool(const heft_call *call)
+{
+    const heft_array *y = call->outputs[0];
+    HEFT_TRY(heft_roi_check(call));
+    heft_parallel_ranges(call->share, y->dims[0], region_cost(y), pool_regions, call);
     return HEFT_OK;
 }
 
@@ -256,7 +279,7 @@ const heft_op heft_roi_ops[] = {
      {1, 1},
      .flags = HEFT_OP_UNKNOWN_COST,
      .same_type = HEFT_BIT(0) | HEFT_BIT(1),
-     .params_size = sizeof(roi_params),
+     .params_size = sizeof(heft_roi_params),
      .parse = parse_align,
      .infer = infer,
      .reference = align,
@@ -269,7 +292,7 @@ const heft_op heft_roi_ops[] = {
      .flags = HEFT_OP_UNKNOWN_COST,
      .accepts = HEFT_FLOATS,
      .same_type = HEFT_ALL_BITS,
-     .params_size = sizeof(roi_params),
+     .params_size = sizeof(heft_roi_params),
      .parse = parse_pool,
      .infer = infer,
      .reference = pool,

@@ -20,6 +20,21 @@ from operator_check import check, floats, run
 IMAGE = noise(2, 4, 7, 6)
 
 
+@pytest.mark.parametrize("centred", [0, 1])
+@pytest.mark.parametrize(
+    ("limit", "overlap", "threshold"), [(5000, 0.3, None), (40, 0.5, 0.9), (700, 0, -0.5)]
+)
+def test_suppression_of_many_boxes(centred, limit, overlap, threshold):
+    random = np.random.default_rng(0)
+    places = random.uniform(-100, [900, 300], (2, 1500, 2))
+    sizes = random.exponential(25, (2, 1500, 2)) * random.choice([1, 1, 1, -1], (2, 1500, 1))
+    boxes = np.concatenate([places, sizes if centred else places + sizes], 2).astype(np.float32)
+    boxes[1, 7, 2] = np.inf
+    scores = np.round(random.uniform(-1, 1, (2, 3, 1500)), 2).astype(np.float32)  # with ties
+    limits = [ints(limit), floats(overlap), *([] if threshold is None else [floats(threshold)])]
+    check("NonMaxSuppression", boxes, scores, *limits, center_point_box=centred)
+
+
 @pytest.mark.parametrize("auto_pad", ["SAME_UPPER", "SAME_LOWER"])
 def test_automatic_padding_counts_dilation(auto_pad):
     w = noise(6, 2, 2, 3)

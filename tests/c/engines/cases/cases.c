@@ -15,6 +15,7 @@ static const struct {
     {"quantized", quantized_cases},
     {"recurrent", recurrent_cases},
     {"unsigned_products", unsigned_products_cases},
+    {"vision", vision_cases},
 };
 
 static const kernel_target *tested;
