@@ -12,6 +12,7 @@ from bench.operators.recipe import (
     SINGLE,
     Case,
     Constant,
+    Input,
     Setting,
     element_type,
     node,
@@ -151,5 +152,5 @@ def quantize_dynamically(ask: Setting) -> Iterator[Case]:
 @recipe("com.microsoft.QLinearLeakyRelu com.microsoft.QLinearSigmoid", ["uint8"])
 def quantized(ask: Setting) -> Iterator[Case]:
     levels = scalar(0.03, "float32"), scalar(40, ask.type)
-    second = [ask.values(*ask.cube), *levels] if ask.op.endswith(("Add", "Mul")) else []
+    second: list[Input] = [ask.values(*ask.cube), *levels] if ask.op.endswith(("Add", "Mul")) else []
     yield node(ask, "", ask.values(*ask.cube), *levels, *second, *levels)
