@@ -12,6 +12,8 @@ enum {
     GATHERED_PIXELS = 256
 };
 
+static const double staged_floats_per_us = 3000;
+
 typedef struct conv_state {
     heft_conv_shape shape;
     heft_product product;
@@ -266,16 +268,12 @@ static heft_matrix_stack stack_of(const heft_site *site, const heft_array *filte
     return stack;
 }
 
-/* A filter that is not a constant is packed at each run. */
 static const float *packed_filter(const heft_site *site)
 {
-    if (site->prepared.packed[0])
-        return site->prepared.packed[0];
     const conv_state *state = site->state;
     heft_matrix_stack stack = stack_of(site, site->call.inputs[HEFT_CONV_W]);
-    float *packed = (float *)site->scratch + state->filter_at;
-    HEFT_SIMD(pack_stack)(&stack, state->product.blocking.panel_width, site->share, packed);
-    return packed;
+    int width = state->product.blocking.panel_width;
+    return HEFT_SIMD(packed_filter)(site, &stack, width, state->filter_at);
 }
 
 static const char *bf16_rejects(const heft_site *site)
@@ -302,7 +300,9 @@ static double estimate(const heft_site *site)
 {
     conv_state state;
     describe(site, &state);
-    return HEFT_SIMD(estimate_product)(&state.product);
+    double staging_us = (double)state.staged_floats / staged_floats_per_us;
+    return HEFT_SIMD(estimate_product)(&state.product) +
+           staging_us / state.product.blocking.threads + HEFT_SIMD(filter_packing_us)(site);
 }
 
 static int list_tunings(const heft_site *site, heft_tuning tunings[HEFT_MAX_TUNINGS])
@@ -327,9 +327,8 @@ static heft_status bind(heft_site *site)
 {
     conv_state *state = site->state;
     state->filter_at = describe(site, state);
-    int64_t floats = state->filter_at;
-    if (!heft_constant_input(site, HEFT_CONV_W))
-        floats += state->shape.groups * state->product.batch[0].b;
+    heft_matrix_stack stack = stack_of(site, site->call.inputs[HEFT_CONV_W]);
+    int64_t floats = state->filter_at + HEFT_SIMD(filter_scratch)(site, &stack);
     site->scratch_bytes = (size_t)floats * sizeof(float);
     return HEFT_OK;
 }

@@ -13,19 +13,27 @@ heft_conv_shape HEFT_SIMD(conv_shape)(const heft_call *call)
         .groups = params->groups,
         .channels = call->inputs[HEFT_CONV_X]->dims[1],
         .filters = call->outputs[0]->dims[1],
-        .y = window.rank == 2 ? window.axes[0] : single,
+        .z = window.rank >= 3 ? window.axes[window.rank - 3] : single,
+        .y = window.rank >= 2 ? window.axes[window.rank - 2] : single,
         .x = window.axes[window.rank - 1],
     };
 }
 
-const char *HEFT_SIMD(conv_rejects)(const heft_site *site)
+const char *HEFT_SIMD(conv3d_rejects)(const heft_site *site)
 {
     const heft_array *x = site->call.inputs[HEFT_CONV_X];
-    if (x->rank != 3 && x->rank != 4)
-        return "it takes only one or two spatial axes";
+    if (x->rank > 5)
+        return "it takes only up to three spatial axes";
     if (heft_array_count(x) == 0 || heft_array_count(site->call.inputs[HEFT_CONV_W]) == 0)
         return "an input is empty";
     return NULL;
+}
+
+const char *HEFT_SIMD(conv_rejects)(const heft_site *site)
+{
+    if (site->call.inputs[HEFT_CONV_X]->rank > 4)
+        return "it takes only one or two spatial axes";
+    return HEFT_SIMD(conv3d_rejects)(site);
 }
 
 const char *HEFT_SIMD(padded_conv_rejects)(const heft_site *site)
@@ -87,14 +95,42 @@ heft_matrix_stack HEFT_SIMD(filter_stack)(const heft_array *filter, int64_t grou
 {
     heft_array w = HEFT_SIMD(as_2d)(filter);
     int64_t columns = w.dims[0] / groups;
+    const int y = w.rank - 2;
+    const int x = w.rank - 1;
     return (heft_matrix_stack){
         .first = {w.data, w.dims[1], columns, w.strides[1], w.strides[0]},
         .groups = groups,
         .group_stride = columns * w.strides[0],
-        .taps = {w.dims[2], w.dims[3]},
-        .tap_strides = {w.strides[2], w.strides[3]},
+        .taps = {heft_dims_product(&w, 2, x), w.dims[x]},
+        .tap_strides = {w.strides[y], w.strides[x]},
         .format = &HEFT_SIMD(f32),
+        .plane_lines = w.rank == 5 ? w.dims[y] : 0,
+        .plane_stride = w.rank == 5 ? w.strides[2] : 0,
     };
+}
+
+int64_t HEFT_SIMD(filter_scratch)(const heft_site *site, const heft_matrix_stack *stack)
+{
+    return heft_constant_input(site, HEFT_CONV_W) ? 0 : HEFT_SIMD(packed_size)(stack);
+}
+
+double HEFT_SIMD(filter_packing_us)(const heft_site *site)
+{
+    const double weights_per_us = 1500;
+    if (heft_constant_input(site, HEFT_CONV_W))
+        return 0;
+    return (double)heft_array_count(site->call.inputs[HEFT_CONV_W]) / weights_per_us /
+           site->share.threads;
+}
+
+const float *HEFT_SIMD(packed_filter)(const heft_site *site, const heft_matrix_stack *stack,
+                                      int width, int64_t scratch_at)
+{
+    if (site->prepared.packed[0])
+        return site->prepared.packed[0];
+    float *packed = (float *)site->scratch + scratch_at;
+    HEFT_SIMD(pack_stack)(stack, width, site->share, packed);
+    return packed;
 }
 
 heft_status HEFT_SIMD(prepare_depthwise)(heft_site *site, heft_weights *weights)

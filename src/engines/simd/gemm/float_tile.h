@@ -60,6 +60,7 @@ VEC_INLINE void accumulate(step_kind kind, int rows, int vectors, tile_sums sums
     for (int s = 0; s < strip->span_count; s++) {
         int64_t k = strip->spans[s].offset;
         int64_t end = k + strip->spans[s].length;
+        b += strip->spans[s].b_skip * strip->b_stride;
         do {
             add_outer_product(kind, rows, vectors, sums, at->a, k, b);
             VEC_UNROLL

@@ -43,6 +43,10 @@ typedef struct heft_matrix_stack {
     int64_t taps[2];
     int64_t tap_strides[2];
     const struct heft_format *format;
+
+    /* For three axes of taps: taps[0] then counts the lines of all planes. Otherwise zeros. */
+    int64_t plane_lines;
+    int64_t plane_stride;
 } heft_matrix_stack;
 
 /* The rows of each group's matrix. */
@@ -55,8 +59,13 @@ static inline int64_t heft_stack_depth(const heft_matrix_stack *stack)
 static inline heft_matrix heft_stack_tap(const heft_matrix_stack *stack, heft_matrix columns,
                                          int64_t tap)
 {
-    return heft_matrix_moved(columns, tap / stack->taps[1] * stack->tap_strides[0] +
-                                          tap % stack->taps[1] * stack->tap_strides[1]);
+    int64_t line = tap / stack->taps[1];
+    int64_t offset = tap % stack->taps[1] * stack->tap_strides[1];
+    if (stack->plane_lines > 0) {
+        offset += line / stack->plane_lines * stack->plane_stride;
+        line %= stack->plane_lines;
+    }
+    return heft_matrix_moved(columns, offset + line * stack->tap_strides[0]);
 }
 
 /* A packed panel. */

@@ -42,6 +42,7 @@ static inline int heft_tile_rows(int vectors)
 typedef struct heft_row_piece {
     int64_t offset;
     int64_t length;
+    int64_t b_skip; /* rows of B to pass over before it, forwards or back, in READ_IN_PLACE */
 } heft_row_piece;
 
 /* How tiles read their operands. All but the first need a packed B and a single span. A tile that
