@@ -311,15 +311,22 @@ heft_status heft_trial_expect(heft_trial *trial)
     return HEFT_OK;
 }
 
+/* A product's floats may have been levels on the way. Any other operator's are not quantised. */
+static bool may_move_by_a_level(const heft_op *op, const heft_array *output)
+{
+    if (!(op->flags & HEFT_OP_ROUNDS))
+        return false;
+    return op->product ? output->type != HEFT_INT32 : heft_element_size(output) == 1;
+}
+
 heft_status heft_trial_error(heft_trial *trial, double *distance)
 {
     if (!trial->expected)
         HEFT_TRY(heft_trial_expect(trial));
     *distance = 0;
-    bool rounds = trial->site.call.node->op->flags & HEFT_OP_ROUNDS;
     for (int i = 0; i < trial->site.call.output_count; i++) {
         const heft_array *output = heft_trial_output(trial, i);
-        if (output && rounds && output->type != HEFT_INT32)
+        if (output && may_move_by_a_level(trial->site.call.node->op, output))
             *distance = fmax(*distance, heft_array_mean_error(output, trial->expected[i]));
         else if (output)
             *distance = fmax(*distance, heft_array_error(output, trial->expected[i]));

@@ -265,6 +265,7 @@ const heft_op heft_resize_ops[] = {
     {"Resize",
      {1, 4},
      {1, 1},
+     .flags = HEFT_OP_ROUNDS,
      .shape_inputs = HEFT_BIT(HEFT_RESIZE_SCALES) | HEFT_BIT(HEFT_RESIZE_SIZES),
      .params_size = sizeof(heft_resize_params),
      .parse = parse,

@@ -444,7 +444,7 @@ const case_generator axes_cases[] = {
     {GENERATOR(arg_best), "gpu"},
     {GENERATOR(pooling), "simd gpu"},
     {GENERATOR(resized_images), "simd gpu"},
-    {GENERATOR(any_axes_resized), "gpu"},
-    {GENERATOR(nearest_picks_the_same_elements_for_inexact_scales), "gpu"},
+    {GENERATOR(any_axes_resized), "simd gpu"},
+    {GENERATOR(nearest_picks_the_same_elements_for_inexact_scales), "simd gpu"},
     {0},
 };

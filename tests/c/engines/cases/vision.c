@@ -62,7 +62,62 @@ static void regions_of_interest(void)
     }
 }
 
+static void resize_to(kernel_case *test, const heft_array *shape, const char *mode)
+{
+    case_absent(test);
+    case_absent(test);
+    case_ints(test, shape->rank, shape->dims);
+    heft_set_string(test->node, "mode", mode);
+}
+
+static const char *const interpolations[] = {"nearest", "linear", "cubic"};
+
+/* A blend of bytes that lies halfway between two levels may be rounded to either. */
+static void any_type_resized(void)
+{
+    static const heft_type types[] = {HEFT_FLOAT32, HEFT_UINT8, HEFT_INT8, HEFT_INT32, HEFT_INT64};
+    uint64_t random = 2;
+    for (int i = 0; i < 150; i++) {
+        heft_type type = types[i % 5];
+        int mode = i % 5 < 3 ? i % 3 : 0;
+        heft_array shape = random_shape(&random, 1, 5);
+        kernel_case test;
+        case_start(&test, "Resize", &random);
+        heft_array *x = case_input(&test, type, shape.rank, shape.dims);
+        if (type == HEFT_FLOAT32 && mode < 2)
+            add_special(x, i, &random);
+        for (int axis = 0; axis < shape.rank; axis++)
+            if (pick(&random, 0, 1))
+                shape.dims[axis] = pick(&random, 1, 2 * shape.dims[axis] + 1);
+        resize_to(&test, &shape, interpolations[mode]);
+        heft_set_int(test.node, "antialias", mode && i % 4 == 0);
+        check_kernels(&test, mode == 0 ? 0 : type == HEFT_FLOAT32 ? 3e-6 : 2e-3);
+    }
+}
+
+/* Lines of several chunks, and steps from much smaller than a pixel to larger than a vector. */
+static void long_lines_resized(void)
+{
+    static const int64_t widths[][2] = {{1500, 4700}, {5000, 1900}, {4500, 600}, {4500, 70}};
+    static const int64_t channels[] = {1, 3, 2, 19};
+    uint64_t random = 3;
+    for (int i = 0; i < 16; i++) {
+        int64_t depth = channels[i / 4];
+        heft_array shape = {.rank = 3, .dims = {2, widths[i % 4][0] / (i < 12 ? 1 : 8), depth}};
+        kernel_case test;
+        case_start(&test, "Resize", &random);
+        case_input(&test, HEFT_FLOAT32, shape.rank, shape.dims);
+        shape.dims[0] = pick(&random, 2, 3);
+        shape.dims[1] = widths[i % 4][1] / (i < 12 ? 1 : 8);
+        resize_to(&test, &shape, interpolations[i % 3]);
+        heft_set_int(test.node, "antialias", i % 3 && i % 5 < 2);
+        check_kernels(&test, i % 3 ? 3e-6 : 0);
+    }
+}
+
 const case_generator vision_cases[] = {
+    {GENERATOR(any_type_resized), "simd"},
+    {GENERATOR(long_lines_resized), "simd"},
     {GENERATOR(regions_of_interest), "simd"},
     {0},
 };
