@@ -29,6 +29,18 @@ static heft_status read_single(const heft_call *call, const heft_array *array, c
     return HEFT_OK;
 }
 
+static void exchange_buffers(const heft_call *call, heft_frame *branch)
+{
+    for (int i = 0; i < call->output_count; i++) {
+        heft_buffer *inner = &branch->buffers[branch->program->results[i]];
+        heft_buffer outer = call->buffers[i];
+        call->buffers[i] = *inner;
+        *inner = outer;
+    }
+}
+
+/* The branch borrows the node's buffers, so that its results are where a dynamic node's would be.
+ */
 static heft_status run_if(const heft_stage_state *state)
 {
     const heft_call *call = &state->call;
@@ -36,7 +48,10 @@ static heft_status run_if(const heft_stage_state *state)
     HEFT_TRY(read_single(call, call->inputs[0], "condition", &condition));
     heft_frame *branch = state->bodies[condition ? 0 : 1];
     pass_captures(call, branch);
-    HEFT_TRY(heft_frame_run(branch));
+    exchange_buffers(call, branch);
+    heft_status status = heft_frame_run(branch);
+    exchange_buffers(call, branch);
+    HEFT_TRY(status);
     for (int i = 0; i < call->output_count; i++)
         if (call->outputs[i])
             *call->outputs[i] = *heft_frame_output(branch, i);

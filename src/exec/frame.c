@@ -5,11 +5,17 @@
 #include "base/system/clock.h"
 #include "exec/trace.h"
 #include "ops/evaluate.h"
+#include "ops/movement/movement.h"
+
+static heft_share share_of(const heft_frame *frame)
+{
+    const heft_settings *settings = frame->runner->planner->selector->settings;
+    return (heft_share){settings->threads, settings->spin_us};
+}
 
 static heft_status create_stage(heft_frame *frame, const heft_stage *stage, heft_stage_state *state)
 {
     heft_workspace *workspace = &frame->runner->workspace;
-    const heft_settings *settings = frame->runner->planner->selector->settings;
     const heft_array **inputs =
         heft_arena_alloc(&frame->arena, (size_t)stage->input_count, sizeof(heft_array *));
     heft_array **outputs =
@@ -35,7 +41,8 @@ static heft_status create_stage(heft_frame *frame, const heft_stage *stage, heft
         .random = &workspace->random,
         .buffers = &frame->buffers[stage->first_output],
         .error = &workspace->error,
-        .share = {settings->threads, settings->spin_us},
+        .share = share_of(frame),
+        .sequences = &frame->runner->sequences,
     };
     for (int i = 0; i < HEFT_COUNT(stage->bodies) && stage->bodies[i]; i++)
         HEFT_TRY(heft_frame_create(stage->bodies[i], frame->runner, &state->bodies[i]));
@@ -254,7 +261,8 @@ static heft_status copy_result(heft_frame *frame, int source, int result)
         return heft_out_of_memory(&frame->runner->workspace.error);
     copy->data = frame->buffers[result].data;
     if (copy->type != HEFT_NO_TYPE)
-        heft_array_copy(copy, &frame->slots[source]);
+        heft_copy_bytes(share_of(frame), copy->data, frame->slots[source].data,
+                        heft_array_bytes(copy));
     return HEFT_OK;
 }
 

@@ -10,6 +10,7 @@
 
 #include "base/intervals.h"
 #include "exec/observer.h"
+#include "ops/control/sequence_store.h"
 #include "plan/cache.h"
 
 /* What all of a context's frames share. Errors go to the workspace. */
@@ -17,6 +18,7 @@ typedef struct heft_runner {
     heft_planner *planner;
     heft_workspace workspace;
     heft_observer observer;
+    heft_sequence_store sequences;
     bool strict; /* whether a choice between rivals must rest on measurements */
     uint64_t run_number;
     double decide_us;

@@ -62,7 +62,7 @@ typedef enum heft_op_flag {
     HEFT_OP_MOVES = 1 << 8,      /* only copies elements; implied for a view, or by HEFT_TENSORS */
     HEFT_OP_REARRANGES = 1 << 9, /* its one output has each element of input 0 exactly once */
     HEFT_OP_COMMUTES = 1 << 10,  /* its two inputs may be swapped */
-    HEFT_OP_BORROWS = 1 << 11,   /* `evaluate` may leave its output in a container's element */
+    HEFT_OP_THREADED = 1 << 11,  /* `reference` or `evaluate` shares large work among threads */
     HEFT_OP_UNKNOWN_COST = 1 << 12, /* neither its operands nor `operations` bound its work */
     HEFT_OP_NARROWS = 1 << 13,      /* a layer, which the user may allow a lower precision */
 } heft_op_flag;
@@ -140,6 +140,10 @@ typedef struct heft_op {
     /* Set if each element of its first output combines many of input 0's. */
     const heft_reduction *reduction;
 
+    /* Set if it is a strided copy once its axes are split: gives views of its output and of input
+     * 0, which may have any strides, in one shape. False if that takes too many axes. */
+    bool (*as_copy)(const heft_call *call, heft_array *to, heft_array *from);
+
     /* Set if it is a matrix product or a convolution: which, and what its epilogue can hold. */
     const heft_product_traits *product;
 
@@ -195,6 +199,11 @@ static inline heft_alias heft_op_alias(const heft_op *op, int index)
     if (op->function && index == 0)
         return (heft_alias){HEFT_OVERWRITES, 0, HEFT_BIT(0) | HEFT_BIT(1)};
     return op->aliases[index];
+}
+
+static inline bool heft_op_is_copy(const heft_op *op)
+{
+    return op->as_copy != NULL;
 }
 
 /* NULL if there is none. */

@@ -263,6 +263,7 @@ static void renew_storage(heft_context *context)
         *storage = emptied;
     }
     heft_arena_reset(storage);
+    heft_sequence_store_clear(&context->runner.sequences);
 }
 
 /* Whether this run is free to lock and allocate. A collision only keeps memory for longer. */

@@ -7,6 +7,9 @@ heft_add_part(heft_simd engine.c)
 set_source_files_properties(elementwise/cast.c elementwise/typed.c
                             PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
 
+set_source_files_properties(movement/shuffle.c
+                            PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
+
 function(heft_add_isa isa)
     string(TOUPPER ${isa} upper)
     heft_add_part(heft_simd_${isa} ${kernel_sources})

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "graph/build.h"
+#include "ops/control/sequence_store.h"
 #include "ops/families.h"
 #include "ops/movement/concat.h"
 #include "ops/movement/movement.h"
@@ -12,7 +13,7 @@ static heft_status emit_copy(const heft_call *call, const heft_array *value)
         return heft_reject(call, "the element is %s; expected %s", heft_type_name(value->type),
                            heft_type_name(call->outputs[0]->type));
     HEFT_TRY(heft_allocate_output(call, 0, value->rank, value->dims));
-    heft_array_copy(call->outputs[0], value);
+    heft_copy_bytes(call->share, call->outputs[0]->data, value->data, heft_array_bytes(value));
     return HEFT_OK;
 }
 
@@ -196,7 +197,13 @@ static heft_status evaluate_insert(const heft_call *call)
 {
     int64_t position;
     HEFT_TRY(read_position(call, 2, 1, &position));
-    HEFT_TRY(splice(call, position, 0, 1));
+    heft_array *shared = NULL;
+    if (call->sequences && position == call->inputs[0]->dims[0])
+        shared = heft_sequence_extend(call->sequences, call->inputs[0], call->storage);
+    if (shared)
+        *call->outputs[0] = heft_array_make(HEFT_SEQUENCE, 1, (int64_t[]){position + 1}, shared);
+    else
+        HEFT_TRY(splice(call, position, 0, 1));
     return heft_array_clone(call->inputs[1], call->storage,
                             heft_array_at(call->outputs[0], position), call->error);
 }
@@ -267,7 +274,7 @@ static heft_status evaluate_concat(const heft_call *call)
     HEFT_TRY(heft_concat_shape(call, parts, count, axis, &shape));
     HEFT_TRY(heft_allocate_output(call, 0, shape.rank, shape.dims));
     if (heft_array_count(&shape) > 0)
-        heft_concat(parts, count, axis, call->outputs[0]);
+        heft_concat(call->share, parts, count, axis, call->outputs[0]);
     return HEFT_OK;
 }
 
@@ -326,18 +333,18 @@ const heft_op heft_container_ops[] = {
      .evaluate = evaluate_insert},
     {"SequenceErase", {1, 2}, {1, 1}, .accepts = HEFT_ANYTHING, .types = type_erase,
      .evaluate = evaluate_erase},
-    {"SequenceAt", {2, 2}, {1, 1}, .accepts = HEFT_ANYTHING, .types = type_element,
+    {"SequenceAt", {2, 2}, {1, 1}, HEFT_OP_THREADED, .accepts = HEFT_ANYTHING, .types = type_element,
      .evaluate = evaluate_at},
     {"SequenceLength", {1, 1}, {1, 1}, .accepts = HEFT_ANYTHING, .types = type_length,
      .evaluate = evaluate_length},
-    {"ConcatFromSequence", {1, 1}, {1, 1}, .accepts = HEFT_ANYTHING,
+    {"ConcatFromSequence", {1, 1}, {1, 1}, HEFT_OP_THREADED, .accepts = HEFT_ANYTHING,
      .params_size = sizeof(axis_params), .parse = parse_concat, .types = type_element,
      .evaluate = evaluate_concat, .attributes = {.integer = "axis new_axis"}},
     {"Optional", {0, 1}, {1, 1}, HEFT_OP_OPTIONALS, HEFT_ANYTHING, .types = type_optional,
      .lower = lower_optional, .evaluate = evaluate_absent, .attributes = {.type = "type"}},
     {"OptionalHasElement", {0, 1}, {1, 1}, HEFT_OP_OPTIONALS, HEFT_ANYTHING,
      .types = heft_types_bool, .evaluate = evaluate_has_element},
-    {"OptionalGetElement", {1, 1}, {1, 1}, HEFT_OP_OPTIONALS, HEFT_ANYTHING,
+    {"OptionalGetElement", {1, 1}, {1, 1}, HEFT_OP_OPTIONALS | HEFT_OP_THREADED, HEFT_ANYTHING,
      .evaluate = evaluate_get_element},
     {NULL},
 };

@@ -31,22 +31,59 @@ heft_status heft_concat_shape(const heft_call *call, const heft_array *const *pa
     return HEFT_OK;
 }
 
-void heft_concat(const heft_array *const *parts, int64_t count, int axis, const heft_array *result)
+typedef struct joining {
+    const heft_array *const *parts;
+    int64_t count;
+    int axis;
+    char *result;
+    size_t unit; /* the bytes in a row, for each position along the axis */
+    size_t row_size;
+} joining;
+
+static void join_rows(const void *argument, int64_t first, int64_t end, int worker)
 {
-    int64_t rows = heft_dims_product(result, 0, axis);
-    size_t unit = (size_t)heft_dims_product(result, axis + 1, result->rank);
-    unit *= heft_element_size(result);
-    size_t row_size = (size_t)result->dims[axis] * unit;
-    char *start = result->data;
-    for (int64_t i = 0; i < count; i++) {
-        const char *from = parts[i]->data;
-        size_t size = (size_t)parts[i]->dims[axis] * unit;
-        if (size == 0)
-            continue;
-        for (size_t row = 0; row < (size_t)rows; row++)
-            heft_move_bytes(start + row * row_size, from + row * size, size);
+    (void)worker;
+    const joining *job = argument;
+    char *start = job->result;
+    for (int64_t i = 0; i < job->count; i++) {
+        const char *from = job->parts[i]->data;
+        size_t size = (size_t)job->parts[i]->dims[job->axis] * job->unit;
+        for (size_t row = (size_t)first; size > 0 && row < (size_t)end; row++)
+            heft_move_bytes(start + row * job->row_size, from + row * size, size);
         start += size;
     }
+}
+
+/* For a result of one row: copies the bytes of each part that fall within a range of the axis. */
+static void join_positions(const void *argument, int64_t first, int64_t end, int worker)
+{
+    (void)worker;
+    const joining *job = argument;
+    int64_t start = 0;
+    for (int64_t i = 0; i < job->count && start < end; i++) {
+        const char *from = job->parts[i]->data;
+        int64_t length = job->parts[i]->dims[job->axis];
+        int64_t low = heft_max(first, start);
+        int64_t high = heft_min(end, start + length);
+        if (low < high)
+            memcpy(job->result + (size_t)low * job->unit, from + (size_t)(low - start) * job->unit,
+                   (size_t)(high - low) * job->unit);
+        start += length;
+    }
+}
+
+void heft_concat(heft_share share, const heft_array *const *parts, int64_t count, int axis,
+                 const heft_array *result)
+{
+    int64_t rows = heft_dims_product(result, 0, axis);
+    int64_t length = result->dims[axis];
+    size_t unit = (size_t)heft_dims_product(result, axis + 1, result->rank);
+    unit *= heft_element_size(result);
+    joining job = {parts, count, axis, result->data, unit, (size_t)length * unit};
+    if (rows > 1)
+        heft_parallel_ranges(share, rows, heft_moving_cost(job.row_size), join_rows, &job);
+    else
+        heft_parallel_ranges(share, length, heft_moving_cost(unit), join_positions, &job);
 }
 
 static heft_status parse_concat(const heft_node *node, void *params, heft_error *error)
@@ -67,7 +104,7 @@ static heft_status run_concat(const heft_call *call)
 {
     int axis;
     HEFT_TRY(heft_check_axis(call, heft_plain_axis(call), call->inputs[0]->rank, &axis));
-    heft_concat(call->inputs, call->input_count, axis, call->outputs[0]);
+    heft_concat(call->share, call->inputs, call->input_count, axis, call->outputs[0]);
     return HEFT_OK;
 }
 
@@ -83,6 +120,36 @@ static heft_status infer_tile(const heft_call *call)
             return heft_reject(call, "axis %d cannot be repeated %" PRId64 " times", axis, repeats);
     }
     return HEFT_OK;
+}
+
+static bool add_axis(heft_array *to, heft_array *from, int64_t length, int64_t to_stride,
+                     int64_t from_stride)
+{
+    if (length == 1)
+        return true;
+    if (to->rank == HEFT_MAX_RANK)
+        return false;
+    to->dims[to->rank] = length;
+    to->strides[to->rank++] = to_stride;
+    from->dims[from->rank] = length;
+    from->strides[from->rank++] = from_stride;
+    return true;
+}
+
+/* Each axis becomes two: the tile, and the position within it. */
+static bool tile_as_copy(const heft_call *call, heft_array *to, heft_array *from)
+{
+    const heft_array *x = call->inputs[0];
+    const heft_array *y = call->outputs[0];
+    *to = heft_array_make(y->type, 0, NULL, y->data);
+    *from = heft_array_make(x->type, 0, NULL, x->data);
+    for (int axis = 0; axis < x->rank; axis++) {
+        int64_t length = x->dims[axis];
+        if (!add_axis(to, from, y->dims[axis] / length, y->strides[axis] * length, 0) ||
+            !add_axis(to, from, length, y->strides[axis], x->strides[axis]))
+            return false;
+    }
+    return true;
 }
 
 /* Writes the first tile along `axis`, and then copies of it. */
@@ -114,11 +181,12 @@ static heft_status run_tile(const heft_call *call)
 
 /* clang-format off */
 const heft_op heft_concat_ops[] = {
-    {"Concat", {1, HEFT_VARIADIC}, {1, 1}, .accepts = HEFT_TENSORS, .same_type = HEFT_ALL_BITS,
+    {"Concat", {1, HEFT_VARIADIC}, {1, 1}, HEFT_OP_THREADED, .accepts = HEFT_TENSORS,
+     .same_type = HEFT_ALL_BITS,
      .params_size = sizeof(int64_t), .parse = parse_concat, .infer = infer_concat,
      .reference = run_concat, .attributes = {.integer = "axis"}},
     {"Tile", {2, 2}, {1, 1}, .accepts = HEFT_TENSORS, .shape_inputs = HEFT_BIT(1),
-     .infer = infer_tile, .reference = run_tile},
+     .infer = infer_tile, .reference = run_tile, .as_copy = tile_as_copy},
     {NULL},
 };
 /* clang-format on */

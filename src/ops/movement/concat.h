@@ -9,6 +9,7 @@ heft_status heft_concat_shape(const heft_call *call, const heft_array *const *pa
                               int axis, heft_array *result);
 
 /* All arrays are dense. */
-void heft_concat(const heft_array *const *parts, int64_t count, int axis, const heft_array *result);
+void heft_concat(heft_share share, const heft_array *const *parts, int64_t count, int axis,
+                 const heft_array *result);
 
 #endif

@@ -1,5 +1,6 @@
 #include "ops/movement/movement.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 heft_status heft_expect_numbers(const heft_node *node, unsigned integers, unsigned reals,
@@ -47,21 +48,6 @@ heft_status heft_reject_index(const heft_call *call, int64_t index, int64_t leng
                        length);
 }
 
-heft_status heft_read_coordinates(const heft_call *call, const heft_array *indices, int64_t at,
-                                  const heft_array *data, int first_axis, int depth,
-                                  int64_t *offset)
-{
-    int64_t slice = 0;
-    for (int i = 0; i < depth; i++) {
-        int64_t length = data->dims[first_axis + i];
-        int64_t index;
-        HEFT_TRY(heft_read_index(call, indices, at + i, length, &index));
-        slice = slice * length + index;
-    }
-    *offset = slice * heft_dims_product(data, first_axis + depth, data->rank);
-    return HEFT_OK;
-}
-
 heft_status heft_append_dims(const heft_call *call, heft_array *shape, const heft_array *from,
                              int first, int end)
 {
@@ -75,6 +61,11 @@ void heft_repeat_bytes(void *to, int64_t count, const void *pattern, size_t size
 {
     if (count <= 0)
         return;
+    const char *bytes = pattern;
+    if (size <= sizeof(double) && size > 0 && memcmp(bytes, bytes + 1, size - 1) == 0) {
+        memset(to, bytes[0], (size_t)count * size);
+        return;
+    }
     if (to != pattern)
         heft_move_bytes(to, pattern, size);
 
@@ -87,6 +78,59 @@ void heft_repeat_bytes(void *to, int64_t count, const void *pattern, size_t size
             source = done;
         memcpy((char *)to + done, to, source < total - done ? source : total - done);
     }
+}
+
+enum {
+    BLOCK_BYTES = 1024 /* threads share bytes in these, so that they share no line of the cache */
+};
+
+typedef struct transfer {
+    char *to;
+    const char *from;
+    size_t size;
+    size_t element_size; /* for a fill */
+} transfer;
+
+static size_t bytes_between(const transfer *job, int64_t first, int64_t end)
+{
+    return (size_t)(heft_min(end * BLOCK_BYTES, (int64_t)job->size) - first * BLOCK_BYTES);
+}
+
+static void copy_blocks(const void *argument, int64_t first, int64_t end, int worker)
+{
+    (void)worker;
+    const transfer *job = argument;
+    memcpy(job->to + first * BLOCK_BYTES, job->from + first * BLOCK_BYTES,
+           bytes_between(job, first, end));
+}
+
+static void fill_blocks(const void *argument, int64_t first, int64_t end, int worker)
+{
+    (void)worker;
+    const transfer *job = argument;
+    int64_t count = (int64_t)(bytes_between(job, first, end) / job->element_size);
+    heft_repeat_bytes(job->to + first * BLOCK_BYTES, count, job->from, job->element_size);
+}
+
+static void for_blocks(heft_share share, heft_range_body *body, const transfer *job)
+{
+    /* The C library's loops are about four times as fast as the unit of cost. */
+    if (job->size > 0)
+        heft_parallel_ranges(share, heft_ceil_div((int64_t)job->size, BLOCK_BYTES),
+                             heft_moving_cost(BLOCK_BYTES) / 4, body, job);
+}
+
+void heft_copy_bytes(heft_share share, void *to, const void *from, size_t size)
+{
+    if (to != from)
+        for_blocks(share, copy_blocks, &(transfer){to, from, size});
+}
+
+void heft_fill(heft_share share, const heft_array *array, const void *element)
+{
+    transfer job = {array->data, element, heft_array_bytes(array), heft_element_size(array)};
+    assert(BLOCK_BYTES % job.element_size == 0);
+    for_blocks(share, fill_blocks, &job);
 }
 
 const void *heft_zero_element(heft_type type)

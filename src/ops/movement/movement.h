@@ -27,24 +27,12 @@ heft_status heft_shape_from_input(const heft_call *call, int input, heft_array *
 
 heft_status heft_reject_index(const heft_call *call, int64_t index, int64_t length);
 
-/* Reads an index, which may count from the end, and gives it counted from the start. */
-static inline heft_status heft_read_index(const heft_call *call, const heft_array *indices,
-                                          int64_t at, int64_t length, int64_t *result)
-{
-    int64_t index = heft_get_int(indices, at);
-    *result = index < 0 ? index + length : index;
-    return *result >= 0 && *result < length ? HEFT_OK : heft_reject_index(call, index, length);
-}
-
-/* Reads `depth` coordinates, starting at `at`, as an offset into the axes of `data`
- * from `first_axis` on. */
-heft_status heft_read_coordinates(const heft_call *call, const heft_array *indices, int64_t at,
-                                  const heft_array *data, int first_axis, int depth,
-                                  int64_t *offset);
-
 /* Extends a shape with the axes of `from` from `first` up to but not including `end`. */
 heft_status heft_append_dims(const heft_call *call, heft_array *shape, const heft_array *from,
                              int first, int end);
+
+/* For a loop that is specialised by constant arguments, such as the size of an element. */
+#define HEFT_SPECIALIZED static inline __attribute__((always_inline))
 
 /* A memcpy that makes no call for one element of a common size, and accepts an empty array's NULL.
  */
@@ -54,9 +42,25 @@ static inline void heft_move_bytes(void *to, const void *from, size_t size)
         memcpy(to, from, 4);
     else if (size == 8)
         memcpy(to, from, 8);
+    else if (size == 2)
+        memcpy(to, from, 2);
+    else if (size == 1)
+        memcpy(to, from, 1);
     else if (size > 0)
         memcpy(to, from, size);
 }
+
+/* What moving so many bytes costs, for heft_parallel_ranges. */
+static inline int64_t heft_moving_cost(size_t bytes)
+{
+    return (int64_t)(bytes / sizeof(float)) + 1;
+}
+
+/* A memcpy on several threads. It does nothing if the two are the same. */
+void heft_copy_bytes(heft_share share, void *to, const void *from, size_t size);
+
+/* Sets every element of a dense array, on several threads. */
+void heft_fill(heft_share share, const heft_array *array, const void *element);
 
 /* Writes `count` copies of a pattern, which may be the first of them. */
 void heft_repeat_bytes(void *to, int64_t count, const void *pattern, size_t size);

@@ -1,7 +1,7 @@
 /* Operators that move elements within a tensor by a fixed pattern. */
 #include <inttypes.h>
 
-#include "graph/layout.h"
+#include "graph/walk.h"
 #include "ops/families.h"
 #include "ops/movement/movement.h"
 
@@ -50,39 +50,48 @@ static heft_status infer_space_to_depth(const heft_call *call)
     return HEFT_OK;
 }
 
-/* Shows both forms as [batch, channel, row in block, column in block, row, column]. */
-static void match_blocks(const block_params *block, heft_array *depth, heft_array *space)
+/* Shows both forms as [batch, channel, row, row in block, column, column in block]. */
+static void split_blocks(const block_params *block, heft_array *depth, heft_array *space)
 {
-    int64_t n = depth->dims[0];
-    int64_t c = space->dims[1];
-    int64_t h = depth->dims[2];
-    int64_t w = depth->dims[3];
-    int64_t b = block->size;
-    *space = heft_array_make(space->type, 6, (int64_t[]){n, c, h, b, w, b}, space->data);
-    *space = heft_permuted(space, (int[]){0, 1, 3, 5, 2, 4});
-    if (block->channel_first) {
-        *depth = heft_array_make(depth->type, 6, space->dims, depth->data);
-    } else {
-        *depth = heft_array_make(depth->type, 6, (int64_t[]){n, b, b, c, h, w}, depth->data);
-        *depth = heft_permuted(depth, (int[]){0, 3, 1, 2, 4, 5});
-    }
+    int64_t side = block->size;
+    int64_t channels = space->dims[1];
+    const int64_t dims[] = {depth->dims[0], channels, depth->dims[2], side, depth->dims[3], side};
+
+    const int64_t *s = space->strides;
+    const int64_t in_space[] = {s[0], s[1], s[2] * side, s[2], s[3] * side, s[3]};
+    const int64_t *d = depth->strides;
+    int64_t channel = block->channel_first ? d[1] * side * side : d[1];
+    int64_t cell = block->channel_first ? d[1] : d[1] * channels;
+    const int64_t in_depth[] = {d[0], channel, d[2], cell * side, d[3], cell};
+
+    heft_set_shape(space, HEFT_COUNT(dims), dims);
+    heft_set_shape(depth, HEFT_COUNT(dims), dims);
+    memcpy(space->strides, in_space, sizeof in_space);
+    memcpy(depth->strides, in_depth, sizeof in_depth);
 }
 
-static heft_status run_depth_to_space(const heft_call *call)
+static bool depth_to_space(const heft_call *call, heft_array *to, heft_array *from)
 {
-    heft_array depth = *call->inputs[0];
-    heft_array space = *call->outputs[0];
-    match_blocks(call->params, &depth, &space);
-    heft_array_copy(&space, &depth);
-    return HEFT_OK;
+    *to = *call->outputs[0];
+    *from = *call->inputs[0];
+    split_blocks(call->params, from, to);
+    return true;
 }
 
-static heft_status run_space_to_depth(const heft_call *call)
+static bool space_to_depth(const heft_call *call, heft_array *to, heft_array *from)
 {
-    heft_array space = *call->inputs[0];
-    heft_array depth = *call->outputs[0];
-    match_blocks(call->params, &depth, &space);
-    heft_array_copy(&depth, &space);
+    *to = *call->outputs[0];
+    *from = *call->inputs[0];
+    split_blocks(call->params, to, from);
+    return true;
+}
+
+static heft_status run_blocks(const heft_call *call)
+{
+    heft_array to;
+    heft_array from;
+    call->node->op->as_copy(call, &to, &from);
+    heft_array_copy(&to, &from);
     return HEFT_OK;
 }
 
@@ -104,24 +113,36 @@ static heft_status infer_triangle(const heft_call *call)
     return heft_infer_same_shape(call);
 }
 
-static heft_status run_triangle(const heft_call *call)
+static void triangle_rows(const void *argument, int64_t first, int64_t end, int worker)
 {
+    (void)worker;
+    const heft_call *call = argument;
     const bool *upper = call->params;
     const heft_array *k = heft_optional_input(call, 1);
+    const heft_array *x = call->inputs[0];
     const heft_array *y = call->outputs[0];
     int64_t rows = y->dims[y->rank - 2];
     int64_t columns = y->dims[y->rank - 1];
-    int64_t all_rows = heft_dims_product(y, 0, y->rank - 1);
     int64_t shift = heft_clamp(k ? heft_get_int(k, 0) : 0, -rows, columns);
-
-    heft_array_copy(y, call->inputs[0]);
-    for (int64_t row = 0; row < all_rows; row++) {
-        int64_t diagonal = row % rows + shift;
-        int64_t first = *upper ? 0 : heft_clamp(diagonal + 1, 0, columns);
-        int64_t end = *upper ? heft_clamp(diagonal, 0, columns) : columns;
-        heft_repeat_bytes(heft_array_at(y, row * columns + first), end - first,
-                          heft_zero_element(y->type), heft_element_size(y));
+    size_t size = heft_element_size(y);
+    for (int64_t row = first; row < end; row++) {
+        int64_t left = heft_clamp(row % rows + shift + !*upper, 0, columns);
+        int64_t kept = *upper ? columns - left : left;
+        int64_t kept_at = row * columns + (*upper ? left : 0);
+        int64_t zeros_at = row * columns + (*upper ? 0 : left);
+        if (y->data != x->data)
+            memcpy(heft_array_at(y, kept_at), heft_array_at(x, kept_at), (size_t)kept * size);
+        heft_repeat_bytes(heft_array_at(y, zeros_at), columns - kept, heft_zero_element(y->type),
+                          size);
     }
+}
+
+static heft_status run_triangle(const heft_call *call)
+{
+    const heft_array *y = call->outputs[0];
+    int64_t cost = heft_moving_cost((size_t)y->dims[y->rank - 1] * heft_element_size(y));
+    heft_parallel_ranges(call->share, heft_dims_product(y, 0, y->rank - 1), cost, triangle_rows,
+                         call);
     return HEFT_OK;
 }
 
@@ -148,43 +169,59 @@ static heft_status infer_reverse(const heft_call *call)
     return heft_infer_same_shape(call);
 }
 
+/* A unit is one step of one sequence, in the output's order. */
+static void reverse_steps(const void *argument, int64_t first, int64_t end, int worker)
+{
+    (void)worker;
+    const heft_call *call = argument;
+    int batch_axis = *(const int *)call->params;
+    const heft_array *x = call->inputs[0];
+    const char *from = x->data;
+    char *to = call->outputs[0]->data;
+    size_t size = (size_t)heft_dims_product(x, 2, x->rank) * heft_element_size(x);
+    int64_t place[] = {first / x->dims[1], first % x->dims[1]};
+    for (int64_t unit = first; unit < end; unit++, heft_next_position(place, x->dims, 2)) {
+        int64_t length = heft_get_int(call->inputs[1], place[batch_axis]);
+        int64_t source[] = {place[0], place[1]};
+        if (place[1 - batch_axis] < length)
+            source[1 - batch_axis] = length - 1 - place[1 - batch_axis];
+        heft_move_bytes(to + (size_t)unit * size,
+                        from + (size_t)(source[0] * x->dims[1] + source[1]) * size, size);
+    }
+}
+
 static heft_status run_reverse(const heft_call *call)
 {
     int batch_axis = *(const int *)call->params;
     const heft_array *x = call->inputs[0];
     int64_t steps = x->dims[1 - batch_axis];
-    int64_t inner = heft_dims_product(x, 2, x->rank);
-    int64_t batch_stride = batch_axis == 0 ? steps * inner : inner;
-    int64_t time_stride = batch_axis == 0 ? inner : x->dims[1] * inner;
     for (int64_t batch = 0; batch < x->dims[batch_axis]; batch++) {
         int64_t length = heft_get_int(call->inputs[1], batch);
         if (length < 0 || length > steps)
             return heft_reject(call, "a sequence has length %" PRId64 "; expected 0 to %" PRId64,
                                length, steps);
-        for (int64_t to = 0; to < steps; to++) {
-            int64_t from = to < length ? length - 1 - to : to;
-            heft_move_bytes(
-                heft_array_at(call->outputs[0], batch * batch_stride + to * time_stride),
-                heft_array_at(x, batch * batch_stride + from * time_stride),
-                (size_t)inner * heft_element_size(x));
-        }
     }
+    int64_t units = heft_dims_product(x, 0, 2);
+    int64_t cost = 8 + heft_moving_cost(heft_array_bytes(x)) / units;
+    heft_parallel_ranges(call->share, units, cost, reverse_steps, call);
     return HEFT_OK;
 }
 
 /* clang-format off */
 const heft_op heft_rearrange_ops[] = {
     {"DepthToSpace", {1, 1}, {1, 1}, .accepts = HEFT_TENSORS, .params_size = sizeof(block_params),
-     .parse = parse_block, .infer = infer_depth_to_space, .reference = run_depth_to_space,
-     .attributes = {.integer = "blocksize", .string = "mode"}},
+     .parse = parse_block, .infer = infer_depth_to_space, .reference = run_blocks,
+     .as_copy = depth_to_space, .attributes = {.integer = "blocksize", .string = "mode"}},
     {"SpaceToDepth", {1, 1}, {1, 1}, .accepts = HEFT_TENSORS, .params_size = sizeof(block_params),
-     .parse = parse_block, .infer = infer_space_to_depth, .reference = run_space_to_depth,
-     .attributes = {.integer = "blocksize", .string = "mode"}},
-    {"Trilu", {1, 2}, {1, 1}, .accepts = HEFT_TENSORS, .params_size = sizeof(bool),
+     .parse = parse_block, .infer = infer_space_to_depth, .reference = run_blocks,
+     .as_copy = space_to_depth, .attributes = {.integer = "blocksize", .string = "mode"}},
+    {"Trilu", {1, 2}, {1, 1}, HEFT_OP_THREADED, .accepts = HEFT_TENSORS,
+     .params_size = sizeof(bool),
      .parse = parse_triangle, .types = heft_types_indexed, .infer = infer_triangle,
      .reference = run_triangle, .attributes = {.integer = "upper"},
      .aliases = {{HEFT_OVERWRITES, 0, HEFT_BIT(0)}}},
-    {"ReverseSequence", {2, 2}, {1, 1}, .accepts = HEFT_TENSORS, .params_size = sizeof(int),
+    {"ReverseSequence", {2, 2}, {1, 1}, HEFT_OP_THREADED, .accepts = HEFT_TENSORS,
+     .params_size = sizeof(int),
      .parse = parse_reverse, .types = heft_types_indexed, .infer = infer_reverse,
      .reference = run_reverse, .attributes = {.integer = "batch_axis time_axis"}},
     {NULL},

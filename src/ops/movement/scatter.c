@@ -1,19 +1,10 @@
 /* Operators that copy a tensor and write over it at indices. */
 #include <inttypes.h>
-#include <math.h>
 
 #include "ops/families.h"
-#include "ops/movement/gather.h"
+#include "ops/movement/indices.h"
 #include "ops/movement/movement.h"
-
-typedef enum reduction {
-    REPLACE,
-    ADD,
-    MULTIPLY,
-    MAXIMUM,
-    MINIMUM,
-    MEAN,
-} reduction;
+#include "ops/movement/update.h"
 
 typedef struct scatter_params {
     int64_t axis;
@@ -27,107 +18,10 @@ static heft_status parse_scatter(const heft_node *node, void *params, heft_error
     scatter->axis = heft_attr_int(node, "axis", 0);
     HEFT_TRY(heft_attr_choice(node, "reduction", names, &scatter->reduction, error));
     heft_type type = node->inputs[0]->type;
-    if (scatter->reduction != REPLACE && !heft_type_is(type, HEFT_REALS))
+    if (scatter->reduction != HEFT_UPDATE_REPLACE && !heft_type_is(type, HEFT_REALS))
         return heft_fail(error, HEFT_UNSUPPORTED, "reduction '%s' cannot be applied to %s",
                          names[scatter->reduction], heft_type_name(type));
     return HEFT_OK;
-}
-
-static double reduce_floats(int kind, double a, double b)
-{
-    if (kind == ADD)
-        return a + b;
-    if (kind == MULTIPLY)
-        return a * b;
-    bool keep = kind == MAXIMUM ? a > b : a < b;
-    return keep || isnan(a) ? a : b;
-}
-
-static int64_t reduce_integers(int kind, heft_type type, int64_t a, int64_t b)
-{
-    if (kind == ADD)
-        return (int64_t)((uint64_t)a + (uint64_t)b);
-    if (kind == MULTIPLY)
-        return (int64_t)((uint64_t)a * (uint64_t)b);
-    bool greater = type == HEFT_UINT64 ? (uint64_t)a > (uint64_t)b : a > b;
-    return greater == (kind == MAXIMUM) ? a : b;
-}
-
-/* The mean of an output element and its updates so far. An integer one is kept exactly, as a
- * quotient and a remainder, because the sum may not fit in 64 bits. */
-typedef struct mean {
-    int64_t count; /* 0 until the first update */
-    union {
-        double real;
-        int64_t remainder;
-    };
-} mean;
-
-static void add_real_to_mean(mean *self, const heft_array *y, int64_t to, double update)
-{
-    double count = (double)self->count;
-    double before = self->count == 2 ? heft_get(y, to) : self->real;
-    self->real = before * ((count - 1) / count) + update / count;
-    heft_put(y, to, self->real);
-}
-
-static void add_integer_to_mean(mean *self, const heft_array *y, int64_t to, int64_t update)
-{
-    /* Flipping the top bit orders uint64 as int64, and moves a mean by as much. */
-    int64_t flip = y->type == HEFT_UINT64 ? INT64_MIN : 0;
-    int64_t before = heft_get_int(y, to) ^ flip;
-    update ^= flip;
-    int64_t count = self->count;
-    int64_t rest = self->remainder + update % count - before % count;
-    self->remainder = (rest % count + count) % count;
-    uint64_t change = (uint64_t)(update / count) - (uint64_t)(before / count) +
-                      (uint64_t)((rest - self->remainder) / count);
-    heft_put_int(y, to, (int64_t)((uint64_t)before + change) ^ flip);
-}
-
-static void add_to_mean(const heft_call *call, mean *self, int64_t to, int64_t from)
-{
-    const heft_array *y = call->outputs[0];
-    self->count = heft_max(self->count, 1) + 1;
-    if (heft_type_is(y->type, HEFT_FLOATS))
-        add_real_to_mean(self, y, to, heft_get(call->inputs[2], from));
-    else
-        add_integer_to_mean(self, y, to, heft_get_int(call->inputs[2], from));
-}
-
-/* Copies the data to the output, unless it is there already. `means` has one for each element, or
- * is NULL if none is taken. */
-static heft_status start_output(const heft_call *call, mean **means)
-{
-    heft_array_copy(call->outputs[0], call->inputs[0]);
-    *means = NULL;
-    if (((const scatter_params *)call->params)->reduction != MEAN)
-        return HEFT_OK;
-    *means = heft_scratch(call, heft_array_count(call->outputs[0]), sizeof **means);
-    return *means ? HEFT_OK : HEFT_OUT_OF_MEMORY;
-}
-
-/* Applies `count` updates, starting at `from`, to the output's elements starting at `to`. */
-static void update(const heft_call *call, mean *means, int64_t to, int64_t from, int64_t count)
-{
-    int kind = ((const scatter_params *)call->params)->reduction;
-    const heft_array *updates = call->inputs[2];
-    const heft_array *y = call->outputs[0];
-    if (kind == REPLACE) {
-        heft_move_bytes(heft_array_at(y, to), heft_array_at(updates, from),
-                        (size_t)count * heft_element_size(y));
-    } else if (means) {
-        for (int64_t end = to + count; to < end; to++, from++)
-            add_to_mean(call, &means[to], to, from);
-    } else if (y->type == HEFT_FLOAT32 || heft_type_is(y->type, HEFT_FLOATS)) {
-        for (int64_t end = to + count; to < end; to++, from++)
-            heft_put(y, to, reduce_floats(kind, heft_get(y, to), heft_get(updates, from)));
-    } else {
-        for (int64_t end = to + count; to < end; to++, from++)
-            heft_put_int(
-                y, to,
-                reduce_integers(kind, y->type, heft_get_int(y, to), heft_get_int(updates, from)));
-    }
 }
 
 /* ---- ScatterElements ---- */
@@ -140,23 +34,28 @@ static heft_status infer_scatter_elements(const heft_call *call)
     return heft_infer_same_shape(call);
 }
 
+static bool update_row(const void *argument, heft_index_row row)
+{
+    int64_t places[256];
+    for (int64_t done = 0; done < row.count; done += HEFT_COUNT(places)) {
+        int64_t count = heft_min(row.count - done, HEFT_COUNT(places));
+        for (int64_t i = 0; i < count; i++, row.base += row.step) {
+            int64_t index = row.indices[done + i];
+            if (!heft_resolve_index(&index, row.length))
+                return false;
+            places[i] = row.base + index * row.stride;
+        }
+        heft_update_places(argument, places, row.first + done, count);
+    }
+    return true;
+}
+
 static heft_status run_scatter_elements(const heft_call *call)
 {
     const scatter_params *scatter = call->params;
-    mean *means;
-    HEFT_TRY(start_output(call, &means));
-    heft_element_walk elements;
-    heft_element_walk_start(&elements, call, scatter->axis);
-    heft_walk *walk = &elements.walk;
-    for (int64_t row = 0; row < walk->rows; row++, heft_walk_next(walk)) {
-        for (int64_t i = 0; i < walk->length; i++) {
-            int64_t at = heft_walk_at(walk, 0, i);
-            int64_t index;
-            HEFT_TRY(heft_read_index(call, call->inputs[1], at, elements.length, &index));
-            update(call, means, heft_walk_at(walk, 1, i) + index * elements.stride, at, 1);
-        }
-    }
-    return HEFT_OK;
+    heft_updater updater;
+    HEFT_TRY(heft_updater_start(&updater, call, (heft_update_kind)scatter->reduction));
+    return heft_for_index_rows(call, scatter->axis, true, update_row, &updater);
 }
 
 /* ---- ScatterND ---- */
@@ -177,20 +76,45 @@ static heft_status infer_scatter_nd(const heft_call *call)
     return heft_infer_same_shape(call);
 }
 
+typedef struct slice_updates {
+    heft_updater updater;
+    const int64_t *positions;
+    int64_t count;
+    int64_t length; /* of a slice */
+} slice_updates;
+
+/* Each thread owns a range of the output's slices, so a repeated index is applied in order. */
+static void update_slices(const void *argument, int64_t first, int64_t end, int worker)
+{
+    (void)worker;
+    const slice_updates *job = argument;
+    for (int64_t i = 0; i < job->count; i++)
+        if (job->positions[i] >= first && job->positions[i] < end)
+            heft_update_run(&job->updater, job->positions[i] * job->length, i * job->length,
+                            job->length);
+}
+
 static heft_status run_scatter_nd(const heft_call *call)
 {
+    const scatter_params *scatter = call->params;
     const heft_array *x = call->inputs[0];
     const heft_array *indices = call->inputs[1];
     int depth = (int)indices->dims[indices->rank - 1];
     int64_t count = heft_dims_product(indices, 0, indices->rank - 1);
-    int64_t length = heft_dims_product(x, depth, x->rank);
-    mean *means;
-    HEFT_TRY(start_output(call, &means));
-    for (int64_t i = 0; i < count; i++) {
-        int64_t offset;
-        HEFT_TRY(heft_read_coordinates(call, indices, i * depth, x, 0, depth, &offset));
-        update(call, means, offset, i * length, length);
-    }
+    int64_t *positions;
+    HEFT_TRY(heft_locate_points(call, indices, count, depth, x->dims, &positions));
+    slice_updates job = {{0}, positions, count, heft_dims_product(x, depth, x->rank)};
+    HEFT_TRY(heft_updater_start(&job.updater, call, (heft_update_kind)scatter->reduction));
+
+    /* Every thread reads all the positions, which only long slices repay. */
+    const int64_t least_shared = 64;
+    int64_t slices = heft_dims_product(x, 0, depth);
+    if (job.length == 1)
+        heft_update_places(&job.updater, positions, 0, count);
+    else if (job.length < least_shared)
+        update_slices(&job, 0, slices, 0);
+    else
+        heft_parallel_ranges(call->share, slices, count * job.length / slices, update_slices, &job);
     return HEFT_OK;
 }
 
@@ -240,7 +164,7 @@ static heft_status run_cache(const heft_call *call)
     int64_t inner = heft_dims_product(y, axis + 1, y->rank);
     size_t size = (size_t)inner * heft_element_size(y);
 
-    heft_array_copy(y, call->inputs[0]);
+    heft_copy_bytes(call->share, y->data, call->inputs[0]->data, heft_array_bytes(y));
     for (int64_t row = 0; length > 0 && row < y->dims[0] * rows_per_batch; row++) {
         int64_t start = starts ? heft_get_int(starts, row / rows_per_batch) : 0;
         if (start < 0 || (!cache->circular && start > capacity - length))
@@ -259,17 +183,17 @@ static heft_status run_cache(const heft_call *call)
 
 /* clang-format off */
 const heft_op heft_scatter_ops[] = {
-    {"ScatterElements", {3, 3}, {1, 1}, .accepts = HEFT_TENSORS,
+    {"ScatterElements", {3, 3}, {1, 1}, HEFT_OP_THREADED, .accepts = HEFT_TENSORS,
      .same_type = HEFT_BIT(0) | HEFT_BIT(2), .params_size = sizeof(scatter_params),
      .parse = parse_scatter, .types = heft_types_indexed, .infer = infer_scatter_elements,
      .reference = run_scatter_elements, .attributes = {.integer = "axis", .string = "reduction"},
      .aliases = {{HEFT_UPDATES, 0, HEFT_BIT(0)}}},
-    {"ScatterND", {3, 3}, {1, 1}, .accepts = HEFT_TENSORS,
+    {"ScatterND", {3, 3}, {1, 1}, HEFT_OP_THREADED, .accepts = HEFT_TENSORS,
      .same_type = HEFT_BIT(0) | HEFT_BIT(2), .params_size = sizeof(scatter_params),
      .parse = parse_scatter, .types = heft_types_indexed, .infer = infer_scatter_nd,
      .reference = run_scatter_nd, .attributes = {.string = "reduction"},
      .aliases = {{HEFT_UPDATES, 0, HEFT_BIT(0)}}},
-    {"TensorScatter", {2, 3}, {1, 1}, .accepts = HEFT_TENSORS,
+    {"TensorScatter", {2, 3}, {1, 1}, HEFT_OP_THREADED, .accepts = HEFT_TENSORS,
      .same_type = HEFT_BIT(0) | HEFT_BIT(1), .params_size = sizeof(cache_params),
      .parse = parse_cache, .infer = infer_cache, .reference = run_cache,
      .attributes = {.integer = "axis", .string = "mode"},

@@ -89,8 +89,7 @@ static heft_status infer_fill(const heft_call *call)
 static heft_status run_fill(const heft_call *call)
 {
     const fill_params *fill = call->params;
-    const heft_array *y = call->outputs[0];
-    heft_repeat_bytes(y->data, heft_array_count(y), fill->value, heft_element_size(y));
+    heft_fill(call->share, call->outputs[0], fill->value);
     return HEFT_OK;
 }
 
@@ -134,20 +133,50 @@ static heft_status infer_range(const heft_call *call)
     return HEFT_OK;
 }
 
+HEFT_SPECIALIZED void count_reals(const heft_call *call, heft_type type, int64_t first, int64_t end)
+{
+    void *y = call->outputs[0]->data;
+    double start = heft_get(call->inputs[0], 0);
+    double delta = heft_get(call->inputs[2], 0);
+    for (int64_t i = first; i < end; i++)
+        heft_store_real(type, y, i, start + (double)i * delta);
+}
+
+HEFT_SPECIALIZED void count_integers(const heft_call *call, heft_type type, int64_t first,
+                                     int64_t end)
+{
+    void *y = call->outputs[0]->data;
+    uint64_t start = (uint64_t)heft_get_int(call->inputs[0], 0);
+    uint64_t delta = (uint64_t)heft_get_int(call->inputs[2], 0);
+    for (int64_t i = first; i < end; i++) {
+        int64_t value = (int64_t)(start + (uint64_t)i * delta);
+        if (type == HEFT_INT32)
+            ((int32_t *)y)[i] = (int32_t)value;
+        else
+            heft_store_int(type, y, i, value);
+    }
+}
+
+static void count_range(const void *argument, int64_t first, int64_t end, int worker)
+{
+    (void)worker;
+    const heft_call *call = argument;
+    heft_type type = call->outputs[0]->type;
+    if (type == HEFT_INT64)
+        count_integers(call, HEFT_INT64, first, end);
+    else if (type == HEFT_INT32)
+        count_integers(call, HEFT_INT32, first, end);
+    else if (type == HEFT_FLOAT32)
+        count_reals(call, HEFT_FLOAT32, first, end);
+    else if (heft_type_is(type, HEFT_FLOATS))
+        count_reals(call, type, first, end);
+    else
+        count_integers(call, type, first, end);
+}
+
 static heft_status run_range(const heft_call *call)
 {
-    const heft_array *y = call->outputs[0];
-    if (heft_type_is(y->type, HEFT_FLOATS)) {
-        double start = heft_get(call->inputs[0], 0);
-        double delta = heft_get(call->inputs[2], 0);
-        for (int64_t i = 0; i < y->dims[0]; i++)
-            heft_put(y, i, start + (double)i * delta);
-    } else {
-        uint64_t start = (uint64_t)heft_get_int(call->inputs[0], 0);
-        uint64_t delta = (uint64_t)heft_get_int(call->inputs[2], 0);
-        for (int64_t i = 0; i < y->dims[0]; i++)
-            heft_put_int(y, i, (int64_t)(start + (uint64_t)i * delta));
-    }
+    heft_parallel_ranges(call->share, call->outputs[0]->dims[0], 2, count_range, call);
     return HEFT_OK;
 }
 
@@ -182,7 +211,7 @@ static heft_status run_eye(const heft_call *call)
     int64_t rows = y->dims[0];
     int64_t columns = y->dims[1];
     int64_t shift = heft_clamp(*(const int64_t *)call->params, -rows, columns);
-    memset(y->data, 0, heft_array_bytes(y));
+    heft_fill(call->share, y, &(double){0});
     for (int64_t row = heft_max(-shift, 0); row < heft_min(rows, columns - shift); row++)
         heft_put_int(y, row * columns + row + shift, 1);
     return HEFT_OK;
@@ -228,7 +257,7 @@ static heft_status run_one_hot(const heft_call *call)
     int64_t inner = heft_dims_product(y, axis + 1, y->rank);
     size_t size = heft_element_size(y);
 
-    heft_repeat_bytes(y->data, heft_array_count(y), values->data, size);
+    heft_fill(call->share, y, values->data);
     for (int64_t i = 0; i < heft_array_count(indices); i++) {
         int64_t index = heft_get_int(indices, i);
         if (index < -depth || index >= depth)
@@ -246,16 +275,20 @@ const heft_op heft_generate_ops[] = {
      .attributes = {.integer = "end start"}},
     {"Size", {1, 1}, {1, 1}, HEFT_OP_SHAPE_ONLY, HEFT_TENSORS, .types = heft_types_int64,
      .infer = infer_size, .reference = run_size},
-    {"ConstantOfShape", {1, 1}, {1, 1}, .shape_inputs = HEFT_BIT(0),
+    {"ConstantOfShape", {1, 1}, {1, 1}, HEFT_OP_THREADED,
+     .shape_inputs = HEFT_BIT(0),
      .params_size = sizeof(fill_params), .parse = parse_fill, .types = type_fill,
      .infer = infer_fill, .reference = run_fill, .attributes = {.tensor = "value"}},
-    {"Range", {3, 3}, {1, 1}, .same_type = HEFT_ALL_BITS,
+    {"Range", {3, 3}, {1, 1}, HEFT_OP_THREADED,
+     .same_type = HEFT_ALL_BITS,
      .shape_inputs = HEFT_BIT(0) | HEFT_BIT(1) | HEFT_BIT(2),
      .infer = infer_range, .reference = run_range, .attributes = {.integer = "stash_type"}},
-    {"EyeLike", {1, 1}, {1, 1}, .params_size = sizeof(int64_t), .parse = parse_eye,
+    {"EyeLike", {1, 1}, {1, 1}, HEFT_OP_THREADED,
+     .params_size = sizeof(int64_t), .parse = parse_eye,
      .types = type_eye, .infer = infer_eye, .reference = run_eye,
      .attributes = {.integer = "dtype k"}},
-    {"OneHot", {3, 3}, {1, 1}, .accepts = HEFT_TENSORS, .shape_inputs = HEFT_BIT(1),
+    {"OneHot", {3, 3}, {1, 1}, HEFT_OP_THREADED,
+     .accepts = HEFT_TENSORS, .shape_inputs = HEFT_BIT(1),
      .params_size = sizeof(int64_t), .parse = parse_one_hot, .types = type_one_hot,
      .infer = infer_one_hot, .reference = run_one_hot, .attributes = {.integer = "axis"}},
     {NULL},

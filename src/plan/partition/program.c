@@ -247,8 +247,9 @@ static heft_status add_results(builder *self)
         heft_value *output = self->graph->outputs[i];
         value_facts *facts = &self->facts[output->id];
         HEFT_TRY(slot_of(self, output, &program->sources[i]));
-        /* A control node's outputs lie in the memory of its body. */
-        bool own = output->producer && !(output->producer->op->flags & HEFT_OP_CONTROL);
+        /* What a loop carries lies in the memory of its body. */
+        const heft_node *node = output->producer;
+        bool own = node && (!(node->op->flags & HEFT_OP_CONTROL) || heft_node_is(node, "If"));
         if (own && !facts->handed_over) {
             program->results[i] = facts->slot;
             facts->handed_over = true;

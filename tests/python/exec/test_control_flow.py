@@ -300,3 +300,32 @@ def test_a_bad_shape_and_then_a_good_one():
         with pytest.raises(heft.Error, match=rf"\({culprit}\)"):
             session.run(None, dict(zip("xb", bad, strict=True)))
         assert_close(session.run(None, {"x": x, "b": noise(2)}), [x[:, ::-1] + noise(2)])
+
+
+GROWING_LISTS = """
+lists (int64 turns) => (seq(int64) all, seq(int64) forked, seq(int64) queue) {
+    none = SequenceEmpty<dtype = 7>()
+    twenty = Constant<value = int64[20] {0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0}>()
+    start = SplitToSequence<keepdims = 0>(twenty)
+    zero = Constant<value_int = 0>()
+    all, forked, queue = Loop<
+        body = turn (int64 i, bool on, seq(int64) a, seq(int64) b, seq(int64) c)
+        => (bool again, seq(int64) longer, seq(int64) other, seq(int64) moved) {
+        again = Identity(on)
+        longer = SequenceInsert(a, i)
+        negative = Neg(i)
+        other = SequenceInsert(a, negative)
+        shorter = SequenceErase(c, zero)
+        moved = SequenceInsert(shorter, i)
+    }>(turns, "", none, none, start)
+}
+"""
+
+
+def test_lists_that_share_their_start_keep_their_own_ends():
+    session = open_heft(parse(GROWING_LISTS))
+    for turns in [300, 1, 9, 300, 64]:
+        longest, forked, queue = session.run(None, {"turns": np.array(turns)})
+        assert longest == list(range(turns))
+        assert forked == [*range(turns - 1), 1 - turns]
+        assert queue == [*[0] * 20, *range(turns)][-20:]

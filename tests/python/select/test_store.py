@@ -205,7 +205,9 @@ def test_a_version_1_store_opens_whole(command, tmp_path, tune_and_run, monkeypa
 
 def test_every_kind_of_version_1_winner_is_kept(command, save, tmp_path):
     path = tmp_path / "store.db"
-    plan = "a1 conv 3 rows=6,threads=1 dnnl 2.6.3 (x);placement ABA;executor parallel;nanoseconds 7,0;"
+    plan = (
+        "a1 conv 3 rows=6,threads=1 dnnl 2.6.3 (x);placement ABA;executor parallel;nanoseconds 7,0;"
+    )
     others = {"weights 12": "layers 0123456789abcdef=int8,", "devices for 9 bytes": "gpu: it won"}
     lines = [
         f"winner\t{graph}\t1\tcpu\tgeneric\t1\toptimize=on\t5\t{choices}\n"
@@ -228,7 +230,9 @@ def test_a_version_1_winner_is_followed(store):
     ((text,),) = sql(store, "SELECT choices FROM winners")
     choices = json.loads(text)
     kernel = "conv_winograd2"
-    ((version,),) = sql(store, f"SELECT DISTINCT kernel_version FROM measurements WHERE kernel = '{kernel}'")
+    ((version,),) = sql(
+        store, f"SELECT DISTINCT kernel_version FROM measurements WHERE kernel = '{kernel}'"
+    )
     sql(store, f"UPDATE measurements SET nanoseconds = 1e9 WHERE kernel = '{kernel}'")
 
     def explain_with(items):
@@ -236,7 +240,9 @@ def test_a_version_1_winner_is_followed(store):
         sql(store, "PRAGMA user_version = 1")
         return open_heft(MODEL).explain(feed())
 
-    items = "".join(f"{step['site']} {kernel} {version} - simd built-in;" for step in choices["steps"])
+    items = "".join(
+        f"{step['site']} {kernel} {version} - simd built-in;" for step in choices["steps"]
+    )
     plan = explain_with(items + "executor dataflow;")
     assert (plan["executor"], conv_steps(plan)[0]["kernel"]) == ("dataflow", kernel)
     times = ",".join(["7000"] * len(plan["steps"]))

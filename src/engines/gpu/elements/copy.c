@@ -50,7 +50,8 @@ static void plan_tiles(transpose_params *params, const element_grid *grid, int r
     heft_grid_finish(tiles, 1);
 }
 
-void heft_copy_plan_grid(copy_plan *plan, const element_grid *grid, size_t size)
+/* From an unfinished grid of a target and a source, whose elements have this size. */
+static void plan_grid(copy_plan *plan, const element_grid *grid, size_t size)
 {
     int row_axis = find_tiled_axis(grid, (int64_t)size);
     plan->transposes = row_axis > 0;
@@ -67,7 +68,7 @@ void heft_copy_plan_arrays(copy_plan *plan, const heft_array *to, const heft_arr
 {
     element_grid grid;
     heft_grid_span(&grid, 2, (const heft_array *[]){to, from});
-    heft_copy_plan_grid(plan, &grid, heft_element_size(to));
+    plan_grid(plan, &grid, heft_element_size(to));
 }
 
 heft_status heft_copy_launch(const heft_site *site, const copy_plan *plan, void *to,

@@ -22,9 +22,6 @@ typedef struct copy_plan {
 
 heft_status heft_copy_prepare(heft_site *site, heft_weights *weights);
 
-/* From an unfinished grid of a target and a source, whose elements have this size. */
-void heft_copy_plan_grid(copy_plan *plan, const element_grid *grid, size_t size);
-
 /* For arrays of one shape, which is not empty. */
 void heft_copy_plan_arrays(copy_plan *plan, const heft_array *to, const heft_array *from);
 

@@ -3,16 +3,15 @@
 #include "ops/movement/movement.h"
 
 enum {
-    SMALL_OUTPUT = 16384, /* elements */
-    MOST_DIRECT = 64
+    BLOCK_BYTES = 16384 /* of rows, which stay in the cache while each input adds its part */
 };
 
 /* In memory the output is `rows` rows, each with a run of elements from every input. */
 typedef struct concat_state {
     int axis;
     int64_t rows;
-    int64_t unit;    /* the elements in a run, for each index along the axis */
-    uint64_t direct; /* the inputs that are just their runs in order, if the output is small */
+    int64_t unit;   /* the elements in a run, for each index along the axis */
+    bool is_direct; /* each input is just its runs in order, and threads can share the rows */
 } concat_state;
 
 static heft_layout output_layout(const heft_site *site)
@@ -36,25 +35,39 @@ static heft_status bind(heft_site *site)
     HEFT_TRY(heft_check_axis(call, heft_plain_axis(call), y->rank, &state->axis));
     state->unit = y->strides[state->axis];
     state->rows = heft_array_count(y) / (state->unit * y->dims[state->axis]);
-    state->direct = 0;
 
-    heft_array plain = *y;
-    heft_make_dense(&plain);
-    bool is_plain = memcmp(plain.strides, y->strides, (size_t)y->rank * sizeof(int64_t)) == 0;
-    for (int i = 0; i < heft_min(call->input_count, MOST_DIRECT); i++)
-        if (heft_array_count(y) <= SMALL_OUTPUT &&
-            heft_has_layout(call->inputs[i], is_plain ? HEFT_PLAIN : HEFT_CHANNELS_LAST))
-            state->direct |= (uint64_t)1 << i;
+    bool is_small = heft_array_bytes(y) <= (size_t)4 * BLOCK_BYTES;
+    heft_layout layout = heft_is_dense(y) ? HEFT_PLAIN : HEFT_CHANNELS_LAST;
+    heft_array expected = *y;
+    heft_set_layout(&expected, layout);
+    state->is_direct = (is_small || state->rows >= 4 * (int64_t)site->share.threads) &&
+                       expected.strides[state->axis] == state->unit;
+    for (int i = 0; i < call->input_count; i++)
+        state->is_direct &= heft_has_layout(call->inputs[i], layout);
     return HEFT_OK;
 }
 
-static void copy_runs(const concat_state *state, const heft_array *y, char *to, const heft_array *x)
+static void copy_rows(const void *argument, int64_t first, int64_t end, int worker)
 {
+    (void)worker;
+    const heft_site *site = argument;
+    const concat_state *state = site->state;
+    const heft_array *y = site->call.outputs[0];
     int64_t size = (int64_t)heft_element_size(y);
-    int64_t length = x->dims[state->axis] * state->unit;
-    patch_operand target = {to, size, y->dims[state->axis] * state->unit * size};
-    patch_operand source = {x->data, size, length * size};
-    HEFT_SIMD(copy_patch)(target, source, state->rows, length, size);
+    int64_t row_bytes = y->dims[state->axis] * state->unit * size;
+    int64_t block = heft_ceil_div(BLOCK_BYTES, row_bytes);
+    for (int64_t row = first; row < end; row += block) {
+        patch_operand to = {(char *)y->data + row * row_bytes, size, row_bytes};
+        for (int i = 0; i < site->call.input_count; i++) {
+            const heft_array *x = site->call.inputs[i];
+            int64_t length = x->dims[state->axis] * state->unit;
+            if (length == 0)
+                continue;
+            patch_operand from = {heft_array_at(x, row * length), size, length * size};
+            HEFT_SIMD(copy_patch)(to, from, heft_min(block, end - row), length, size);
+            to.data += length * size;
+        }
+    }
 }
 
 /* There may be any number of inputs, so their grids are made in each run and not kept in the state.
@@ -72,16 +85,17 @@ static heft_status run(const heft_site *site)
 {
     const concat_state *state = site->state;
     const heft_array *y = site->call.outputs[0];
+    if (state->is_direct) {
+        int64_t cost = heft_moving_cost(heft_array_bytes(y)) / state->rows + site->call.input_count;
+        heft_parallel_ranges(site->share, state->rows, cost, copy_rows, site);
+        return HEFT_OK;
+    }
     int64_t position = 0;
     for (int i = 0; i < site->call.input_count; i++) {
         const heft_array *x = site->call.inputs[i];
         if (x->dims[state->axis] == 0)
             continue;
-        char *to = heft_array_at(y, position * state->unit);
-        if (i < MOST_DIRECT && ((state->direct >> i) & 1))
-            copy_runs(state, y, to, x);
-        else
-            copy_any(site->share, y, to, x);
+        copy_any(site->share, y, heft_array_at(y, position * state->unit), x);
         position += x->dims[state->axis];
     }
     return HEFT_OK;
@@ -90,7 +104,7 @@ static heft_status run(const heft_site *site)
 const heft_kernel HEFT_SIMD(concat) = {
     .engine = "simd",
     .name = "concat",
-    .version = 1,
+    .version = 2,
     .signatures = HEFT_SIGNATURES({HEFT_OPS("Concat"), .input = HEFT_ALL_TYPES}),
     .input_layout = HEFT_SIMD(strided_input),
     .output_layout = output_layout,

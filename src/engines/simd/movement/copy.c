@@ -1,32 +1,11 @@
 #include "engines/simd/movement/copy.h"
 
+#include "engines/simd/movement/transfer.h"
+#include "ops/movement/movement.h"
+
 enum {
     SHORT_LINE = 256 /* bytes that are not worth a call of memcpy */
 };
-
-/* Distances are in bytes. */
-typedef struct transfer {
-    char *to;
-    const char *from;
-    int64_t lines;
-    int64_t length;
-    int64_t to_line;
-    int64_t from_line;
-    int64_t to_step;
-    int64_t from_step;
-} transfer;
-
-/* A picture's planes of bytes, to pixels. */
-static void copy_triples(transfer b)
-{
-    for (int64_t line = 0; line < b.lines; line++) {
-        char *to = b.to + line * b.to_line;
-        const char *from = b.from + line * b.from_line;
-        to[0] = from[0];
-        to[1] = from[b.from_step];
-        to[2] = from[2 * b.from_step];
-    }
-}
 
 /* With a constant size, each memcpy is one move. The inner loop is the longer one. */
 VEC_INLINE void copy_elements(transfer b, size_t size)
@@ -56,15 +35,17 @@ VEC_INLINE void copy_in_pieces(transfer b, int64_t bytes, int64_t piece)
 
 static void copy_lines(transfer b, int64_t bytes)
 {
-    if (bytes > SHORT_LINE || bytes < 4) {
+    if (bytes > SHORT_LINE) {
         for (int64_t line = 0; line < b.lines; line++)
             memcpy(b.to + line * b.to_line, b.from + line * b.from_line, (size_t)bytes);
     } else if (bytes >= (int64_t)sizeof(vec)) {
         copy_in_pieces(b, bytes, sizeof(vec));
     } else if (bytes >= 16) {
         copy_in_pieces(b, bytes, 16);
-    } else {
+    } else if (bytes >= 4) {
         copy_in_pieces(b, bytes, 4);
+    } else {
+        copy_in_pieces(b, bytes, 2);
     }
 }
 
@@ -119,31 +100,18 @@ static void transpose_words(transfer b)
     }
 }
 
-/* Each line repeats one 4-byte element. */
-static void repeat_words(transfer b)
-{
-    for (int64_t line = 0; line < b.lines; line++) {
-        int32_t word;
-        memcpy(&word, b.from + line * b.from_line, sizeof word);
-        float *to = (float *)(b.to + line * b.to_line);
-        for (int64_t i = 0; i < b.length; i += VEC_WIDTH)
-            vec_store_up_to(to + i, (vec)((ivec){0} + word), b.length - i);
-    }
-}
-
 void HEFT_SIMD(copy_patch)(patch_operand to, patch_operand from, int64_t lines, int64_t length,
                            int64_t size)
 {
     transfer b = {to.data, from.data, lines, length, to.stride, from.stride, to.step, from.step};
     bool whole_lines = to.step == size;
-    if (whole_lines && from.step == size)
+    bool is_contiguous = whole_lines && from.step == size;
+    if (whole_lines && !is_contiguous && HEFT_SIMD(shuffle)(&b, size))
+        return;
+    if (is_contiguous && length > 1)
         copy_lines(b, length * size);
-    else if (whole_lines && size == 4 && from.step == 0)
-        repeat_words(b);
     else if (whole_lines && size == 4 && from.stride == 4)
         transpose_words(b);
-    else if (whole_lines && size == 1 && length == 3)
-        copy_triples(b);
     else if (size == 4)
         copy_elements(b, 4);
     else if (size == 8)
@@ -156,7 +124,7 @@ void HEFT_SIMD(copy_patch)(patch_operand to, patch_operand from, int64_t lines, 
         copy_elements(b, (size_t)size);
 }
 
-static void copy_task(const patch *part, const void *argument, int worker)
+static void copy_part(const patch *part, const void *argument, int worker)
 {
     (void)worker;
     const grid *plan = argument;
@@ -164,7 +132,18 @@ static void copy_task(const patch *part, const void *argument, int worker)
     HEFT_SIMD(copy_patch)(part->operands[0], part->operands[1], part->lines, part->length, size);
 }
 
+static bool is_one_run(const grid *plan)
+{
+    const patch_operand *operands = plan->whole.operands;
+    return plan->planes.rows * plan->planes.length == 1 && operands[0].step == plan->sizes[0] &&
+           operands[1].step == plan->sizes[0];
+}
+
 void HEFT_SIMD(copy_grid)(heft_share share, const grid *plan, void *to, void *from)
 {
-    HEFT_SIMD(for_patches)(share, plan, (void *[]){to, from}, 1, copy_task, plan);
+    if (is_one_run(plan)) {
+        heft_copy_bytes(share, to, from, (size_t)(plan->length * plan->sizes[0]));
+        return;
+    }
+    HEFT_SIMD(for_patches)(share, plan, (void *[]){to, from}, 1, copy_part, plan);
 }

@@ -14,8 +14,10 @@ static heft_status run(const heft_site *site)
 {
     const heft_call *given = &site->call;
     const heft_array *x = given->inputs[PAD_X];
+    heft_call call = *given;
+    call.share = site->share;
     if (heft_is_dense(x) && heft_is_dense(given->outputs[0]))
-        return given->node->op->reference(given);
+        return call.node->op->reference(&call);
 
     int order[HEFT_MAX_RANK] = {0};
     int64_t place[HEFT_MAX_RANK] = {0};
@@ -35,7 +37,6 @@ static heft_status run(const heft_site *site)
     heft_array source = heft_permuted(x, order);
     heft_array target = heft_permuted(given->outputs[0], order);
     heft_array axes = heft_array_make(HEFT_INT64, 1, &count, places);
-    heft_call call = *given;
     call.inputs = (const heft_array *[]){&source, given->inputs[PAD_AMOUNTS],
                                          heft_input(given, PAD_VALUE), &axes};
     call.input_count = PAD_INPUTS;
@@ -46,7 +47,7 @@ static heft_status run(const heft_site *site)
 const heft_kernel HEFT_SIMD(pad) = {
     .engine = "simd",
     .name = "pad",
-    .version = 1,
+    .version = 2,
     .signatures = HEFT_SIGNATURES({HEFT_OPS("Pad"), .input = HEFT_ALL_TYPES}),
     .input_layout = HEFT_SIMD(nearest_input_layout),
     .output_layout = HEFT_SIMD(nearest_layout),

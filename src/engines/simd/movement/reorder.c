@@ -26,7 +26,7 @@ static heft_status run(const heft_site *site)
 const heft_kernel HEFT_SIMD(reorder) = {
     .engine = "simd",
     .name = "reorder",
-    .version = 1,
+    .version = 2,
     .signatures = HEFT_SIGNATURES({HEFT_OPS("heft.Reorder"), .input = HEFT_ALL_TYPES}),
     .input_layout = HEFT_SIMD(strided_input),
     .output_layout = output_layout,

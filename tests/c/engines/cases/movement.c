@@ -48,6 +48,8 @@ static void reorder_of_any_rank(void)
     for (heft_layout layout = HEFT_PLAIN; layout <= HEFT_CHANNELS_LAST; layout++) {
         for (int i = 0; i < HEFT_COUNT(usual_types); i++)
             check_reorder(usual_types[i], layout, SHAPE(2, 67, 13, 5), &random);
+        for (int i = 0; i < 4 * HEFT_COUNT(usual_types); i++)
+            check_reorder(usual_types[i / 4], layout, SHAPE(1, 2 + i % 4, 151), &random);
         check_reorder(HEFT_FLOAT32, layout, SHAPE(3, 32, 17), &random);
         check_reorder(HEFT_FLOAT32, layout, SHAPE(1, 3, 37, 29), &random);
         check_reorder(HEFT_INT16, layout, SHAPE(2, 3, 2, 2, 3, 2, 2, 2, 2, 3), &random);
@@ -349,14 +351,14 @@ static void elements_of_every_type(void)
 const case_generator movement_cases[] = {
     {GENERATOR(reorder), "simd gpu"},
     {GENERATOR(reorder_of_any_rank), "simd gpu"},
-    {GENERATOR(rearrangements), "gpu"},
+    {GENERATOR(rearrangements), "simd gpu"},
     {GENERATOR(concat), "simd gpu"},
     {GENERATOR(concat_of_many_parts), "simd gpu"},
     {GENERATOR(pad), "simd gpu"},
     {GENERATOR(pad_widely_and_crop), "simd gpu"},
     {GENERATOR(gather), "gpu"},
-    {GENERATOR(scatter_in_runs), "simd"},
-    {GENERATOR(scatter_to_ascending_indices), "simd gpu"},
+    {GENERATOR(scatter_in_runs), ""},
+    {GENERATOR(scatter_to_ascending_indices), "gpu"},
     {GENERATOR(elements_of_every_type), ""},
     {0},
 };
