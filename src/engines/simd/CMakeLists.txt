@@ -7,7 +7,7 @@ heft_add_part(heft_simd engine.c)
 set_source_files_properties(elementwise/cast.c elementwise/typed.c
                             PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
 
-set_source_files_properties(movement/shuffle.c
+set_source_files_properties(attention/rotary.c movement/shuffle.c
                             PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
 
 function(heft_add_isa isa)

@@ -1,4 +1,6 @@
 /* RotaryEmbedding, as ONNX and as com.microsoft define it. */
+#include "ops/attention/rotary.h"
+
 #include <inttypes.h>
 
 #include "ops/attention/attention.h"
@@ -84,28 +86,35 @@ static heft_status infer(const heft_call *call)
     return heft_infer_same_shape(call);
 }
 
-/* The row of the caches that holds a token's angles. */
-static heft_status find_angles(const heft_call *call, int64_t sequence, int64_t token, int64_t *row)
+int64_t heft_rotation_row(const heft_call *call, int64_t sequence, int64_t token)
 {
     const rotary_params *params = call->params;
     const heft_array *positions = heft_input(call, params->positions);
     const heft_array *cosines = call->inputs[params->cos];
-    if (!positions) {
-        *row = sequence % cosines->dims[0] * cosines->dims[1] + token;
-        return HEFT_OK;
+    if (!positions)
+        return sequence % cosines->dims[0] * cosines->dims[1] + token;
+    if (positions->rank == 2)
+        return heft_get_int(positions, sequence % positions->dims[0] * positions->dims[1] + token);
+    return heft_get_int(positions, sequence % heft_array_count(positions)) + token;
+}
+
+heft_status heft_rotation_start(const heft_call *call, heft_rotation *rotation)
+{
+    const rotary_params *params = call->params;
+    const heft_array *positions = heft_input(call, params->positions);
+    *rotation = (heft_rotation){.cosines = call->inputs[params->cos],
+                                .sines = call->inputs[params->cos + 1],
+                                .pairs = pair_count(call),
+                                .interleaved = params->interleaved};
+    HEFT_TRY(view_heads(call, call->inputs[0], &rotation->heads));
+    int64_t rows = rotation->cosines->dims[0];
+    for (int64_t i = 0; positions && i < heft_array_count(positions); i++) {
+        int64_t given = heft_get_int(positions, i);
+        int64_t later = positions->rank == 2 ? 0 : rotation->heads.dims[2] - 1;
+        if (given < 0 || given >= rows - later)
+            return heft_reject(call, "a position is %" PRId64 "; expected 0 to %" PRId64,
+                               given < 0 ? given : heft_max(given, rows), rows - 1);
     }
-    int64_t given = 0;
-    int64_t advance = 0;
-    if (positions->rank == 2) {
-        given = heft_get_int(positions, sequence % positions->dims[0] * positions->dims[1] + token);
-    } else {
-        given = heft_get_int(positions, sequence % heft_array_count(positions));
-        advance = token;
-    }
-    if (given < 0 || given >= cosines->dims[0] - advance)
-        return heft_reject(call, "a position is %.0f; expected 0 to %" PRId64,
-                           (double)given + (double)advance, cosines->dims[0] - 1);
-    *row = given + advance;
     return HEFT_OK;
 }
 
@@ -127,14 +136,14 @@ static void rotate_head(const heft_call *call, int64_t start, int64_t row)
 
 static heft_status reference(const heft_call *call)
 {
-    heft_array x;
-    HEFT_TRY(view_heads(call, call->inputs[0], &x));
+    heft_rotation rotation;
+    HEFT_TRY(heft_rotation_start(call, &rotation));
+    const heft_array x = rotation.heads;
     if (2 * pair_count(call) < x.dims[3])
         heft_array_copy(call->outputs[0], call->inputs[0]);
     for (int64_t sequence = 0; sequence < x.dims[0]; sequence++) {
         for (int64_t token = 0; token < x.dims[2]; token++) {
-            int64_t row;
-            HEFT_TRY(find_angles(call, sequence, token, &row));
+            int64_t row = heft_rotation_row(call, sequence, token);
             for (int64_t head = 0; head < x.dims[1]; head++)
                 rotate_head(call,
                             sequence * x.strides[0] + head * x.strides[1] + token * x.strides[2],

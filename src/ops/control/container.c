@@ -95,6 +95,35 @@ static void remove_axis(heft_array *array, int axis)
     }
 }
 
+typedef struct splitting {
+    const heft_array *x;
+    heft_array *elements;
+    const int64_t *starts; /* of each part, and the end */
+    int axis;
+    bool whole_axis;
+} splitting;
+
+static heft_array part_of(const splitting *job, int64_t index)
+{
+    heft_array part = *job->x;
+    part.dims[job->axis] = job->starts[index + 1] - job->starts[index];
+    if (heft_array_count(&part) > 0)
+        part.data = heft_array_at(job->x, job->starts[index] * part.strides[job->axis]);
+    if (job->whole_axis)
+        remove_axis(&part, job->axis);
+    return part;
+}
+
+static void copy_parts(const void *argument, int64_t first, int64_t end, int worker)
+{
+    (void)worker;
+    const splitting *job = argument;
+    for (int64_t i = first; i < end; i++) {
+        heft_array part = part_of(job, i);
+        heft_array_copy(&job->elements[i], &part);
+    }
+}
+
 static heft_status evaluate_split(const heft_call *call)
 {
     const axis_params *split = call->params;
@@ -106,19 +135,22 @@ static heft_status evaluate_split(const heft_call *call)
     HEFT_TRY(count_parts(call, x->dims[axis], &count, &even));
     HEFT_TRY(heft_allocate_output(call, 0, 1, &count));
 
-    heft_array *elements = call->outputs[0]->data;
-    int64_t start = 0;
+    splitting job = {x, call->outputs[0]->data, NULL, axis, split->whole_axis};
+    int64_t *starts = heft_scratch(call, count + 1, sizeof *starts);
+    if (!starts)
+        return HEFT_OUT_OF_MEMORY;
     for (int64_t i = 0; i < count; i++) {
-        heft_array part = *x;
-        part.dims[axis] =
-            even ? heft_min(even, x->dims[axis] - start) : heft_get_int(call->inputs[1], i);
-        if (heft_array_count(&part) > 0)
-            part.data = heft_array_at(x, start * x->strides[axis]);
-        start += part.dims[axis];
-        if (split->whole_axis)
-            remove_axis(&part, axis);
-        HEFT_TRY(heft_array_clone(&part, call->storage, &elements[i], call->error));
+        int64_t length =
+            even ? heft_min(even, x->dims[axis] - starts[i]) : heft_get_int(call->inputs[1], i);
+        starts[i + 1] = starts[i] + length;
     }
+    job.starts = starts;
+    for (int64_t i = 0; i < count; i++) {
+        job.elements[i] = part_of(&job, i);
+        HEFT_TRY(heft_array_allocate(&job.elements[i], call->storage, call->error));
+    }
+    int64_t cost = heft_moving_cost(heft_array_bytes(x)) / heft_max(count, 1);
+    heft_parallel_ranges(call->share, count, cost, copy_parts, &job);
     return HEFT_OK;
 }
 
@@ -326,7 +358,8 @@ const heft_op heft_container_ops[] = {
      .attributes = {.integer = "dtype"}},
     {"SequenceConstruct", {1, HEFT_VARIADIC}, {1, 1}, .accepts = HEFT_TENSORS,
      .same_type = HEFT_ALL_BITS, .types = type_sequence_of_input, .evaluate = evaluate_construct},
-    {"SplitToSequence", {1, 2}, {1, 1}, .accepts = HEFT_TENSORS, .params_size = sizeof(axis_params),
+    {"SplitToSequence", {1, 2}, {1, 1}, HEFT_OP_THREADED,
+     .accepts = HEFT_TENSORS, .params_size = sizeof(axis_params),
      .parse = parse_split, .types = type_sequence_of_input, .evaluate = evaluate_split,
      .attributes = {.integer = "axis keepdims"}},
     {"SequenceInsert", {2, 3}, {1, 1}, .accepts = HEFT_ANYTHING, .types = type_insert,

@@ -4,6 +4,7 @@
 #include "ops/families.h"
 #include "ops/movement/gather.h"
 #include "ops/movement/movement.h"
+#include "ops/movement/nonzero.h"
 #include "ops/support/sort.h"
 
 typedef struct filter_params {
@@ -120,55 +121,13 @@ static heft_status run_top(const heft_call *call)
 
 /* ---- NonZero and Compress ---- */
 
-static inline bool is_nonzero(const heft_array *x, int components, int64_t i)
-{
-    if (x->type == HEFT_BOOL)
-        return ((const uint8_t *)x->data)[i] != 0;
-    if (x->type == HEFT_STRING)
-        return ((const char **)x->data)[i][0] != '\0';
-    return heft_get(x, i * components) != 0 || (components == 2 && heft_get(x, 2 * i + 1) != 0);
-}
-
-/* Lists the row-major positions of the elements that are not zero. NULL if out of memory. */
-static int64_t *find_nonzero(const heft_call *call, const heft_array *array, int64_t *found)
-{
-    heft_array x = *array;
-    int components = split_complex(&x);
-    int64_t count = heft_array_count(&x);
-    int64_t *positions = heft_scratch(call, count, sizeof *positions);
-    int64_t used = 0;
-    for (int64_t i = 0; positions && i < count; i++) {
-        positions[used] = i;
-        used += is_nonzero(&x, components, i);
-    }
-    *found = used;
-    return positions;
-}
-
-/* Divides rising positions by `length`, and gives the remainders. Neighbours mostly share their
- * quotient, which saves a slow division. */
-static void divide_positions(int64_t *positions, int64_t count, int64_t length, int64_t *remainders)
-{
-    int64_t quotient = 0;
-    for (int64_t i = 0; i < count; i++) {
-        if (positions[i] >= (quotient + 1) * length)
-            quotient = positions[i] / length;
-        remainders[i] = positions[i] - quotient * length;
-        positions[i] = quotient;
-    }
-}
-
 static heft_status evaluate_nonzero(const heft_call *call)
 {
     const heft_array *x = call->inputs[0];
-    int64_t count;
-    int64_t *positions = find_nonzero(call, x, &count);
-    if (!positions)
-        return HEFT_OUT_OF_MEMORY;
-    HEFT_TRY(heft_allocate_output(call, 0, 2, (int64_t[]){x->rank, count}));
-    int64_t *coordinates = call->outputs[0]->data;
-    for (int axis = x->rank - 1; axis >= 0 && count > 0; axis--)
-        divide_positions(positions, count, x->dims[axis], coordinates + axis * count);
+    heft_nonzeros found;
+    HEFT_TRY(heft_count_nonzeros(call, x, &found));
+    HEFT_TRY(heft_allocate_output(call, 0, 2, (int64_t[]){x->rank, found.count}));
+    heft_list_nonzeros(call->share, &found, call->outputs[0]->data);
     return HEFT_OK;
 }
 
@@ -178,10 +137,13 @@ static heft_status evaluate_compress(const heft_call *call)
     int axis;
     HEFT_TRY(read_operand(call, &x, &axis));
     HEFT_TRY(heft_expect_rank(call, 1, 1, 1));
-    int64_t count;
-    int64_t *positions = find_nonzero(call, call->inputs[1], &count);
+    heft_nonzeros found;
+    HEFT_TRY(heft_count_nonzeros(call, call->inputs[1], &found));
+    int64_t count = found.count;
+    int64_t *positions = heft_scratch_data(call, count, sizeof *positions);
     if (!positions)
         return HEFT_OUT_OF_MEMORY;
+    heft_list_nonzeros(call->share, &found, positions);
     if (count > 0 && positions[count - 1] >= x.dims[axis])
         return heft_reject_index(call, positions[count - 1], x.dims[axis]);
     return emit_slices(call, &x, axis, positions, count);
@@ -256,9 +218,11 @@ const heft_op heft_filter_ops[] = {
     {"TopK", {2, 2}, {0, 2}, .shape_inputs = HEFT_BIT(1), .params_size = sizeof(filter_params),
      .parse = parse, .types = type_positions, .infer = infer_top, .reference = run_top,
      .attributes = {.integer = "axis largest sorted"}},
-    {"NonZero", {1, 1}, {1, 1}, .accepts = HEFT_TENSORS, .types = heft_types_int64,
+    {"NonZero", {1, 1}, {1, 1}, HEFT_OP_THREADED,
+     .accepts = HEFT_TENSORS, .types = heft_types_int64,
      .evaluate = evaluate_nonzero},
-    {"Compress", {2, 2}, {1, 1}, .accepts = HEFT_TENSORS, .params_size = sizeof(filter_params),
+    {"Compress", {2, 2}, {1, 1}, HEFT_OP_THREADED,
+     .accepts = HEFT_TENSORS, .params_size = sizeof(filter_params),
      .parse = parse, .evaluate = evaluate_compress, .attributes = {.integer = "axis"}},
     {"Unique", {1, 1}, {0, 4}, .accepts = HEFT_TENSORS, .params_size = sizeof(filter_params),
      .parse = parse, .types = type_positions, .evaluate = evaluate_unique,

@@ -119,9 +119,8 @@ HEFT_SPECIALIZED bool take_elements(const heft_call *call, heft_index_row row, i
     return true;
 }
 
-static bool take_row(const void *argument, heft_index_row row)
+HEFT_SPECIALIZED bool take_any_size(const heft_call *call, heft_index_row row)
 {
-    const heft_call *call = argument;
     int64_t size = (int64_t)heft_element_size(call->inputs[0]);
     switch (size) {
     case 1:
@@ -135,6 +134,16 @@ static bool take_row(const void *argument, heft_index_row row)
     default:
         return take_elements(call, row, size);
     }
+}
+
+static bool take_row(const void *argument, heft_index_row row)
+{
+    if (row.step != 0 || row.stride != 1)
+        return take_any_size(argument, row);
+    /* Along the last axis the loop is shorter, once the compiler knows. */
+    row.step = 0;
+    row.stride = 1;
+    return take_any_size(argument, row);
 }
 
 static heft_status run_gather_elements(const heft_call *call)

@@ -148,12 +148,13 @@ HEFT_SPECIALIZED void count_integers(const heft_call *call, heft_type type, int6
     void *y = call->outputs[0]->data;
     uint64_t start = (uint64_t)heft_get_int(call->inputs[0], 0);
     uint64_t delta = (uint64_t)heft_get_int(call->inputs[2], 0);
-    for (int64_t i = first; i < end; i++) {
-        int64_t value = (int64_t)(start + (uint64_t)i * delta);
+    uint64_t value = start + (uint64_t)first * delta;
+    uint32_t low = (uint32_t)value; /* counted apart, so that it fills whole vectors */
+    for (int64_t i = first; i < end; i++, value += delta, low += (uint32_t)delta) {
         if (type == HEFT_INT32)
-            ((int32_t *)y)[i] = (int32_t)value;
+            ((uint32_t *)y)[i] = low;
         else
-            heft_store_int(type, y, i, value);
+            heft_store_int(type, y, i, (int64_t)value);
     }
 }
 

@@ -79,3 +79,13 @@ def test_pads(mode, dtype):
     for most in (2, 3, 12, 30):
         widths = RANDOM.integers(0, most, (4, 2)) * RANDOM.integers(0, 2, (4, 1))
         OneNode("Pad", x, ints(*widths.T.ravel()), mode=mode).gives(np.pad(x, widths, mode))
+
+
+@pytest.mark.parametrize("dtype", [*TYPES, bool, np.float16, np.float64, np.complex64])
+@pytest.mark.parametrize("share", [0, 0.002, 0.5, 1])
+def test_nonzeros(dtype, share):
+    x = np.where(RANDOM.random((7, 90, 101)) < share, 1, -0.0).astype(dtype)
+    if dtype is np.int64:
+        x <<= 40
+    OneNode("NonZero", x).gives(np.array(np.nonzero(x)))
+    OneNode("Compress", x, x.ravel() != 0).gives(x[x != 0])

@@ -154,7 +154,39 @@ static void masked_rows(void)
     }
 }
 
+static void rotary(void)
+{
+    uint64_t random = 9;
+    for (int i = 0; i < 16; i++) {
+        bool is_microsoft = i % 2;
+        int64_t tokens = heft_random_between(&random, 1, 40);
+        int64_t pairs = heft_random_between(&random, 1, 36);
+        int64_t size = 2 * pairs + (i % 3 == 0 ? 6 : 0);
+        kernel_case test;
+        case_start(&test, is_microsoft ? "com.microsoft.RotaryEmbedding" : "RotaryEmbedding",
+                   &random);
+        if (i < 8)
+            case_input(&test, HEFT_FLOAT32, SHAPE(2, 3, tokens, size));
+        else
+            case_input(&test, HEFT_FLOAT32, SHAPE(2, tokens, 3 * size));
+        if (is_microsoft)
+            case_ints(&test, SHAPE(5));
+        case_input(&test, HEFT_FLOAT32, SHAPE(50, pairs));
+        case_input(&test, HEFT_FLOAT32, SHAPE(50, pairs));
+        if (!is_microsoft) {
+            const heft_array *positions = case_input(&test, HEFT_INT64, SHAPE(2, tokens));
+            for (int64_t k = 0; k < 2 * tokens; k++)
+                heft_put_int(positions, k, heft_random_between(&random, 0, 49));
+        }
+        heft_set_int(test.node, "num_heads", 3);
+        heft_set_int(test.node, "rotary_embedding_dim", 2 * pairs);
+        heft_set_int(test.node, "interleaved", i / 2 % 2);
+        check_kernels(&test, 1e-6);
+    }
+}
+
 const case_generator attention_cases[] = {
+    {GENERATOR(rotary), "simd"},
     {GENERATOR(random_heads), "simd"},
     {GENERATOR(heads_of_each_size), "simd gpu"},
     {GENERATOR(hidden_keys), "simd"},
