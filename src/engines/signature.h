@@ -21,6 +21,7 @@ enum {
     HEFT_TEXT = 1 << 8,
     HEFT_TRUTH = 1 << 9,
     HEFT_F16 = 1 << 10,
+    HEFT_F64 = 1 << 11,
     HEFT_U32 = 1 << 12,
     HEFT_U64 = 1 << 13,
     HEFT_C128 = 1 << 15,

@@ -1,5 +1,4 @@
 /* How the driver cuts a product up, and what it will cost. */
-#include <assert.h>
 #include <stdlib.h>
 
 #include "engines/simd/gemm/product.h"
@@ -11,6 +10,7 @@ static const double cache_bytes_per_us = 20000;
 
 static const double least_thread_us = 2.5;
 static const double least_task_us = 2;
+static const double product_start_us = 0.03;
 
 enum {
     LEAST_COPIED_ROWS = 48, /* that are worth a block of their own, to spare a second copy */
@@ -40,12 +40,14 @@ static double serial_us(const heft_product *product)
     double depth = (double)heft_product_depth(product);
     double vectors = (double)heft_ceil_div(product->columns, VEC_WIDTH);
     const heft_format *format = product->format;
+    if (format->serial_us)
+        return batches * (product_start_us + format->serial_us(product));
     double fmas = depth * vectors * (rows * heft_step_cost(format) + format->expanding_cost);
     double b_bytes = depth * vectors * VEC_WIDTH * format->step_bytes;
     double c_bytes = rows * (double)product->columns * sizeof(float);
     double rounded_bytes =
         format == &HEFT_SIMD(bf16) ? rows * (double)product->tap_depth * sizeof(float) : 0;
-    return batches * (HEFT_SIMD(arithmetic_us)(fmas, b_bytes) +
+    return batches * (product_start_us + HEFT_SIMD(arithmetic_us)(fmas, b_bytes) +
                       (c_bytes + rounded_bytes) / cache_bytes_per_us);
 }
 
@@ -125,7 +127,6 @@ static void choose_rows(heft_product *product, int asked, int64_t cache_floats)
 
 int64_t HEFT_SIMD(block_product)(heft_product *product, const heft_site *site)
 {
-    assert(product->b_packed || product->format == &HEFT_SIMD(f32));
     const int *knobs = site->tuning.knobs;
     int64_t cache_floats = (int64_t)(heft_cpu_info()->l2_bytes / sizeof(float));
     double total_us = serial_us(product);
@@ -140,6 +141,8 @@ int64_t HEFT_SIMD(block_product)(heft_product *product, const heft_site *site)
     blocking->c_is_large = product->rows * product->c_stride > cache_floats / 2;
     choose_rows(product, knobs[PRODUCT_KNOB_ROWS], cache_floats);
     choose_columns(product, total_us);
+    double task_us = total_us / (double)heft_product_tasks(product);
+    blocking->tasks_together = heft_max((int64_t)(least_task_us / 2 / task_us), 1);
     blocking->reading = READ_IN_PLACE;
     blocking->worker_floats = 0;
     if (product->format->plan)

@@ -25,6 +25,9 @@ typedef struct heft_format {
     double expanding_cost;     /* of a step of one vector, once a block, in multiply-adds */
     double (*step_cost)(void); /* of a step of one vector in one row; NULL for one multiply-add */
 
+    /* Optional, in place of those three: microseconds on one thread for one product of a batch. */
+    double (*serial_us)(const struct heft_product *product);
+
     /* ---- Packing ----
      * These serve formats that are packed from a matrix of floats, through panels.h. The others
      * pack integers, with their scales and zero points, in their own files. */
@@ -78,6 +81,10 @@ extern const heft_format HEFT_SIMD(i8);          /* formats/i8_i16.c */
 extern const heft_format HEFT_SIMD(i16);
 extern const heft_format HEFT_SIMD(q4); /* formats/q4_q8.c: blocks of levels, times floats */
 extern const heft_format HEFT_SIMD(q8);
+extern const heft_format HEFT_SIMD(f64); /* formats/f64_i32_i64.c: packed by f32, as words */
+extern const heft_format HEFT_SIMD(i32);
+extern const heft_format HEFT_SIMD(i64);
+extern const heft_format HEFT_SIMD(inner); /* formats/inner.c: for a B that is not packed */
 
 static inline const heft_format *heft_float_format(bool is_bf16)
 {

@@ -19,7 +19,8 @@ int HEFT_SIMD(panel_width)(int64_t columns, int vectors)
 
 static inline const char *address(const heft_matrix *matrix, int64_t k, int64_t column)
 {
-    int64_t offset = k * matrix->depth_stride + column * matrix->column_stride;
+    int64_t half = matrix->has_pairs ? column % 2 : 0;
+    int64_t offset = k * matrix->depth_stride + (column - half) * matrix->column_stride + half;
     return matrix->data + offset * (int64_t)sizeof(float);
 }
 
@@ -37,8 +38,12 @@ static void gather_columns(heft_matrix from, int64_t k, int64_t column, float *t
     for (; k < from.depth; k++) {
         float *row = to + k * stride + column;
         vec_store(row, vec_zero());
-        for (int64_t i = 0; i < count; i++)
-            memcpy(row + i, address(&from, k, column + i), sizeof(float));
+        if (from.has_pairs)
+            for (int64_t i = 0; i < count; i += 2)
+                memcpy(row + i, address(&from, k, column + i), 2 * sizeof(float));
+        else
+            for (int64_t i = 0; i < count; i++)
+                memcpy(row + i, address(&from, k, column + i), sizeof(float));
     }
 }
 
@@ -60,14 +65,20 @@ static int64_t transpose_columns(heft_matrix from, int64_t column, float *to, in
     return k;
 }
 
-/* Packs every whole vector of contiguous rows. Returns the columns done. */
+/* Packs contiguous rows: their whole vectors, and if they are aligned, the rest. Returns the
+ * columns done. */
 static int64_t copy_rows(heft_matrix from, float *to, int64_t stride)
 {
     int64_t whole = from.columns - from.columns % VEC_WIDTH;
-    for (int64_t k = 0; k < from.depth; k++)
+    int rest = (uintptr_t)from.data % sizeof(float) == 0 ? (int)(from.columns - whole) : 0;
+    for (int64_t k = 0; k < from.depth; k++, to += stride) {
+        const char *row = address(&from, k, 0);
         for (int64_t column = 0; column < whole; column += VEC_WIDTH)
-            vec_store(to + k * stride + column, load_unaligned(address(&from, k, column)));
-    return whole;
+            vec_store(to + column, load_unaligned(row + column * (int64_t)sizeof(float)));
+        if (rest)
+            vec_store(to + whole, vec_load_partial((const float *)row + whole, rest));
+    }
+    return whole + rest;
 }
 
 void HEFT_SIMD(pack_panel)(const heft_matrix *from, float *to)
@@ -75,6 +86,7 @@ void HEFT_SIMD(pack_panel)(const heft_matrix *from, float *to)
     int64_t stride = heft_round_up(from->columns, VEC_WIDTH);
     int64_t column = from->column_stride == 1 ? copy_rows(*from, to, stride) : 0;
     for (; column < from->columns; column += VEC_WIDTH) {
+        /* Pairs never lie one word apart. */
         int64_t done = from->depth_stride == 1 ? transpose_columns(*from, column, to, stride) : 0;
         gather_columns(*from, done, column, to, stride);
     }

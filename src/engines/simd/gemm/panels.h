@@ -18,6 +18,10 @@ typedef struct heft_matrix {
     int64_t columns;
     int64_t depth_stride;
     int64_t column_stride;
+
+    /* The elements have 64 bits, and each is two columns, which lie together. Those of the next
+     * element lie twice `column_stride` further on. */
+    bool has_pairs;
 } heft_matrix;
 
 static inline heft_matrix heft_matrix_moved(heft_matrix matrix, int64_t offset)

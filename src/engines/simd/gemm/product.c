@@ -7,6 +7,7 @@ typedef struct pass {
     const heft_operands *operands;
     int64_t start; /* in the depth */
     int64_t depth;
+    int64_t tasks;
     heft_epilogue epilogue;
     int span_count;
     heft_row_piece spans[PRODUCT_MAX_SPANS];
@@ -66,9 +67,8 @@ static void seek_panel(heft_block *block, const heft_batch_axis *offsets, int64_
     strip->bias = is_first_pass ? heft_addend_at(operands->bias, offsets->bias + column) : NULL;
 }
 
-static void multiply_block(void *argument, int64_t task, int worker)
+static void multiply_block(pass *self, int64_t task, int worker)
 {
-    pass *self = argument;
     const heft_product *product = self->product;
     const heft_format *format = product->format;
     const heft_blocking *blocking = &product->blocking;
@@ -117,18 +117,27 @@ static void multiply_block(void *argument, int64_t task, int worker)
         self->staged_blocks[worker] = index;
 }
 
+static void multiply_blocks(void *argument, int64_t index, int worker)
+{
+    pass *self = argument;
+    const int64_t together = self->product->blocking.tasks_together;
+    const int64_t end = heft_min((index + 1) * together, self->tasks);
+    for (int64_t task = index * together; task < end; task++)
+        multiply_block(self, task, worker);
+}
+
 void HEFT_SIMD(run_product)(const heft_product *product, const heft_operands *operands,
                             heft_share share)
 {
     const heft_blocking *blocking = &product->blocking;
     int64_t depth = heft_product_depth(product);
-    int64_t tasks = heft_product_batches(product) * blocking->row_blocks * blocking->column_blocks;
     assert(operands->scratch || blocking->worker_floats == 0);
     share.threads = blocking->threads;
 
     pass self; /* only the spans and workers in use are initialised */
     self.product = product;
     self.operands = operands;
+    self.tasks = heft_product_tasks(product);
     self.start = 0;
     do {
         self.depth = heft_min(blocking->pass_depth, depth - self.start);
@@ -138,7 +147,8 @@ void HEFT_SIMD(run_product)(const heft_product *product, const heft_operands *op
         list_spans(&self);
         for (int worker = 0; worker < share.threads; worker++)
             self.staged_blocks[worker] = -1;
-        heft_parallel_for(share, tasks, multiply_block, &self);
+        heft_parallel_for(share, heft_ceil_div(self.tasks, blocking->tasks_together),
+                          multiply_blocks, &self);
         self.start += self.depth;
     } while (self.start < depth);
 }

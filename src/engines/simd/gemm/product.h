@@ -37,6 +37,7 @@ typedef struct heft_blocking {
     int64_t row_blocks;
     int64_t block_columns;
     int64_t column_blocks;
+    int64_t tasks_together; /* tiny ones, which a thread takes at once */
     bool b_stays_cached;
     bool c_is_large;
     heft_reading reading;
@@ -45,6 +46,7 @@ typedef struct heft_blocking {
 
 typedef struct heft_product {
     const heft_format *format;
+    heft_type type; /* of the elements, where the format has several; see typed_lanes.h */
     int64_t rows;
     int64_t columns;
     int64_t c_stride;
@@ -61,7 +63,7 @@ typedef struct heft_product {
      * Otherwise the caller has rounded A. */
     bool rounds_a;
 
-    /* Only f32 takes a B that is not packed. Tasks then pack what they need of it. */
+    /* If B is not packed, tasks pack what they need of it. Its strides are as in a heft_matrix. */
     bool b_packed;
     int64_t b_depth_stride;
     int64_t b_column_stride;
@@ -111,6 +113,13 @@ static inline int64_t heft_product_batches(const heft_product *product)
     for (int axis = 0; axis < product->batch_rank; axis++)
         batches *= product->batch[axis].count;
     return batches;
+}
+
+/* In one pass. */
+static inline int64_t heft_product_tasks(const heft_product *product)
+{
+    const heft_blocking *blocking = &product->blocking;
+    return heft_product_batches(product) * blocking->row_blocks * blocking->column_blocks;
 }
 
 /* The block's panel, in a B that has this many words for each column. */

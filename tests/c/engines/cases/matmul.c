@@ -311,7 +311,58 @@ static void every_activation(void)
     }
 }
 
+static void check_typed(uint64_t *random, heft_type type, int64_t rows, int64_t depth,
+                        int64_t columns)
+{
+    const bool is_fused = pick(random, 0, 2) > 0;
+    const int64_t batches = pick(random, 1, 2);
+    kernel_case test;
+    case_start(&test, is_fused ? "heft.MatMul" : "MatMul", random);
+    case_input(&test, type, SHAPE(batches, rows, depth));
+    if (pick(random, 0, 1))
+        case_input(&test, type, SHAPE(batches, depth, columns));
+    else
+        case_constant(&test, type, SHAPE(depth, columns));
+    if (heft_type_is(type, HEFT_FLOATS))
+        case_scale_weights(&test, depth);
+    else /* so that sums wrap */
+        for (int64_t i = 0; i < depth * columns; i++)
+            heft_put_int(&test.inputs[1], i, pick(random, 0, INT32_MAX) * INT32_MAX);
+    if (is_fused) {
+        case_constant(&test, type, SHAPE(columns));
+        case_input(&test, type, SHAPE(batches, rows, columns));
+        heft_set_float(test.node, "alpha", heft_type_is(type, HEFT_FLOATS) ? -0.3F : 1);
+    }
+    check_kernels(&test, type == HEFT_FLOAT32 ? 1e-5 : type == HEFT_FLOAT64 ? 1e-13 : 0);
+}
+
+static void doubles_and_integers(void)
+{
+    static const heft_type types[] = {HEFT_FLOAT64, HEFT_INT32, HEFT_INT64};
+    uint64_t random = 11;
+    for (int t = 0; t < HEFT_COUNT(types); t++) {
+        for (int64_t columns = 1; columns < 75; columns += 7)
+            check_typed(&random, types[t], pick(&random, 1, 21), pick(&random, 0, 30), columns);
+        check_typed(&random, types[t], 9, 1100, 19);
+    }
+}
+
+static void narrow_matrices(void)
+{
+    static const heft_type types[] = {HEFT_FLOAT32, HEFT_FLOAT64, HEFT_INT32, HEFT_INT64};
+    uint64_t random = 12;
+    for (int t = 0; t < HEFT_COUNT(types); t++) {
+        for (int64_t columns = 1; columns <= 6; columns++)
+            check_typed(&random, types[t], pick(&random, 1, 40), pick(&random, 16, 200), columns);
+        check_typed(&random, types[t], 5, 4200, 2);
+    }
+    for (int64_t rows = 1; rows < 40; rows += 3)
+        check_fused(&random, rows, pick(&random, 50, 99), 1 + rows % 2, rows % 4 < 2);
+}
+
 const case_generator matmul_cases[] = {
+    {GENERATOR(doubles_and_integers), "simd"},
+    {GENERATOR(narrow_matrices), "simd"},
     {GENERATOR(every_shape_of_tile), "simd"},
     {GENERATOR(random_shapes), "simd"},
     {GENERATOR(several_passes_and_blocks), "simd"},

@@ -2,6 +2,7 @@
 #include "engines/simd/gemm/formats/f32.h"
 
 #include "engines/simd/gemm/float_tile.h"
+#include "engines/simd/gemm/typed_lanes.h"
 
 enum {
     DEPTH_CHUNK = 32,      /* rows whose taps are packed together, while they are in cache */
@@ -81,8 +82,14 @@ void HEFT_SIMD(plan_f32)(heft_product *product)
 static void use_unpacked_panel(const heft_block *block, heft_strip *strip)
 {
     const heft_product *product = block->product;
-    heft_matrix b = {(const char *)block->b, heft_product_depth(product), product->columns,
-                     product->b_depth_stride, product->b_column_stride};
+    heft_matrix b = {
+        .data = (const char *)block->b,
+        .depth = heft_product_depth(product),
+        .columns = product->columns,
+        .depth_stride = product->b_depth_stride,
+        .column_stride = product->b_column_stride,
+        .has_pairs = heft_element_words(product->type) == 2,
+    };
     b = heft_submatrix(b, block->start, block->depth, block->column, strip->columns);
     if (strip->rows <= FEW_ROWS && b.column_stride == 1 && b.columns % VEC_WIDTH == 0) {
         strip->b = (const float *)b.data;
@@ -106,12 +113,17 @@ void HEFT_SIMD(multiply_f32_panel)(heft_block *block)
         block->is_staged = true;
 }
 
-static void multiply(heft_block *block)
+void HEFT_SIMD(find_f32_panel)(heft_block *block)
 {
     if (block->depth > 0 && block->product->b_packed)
         heft_use_packed_panel(block, &block->strip);
     else if (block->depth > 0)
         use_unpacked_panel(block, &block->strip);
+}
+
+static void multiply(heft_block *block)
+{
+    HEFT_SIMD(find_f32_panel)(block);
     HEFT_SIMD(multiply_f32_panel)(block);
 }
 
