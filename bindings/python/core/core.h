@@ -1,7 +1,7 @@
 /* The extension module heft._core.
  *
- * Numeric arrays cross between Python and C directly, through the buffer protocol or DLPack. All
- * else crosses as a compound, (type, shape, items), which heft/_values.py makes and takes apart. */
+ * Outputs, numeric arrays and arrays of strs cross between Python and C directly. Any other input
+ * crosses as a compound, (type, shape, items), which heft/_values.py makes. */
 #ifndef HEFT_PYTHON_CORE_H
 #define HEFT_PYTHON_CORE_H
 
@@ -32,7 +32,7 @@ typedef struct heft_py_globals {
     PyObject *types; /* this and the rest are from heft._values */
     PyObject *dtypes;
     PyObject *encode;
-    PyObject *decode;
+    PyObject *objects; /* the dtype of arrays of strings */
 } heft_py_globals;
 
 extern heft_py_globals heft_py;

@@ -68,16 +68,53 @@ static bool describe_buffer(heft_py_loans *loans, const Py_buffer *view, heft_ty
     return true;
 }
 
-static void *borrow_strings(heft_py_loans *loans, PyObject *items)
+/* `joined` is bytes, with a NUL between each two strings. Python puts another at its end. */
+static void *borrow_strings(heft_py_loans *loans, PyObject *joined, Py_ssize_t count)
 {
-    Py_ssize_t count = PyList_Size(items);
-    const char **strings = allocate(loans, count, sizeof *strings);
+    const Py_buffer *view = borrow_buffer(loans, joined);
+    const char **strings = view ? allocate(loans, count, sizeof *strings) : NULL;
+    const char *text = view ? view->buf : NULL;
     for (Py_ssize_t i = 0; strings && i < count; i++) {
-        /* A bytes object always ends with a NUL. */
-        const Py_buffer *view = borrow_buffer(loans, PyList_GetItem(items, i));
-        if (!view)
+        strings[i] = text;
+        text += strlen(text) + 1;
+    }
+    return (void *)strings;
+}
+
+/* The length of a plain str in UTF-8, and its text; NULL for anything else. */
+static const char *text_of(PyObject *item, Py_ssize_t *length)
+{
+    if (!item || !PyUnicode_CheckExact(item))
+        return NULL;
+    const char *text = PyUnicode_AsUTF8AndSize(item, length);
+    if (!text)
+        PyErr_Clear();
+    return text;
+}
+
+/* Copies, since another thread may replace an item during the run. NULL, with no exception set,
+ * if an item needs converting or refusing, or if there is no memory. */
+static void *copy_strings(heft_py_loans *loans, PyObject *const *items, Py_ssize_t count)
+{
+    const Py_ssize_t usual_room = 64; /* for each string that is left */
+    const Py_ssize_t most_room = 1 << 16;
+    const char **strings = heft_arena_data(&loans->arena, (size_t)count * sizeof *strings);
+    char *to = NULL;
+    Py_ssize_t room = 0;
+    for (Py_ssize_t i = 0; strings && i < count; i++) {
+        Py_ssize_t length;
+        const char *text = text_of(items[i], &length);
+        if (!text)
             return NULL;
-        strings[i] = view->buf;
+        if (length >= room) {
+            room = length + 1 + Py_MIN((count - i - 1) * usual_room, most_room);
+            to = heft_arena_data(&loans->arena, (size_t)room);
+        }
+        if (!to || stpcpy(to, text) != to + length)
+            return NULL;
+        strings[i] = to;
+        to += length + 1;
+        room -= length + 1;
     }
     return (void *)strings;
 }
@@ -96,15 +133,19 @@ static bool borrow_compound(heft_py_loans *loans, PyObject *compound, heft_tenso
 {
     int type;
     PyObject *dims, *items;
-    if (!PyArg_ParseTuple(compound, "iO!O!", &type, &PyTuple_Type, &dims, &PyList_Type, &items))
+    if (!PyArg_ParseTuple(compound, "iO!O", &type, &PyTuple_Type, &dims, &items))
         return false;
     int rank = (int)PyTuple_Size(dims);
     int64_t *shape = allocate(loans, rank, sizeof *shape);
     if (!shape)
         return false;
-    for (int axis = 0; axis < rank; axis++)
+    Py_ssize_t count = 1;
+    for (int axis = 0; axis < rank; axis++) {
         shape[axis] = PyLong_AsLongLong(PyTuple_GetItem(dims, axis));
-    void *data = type == HEFT_STRING ? borrow_strings(loans, items) : borrow_elements(loans, items);
+        count *= shape[axis];
+    }
+    void *data =
+        type == HEFT_STRING ? borrow_strings(loans, items, count) : borrow_elements(loans, items);
     *tensor = (heft_tensor){.data = data, .type = (heft_type)type, .rank = rank, .shape = shape};
     return data != NULL;
 }
@@ -145,6 +186,15 @@ bool heft_py_borrow_target(heft_py_loans *loans, const char *name, PyObject *val
     return borrow_capsule(loans, &(heft_port){.name = name}, value, tensor);
 }
 
+static bool is_array_of_objects(PyObject *value)
+{
+    if (!Py_IS_TYPE(value, (PyTypeObject *)heft_py.ndarray))
+        return false;
+    PyObject *dtype = PyObject_GetAttr(value, heft_py.dtype_attribute);
+    Py_XDECREF(dtype);
+    return dtype == heft_py.objects;
+}
+
 bool heft_py_borrow(heft_py_loans *loans, const heft_port *port, PyObject *value,
                     heft_tensor *tensor)
 {
@@ -156,6 +206,15 @@ bool heft_py_borrow(heft_py_loans *loans, const heft_port *port, PyObject *value
             return false;
         if (is_dense_and_aligned(view))
             return describe_buffer(loans, view, type, tensor);
+    }
+    if (port->type == HEFT_STRING && is_array_of_objects(value)) {
+        const Py_buffer *view = borrow_buffer(loans, value);
+        if (!view || !describe_buffer(loans, view, HEFT_STRING, tensor))
+            return false;
+        Py_ssize_t count = view->len / view->itemsize;
+        tensor->data = is_dense_and_aligned(view) ? copy_strings(loans, view->buf, count) : NULL;
+        if (tensor->data)
+            return true;
     }
     if (suits_dlpack(port, value))
         return borrow_capsule(loans, port, value, tensor);

@@ -159,7 +159,7 @@ static bool import_globals(void)
            import_name("heft._values", "TYPES", &heft_py.types) &&
            import_name("heft._values", "DTYPES", &heft_py.dtypes) &&
            import_name("heft._values", "encode", &heft_py.encode) &&
-           import_name("heft._values", "decode", &heft_py.decode);
+           import_name("heft._values", "OBJECTS", &heft_py.objects);
 }
 
 PyMODINIT_FUNC PyInit__core(void);

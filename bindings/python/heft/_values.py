@@ -1,11 +1,12 @@
-"""Converts between Python's values and the two forms that the extension handles.
+"""Converts Python's values to the two forms that the extension reads.
 
 One is a dense, aligned array of a type in TYPES. The other is a compound, (type, shape, items),
-whose items are bytes for a tensor of strings, and converted values for a sequence or a map.
+whose items are the UTF-8 of a tensor's strings with NULs between, or the converted values in a
+sequence or a map.
 """
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 from heft._errors import BadInput, Error
 
 Array: TypeAlias = NDArray[Any]
-Encoded: TypeAlias = Array | tuple[int, tuple[int, ...], list[Any]]
+Encoded: TypeAlias = Array | tuple[int, tuple[int, ...], bytes | list[Any]]
 
 # These numbers are heft.h's heft_type.
 UNKNOWN, INT64, STRING, SEQUENCE, MAP = 0, 0x14000, 0x14080, 0x10081, 0x10082
@@ -64,6 +65,7 @@ class _Dtypes(dict[int, np.dtype[Any]]):
 
 
 DTYPES = _Dtypes({code: np.dtype(name) for code, name in NUMPY_TYPES.items()})
+OBJECTS = np.dtype(object)
 TYPES = {dtype: code for code, dtype in DTYPES.items()}
 _CODES_BY_NAME = {name: code for code, name in (NUMPY_TYPES | ML_TYPES).items()}
 
@@ -78,16 +80,6 @@ def encode(value: Any, name: str, type_name: str, code: int, element_code: int) 
         return _encode_tensor(value, code)
     except (TypeError, ValueError, OverflowError) as error:
         raise BadInput(f"input {name!r} takes {type_name}: {error}") from error
-
-
-def decode(code: int, shape: tuple[int, ...], items: tuple[Any, ...]) -> Any:
-    """Converts a compound output."""
-    if code == STRING:
-        return np.array(items, object).reshape(shape)
-    if code == MAP:
-        keys, values = items
-        return dict(zip(keys.tolist(), values.tolist(), strict=True))
-    return list(items)
 
 
 def encode_sample(value: Any) -> Encoded:
@@ -174,12 +166,16 @@ def encode_numbers(array: Array) -> Array:
     return array
 
 
-def _encode_strings(strings: Iterable[Any]) -> list[bytes]:
+def _encode_strings(strings: list[Any]) -> bytes:
+    try:
+        joined = "\0".join(strings).encode(errors="surrogateescape")
+    except TypeError:
+        joined = b"\0".join(map(_encode_string, strings))
+    if strings and joined.count(0) >= len(strings):
+        raise ValueError("a string may not hold a NUL character")
+    return joined
+
+
+def _encode_string(string: Any) -> bytes:
     """As in ONNX Runtime, other objects stand for their `str`: pandas has None and NaN for gaps."""
-    items = []
-    for string in strings:
-        item = string if isinstance(string, bytes) else str(string).encode(errors="surrogateescape")
-        if b"\0" in item:
-            raise ValueError("a string may not hold a NUL character")
-        items.append(item)
-    return items
+    return string if isinstance(string, bytes) else str(string).encode(errors="surrogateescape")
