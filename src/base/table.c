@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <string.h>
+#define XXH_INLINE_ALL /* keys are short, and a call would take as long as their hash */
 #include <xxhash.h>
 
 #include "base/memory/alloc.h"
@@ -17,14 +18,21 @@ static size_t wrap(const heft_table *table, size_t index)
     return index & (table->capacity - 1);
 }
 
-/* The key's entry, or the empty one where it belongs. */
-static entry *locate(const heft_table *table, const void *key, size_t key_size)
+static inline entry *probe(const heft_table *table, size_t hash, const void *key, size_t key_size)
 {
-    for (size_t i = XXH3_64bits(key, key_size);; i++) {
+    for (size_t i = hash;; i++) {
         entry *at = &table->entries[wrap(table, i)];
         if (!at->key || (at->key_size == key_size && memcmp(at->key, key, key_size) == 0))
             return at;
     }
+}
+
+/* The key's entry, or the empty one where it belongs. Many keys are one number or address. */
+static inline entry *locate(const heft_table *table, const void *key, size_t key_size)
+{
+    if (key_size == sizeof(uint64_t))
+        return probe(table, XXH3_64bits(key, sizeof(uint64_t)), key, sizeof(uint64_t));
+    return probe(table, XXH3_64bits(key, key_size), key, key_size);
 }
 
 static bool grow(heft_table *table)

@@ -12,6 +12,29 @@ static int64_t feature_count(const heft_array *x)
     return x->rank > 0 ? x->dims[x->rank - 1] : 1;
 }
 
+/* These two make no call for float32 or float64, so that the compiler can vectorise their loops. */
+static inline double load(heft_type type, const void *data, int64_t index)
+{
+    return type == HEFT_FLOAT64 ? ((const double *)data)[index] : heft_load_real(type, data, index);
+}
+
+static inline void store(heft_type type, void *data, int64_t index, double value)
+{
+    if (type == HEFT_FLOAT64)
+        ((double *)data)[index] = value;
+    else
+        heft_store_real(type, data, index, value);
+}
+
+/* Shares the rows of input 0 among the threads. The body's argument is the call. */
+static heft_status for_rows(const heft_call *call, heft_range_body *body)
+{
+    const heft_array *x = call->inputs[0];
+    const int64_t features = feature_count(x);
+    heft_parallel_ranges(call->share, heft_array_count(x) / features, features, body, call);
+    return HEFT_OK;
+}
+
 /* A list has a value for each feature, or one for all. */
 static heft_status expect_per_feature(const heft_call *call, const char *name, int64_t length)
 {
@@ -32,9 +55,15 @@ typedef struct scaler_params {
 static heft_status parse_scaler(const heft_node *node, void *params, heft_error *error)
 {
     (void)error;
+    static const float zero = 0;
+    static const float one = 1;
     scaler_params *scaler = params;
     scaler->offsets = heft_attr_floats(node, "offset");
     scaler->scales = heft_attr_floats(node, "scale");
+    if (scaler->offsets.count == 0)
+        scaler->offsets = (heft_floats){.items = &zero, .count = 1};
+    if (scaler->scales.count == 0)
+        scaler->scales = (heft_floats){.items = &one, .count = 1};
     return HEFT_OK;
 }
 
@@ -46,28 +75,38 @@ static heft_status infer_scaler(const heft_call *call)
     return heft_infer_same_shape(call);
 }
 
-static float value_for(heft_floats list, int64_t feature, float fallback)
+static void scale_rows(const void *argument, int64_t first, int64_t end, int worker)
 {
-    return list.count == 0 ? fallback : list.items[list.count == 1 ? 0 : feature];
+    (void)worker;
+    const heft_call *call = argument;
+    const scaler_params *scaler = call->params;
+    const heft_type type = call->inputs[0]->type;
+    const int64_t features = feature_count(call->inputs[0]);
+    const float *offsets = scaler->offsets.items;
+    const float *scales = scaler->scales.items;
+    const int64_t offset_step = scaler->offsets.count > 1;
+    const int64_t scale_step = scaler->scales.count > 1;
+    const void *x = heft_array_at(call->inputs[0], first * features);
+    float *restrict y = heft_array_at(call->outputs[0], first * features);
+    for (int64_t row = 0; row < (end - first) * features; row += features) {
+        if (type == HEFT_FLOAT32 && offset_step && scale_step) {
+            for (int64_t i = 0; i < features; i++)
+                y[row + i] = (((const float *)x)[row + i] - offsets[i]) * scales[i];
+            continue;
+        }
+        for (int64_t i = 0; i < features; i++) {
+            double centered = load(type, x, row + i) - offsets[i * offset_step];
+            /* A tree that follows can tell how this was rounded. */
+            if (type != HEFT_FLOAT64)
+                centered = (float)centered;
+            y[row + i] = (float)(centered * scales[i * scale_step]);
+        }
+    }
 }
 
 static heft_status run_scaler(const heft_call *call)
 {
-    const scaler_params *scaler = call->params;
-    const heft_array *x = call->inputs[0];
-    float *y = call->outputs[0]->data;
-    int64_t count = heft_array_count(x);
-    int64_t features = feature_count(x);
-    for (int64_t row = 0; row < count; row += features) {
-        for (int64_t i = 0; i < features; i++) {
-            double centered = heft_get(x, row + i) - value_for(scaler->offsets, i, 0);
-            /* A tree that follows can tell how this was rounded. */
-            if (x->type != HEFT_FLOAT64)
-                centered = (float)centered;
-            y[row + i] = (float)(centered * value_for(scaler->scales, i, 1));
-        }
-    }
-    return HEFT_OK;
+    return for_rows(call, scale_rows);
 }
 
 /* ---- Normalizer ---- */
@@ -84,31 +123,73 @@ static heft_status parse_normalizer(const heft_node *node, void *params, heft_er
     return heft_attr_choice(node, "norm", norms, params, error);
 }
 
-static double row_norm(int kind, const heft_array *x, int64_t first, int64_t end)
+/* The greatest leaves NaN out. */
+static inline double accumulate(int kind, double norm, double value)
 {
+    if (kind == NORM_MAX)
+        return value > norm ? value : norm;
+    return norm + (kind == NORM_L1 ? fabs(value) : value * value);
+}
+
+/* In several parts, which need not wait for one another. */
+static inline __attribute__((always_inline)) double row_norm(int kind, heft_type type,
+                                                             const void *row, int64_t count)
+{
+    enum {
+        PARTS = 8
+    };
     double norm = kind == NORM_MAX ? -INFINITY : 0;
-    for (int64_t i = first; i < end; i++) {
-        double value = heft_get(x, i);
-        if (kind == NORM_MAX)
-            norm = fmax(norm, value);
-        else
-            norm += kind == NORM_L1 ? fabs(value) : value * value;
+    int64_t i = 0;
+    if (count >= PARTS) {
+        double parts[PARTS];
+        for (int part = 0; part < PARTS; part++)
+            parts[part] = norm;
+        for (; i + PARTS <= count; i += PARTS)
+            for (int part = 0; part < PARTS; part++)
+                parts[part] = accumulate(kind, parts[part], load(type, row, i + part));
+        for (int part = 0; part < PARTS; part++)
+            norm = accumulate(kind == NORM_L2 ? NORM_L1 : kind, norm, parts[part]);
     }
+    for (; i < count; i++)
+        norm = accumulate(kind, norm, load(type, row, i));
     return kind == NORM_L2 ? sqrt(norm) : norm;
+}
+
+static double norm_of_floats(int kind, const float *row, int64_t count)
+{
+    if (kind == NORM_MAX)
+        return row_norm(NORM_MAX, HEFT_FLOAT32, row, count);
+    if (kind == NORM_L1)
+        return row_norm(NORM_L1, HEFT_FLOAT32, row, count);
+    return row_norm(NORM_L2, HEFT_FLOAT32, row, count);
+}
+
+static void normalize_rows(const void *argument, int64_t first, int64_t end, int worker)
+{
+    (void)worker;
+    const heft_call *call = argument;
+    const int kind = *(const int *)call->params;
+    const heft_type type = call->inputs[0]->type;
+    const int64_t features = feature_count(call->inputs[0]);
+    for (int64_t row = first; row < end; row++) {
+        const void *x = heft_array_at(call->inputs[0], row * features);
+        float *restrict y = (float *)call->outputs[0]->data + row * features;
+        double norm = type == HEFT_FLOAT32 ? norm_of_floats(kind, x, features)
+                                           : row_norm(kind, type, x, features);
+        norm = norm == 0 ? 1 : norm;
+        const float short_norm = (float)norm;
+        if (type == HEFT_FLOAT32 && isnormal(short_norm))
+            for (int64_t i = 0; i < features; i++)
+                y[i] = ((const float *)x)[i] / short_norm;
+        else
+            for (int64_t i = 0; i < features; i++)
+                y[i] = (float)(load(type, x, i) / norm);
+    }
 }
 
 static heft_status run_normalizer(const heft_call *call)
 {
-    const heft_array *x = call->inputs[0];
-    float *y = call->outputs[0]->data;
-    int64_t count = heft_array_count(x);
-    int64_t features = feature_count(x);
-    for (int64_t row = 0; row < count; row += features) {
-        double norm = row_norm(*(const int *)call->params, x, row, row + features);
-        for (int64_t i = row; i < row + features; i++)
-            y[i] = (float)(heft_get(x, i) / (norm == 0 ? 1 : norm));
-    }
-    return HEFT_OK;
+    return for_rows(call, normalize_rows);
 }
 
 /* ---- Imputer ---- */
@@ -141,24 +222,59 @@ static heft_status infer_imputer(const heft_call *call)
     return heft_infer_same_shape(call);
 }
 
-static heft_status run_imputer(const heft_call *call)
+static void impute_floats(const imputer_params *imputer, const float *x, float *restrict y,
+                          int64_t count)
 {
-    const imputer_params *imputer = call->params;
+    const float *values = imputer->values.data;
+    const int64_t step = imputer->values.dims[0] > 1;
+    const float replaced = (float)imputer->replaced_float;
+    const bool replaces_nan = isnan(replaced);
+    for (int64_t i = 0; i < count; i++) {
+        const float value = x[i];
+        const float other = values[i * step];
+        y[i] = (replaces_nan ? value != value : value == replaced) ? other : value;
+    }
+}
+
+/* In place. */
+static void impute_others(const imputer_params *imputer, const heft_array *y, int64_t start,
+                          int64_t count)
+{
     const heft_array *values = &imputer->values;
-    const heft_array *y = call->outputs[0];
-    heft_array_copy(y, call->inputs[0]);
-    int64_t count = heft_array_count(y);
+    const int64_t step = values->dims[0] > 1;
     for (int64_t i = 0; i < count; i++) {
         if (imputer->floats) {
-            double value = heft_get(y, i);
+            double value = load(y->type, y->data, start + i);
             if (value == imputer->replaced_float ||
                 (isnan(value) && isnan(imputer->replaced_float)))
-                heft_put(y, i, heft_get(values, i % values->dims[0]));
-        } else if (heft_get_int(y, i) == imputer->replaced_integer) {
-            heft_put_int(y, i, heft_get_int(values, i % values->dims[0]));
+                heft_put(y, start + i, heft_get(values, i * step));
+        } else if (heft_get_int(y, start + i) == imputer->replaced_integer) {
+            heft_put_int(y, start + i, heft_get_int(values, i * step));
         }
     }
-    return HEFT_OK;
+}
+
+static void impute_rows(const void *argument, int64_t first, int64_t end, int worker)
+{
+    (void)worker;
+    const heft_call *call = argument;
+    const heft_array *x = call->inputs[0];
+    const heft_array *y = call->outputs[0];
+    const int64_t features = feature_count(x);
+    for (int64_t start = first * features; start < end * features; start += features) {
+        if (x->type == HEFT_FLOAT32) {
+            impute_floats(call->params, heft_array_at(x, start), heft_array_at(y, start), features);
+            continue;
+        }
+        memcpy(heft_array_at(y, start), heft_array_at(x, start),
+               (size_t)features * heft_element_size(x));
+        impute_others(call->params, y, start, features);
+    }
+}
+
+static heft_status run_imputer(const heft_call *call)
+{
+    return for_rows(call, impute_rows);
 }
 
 /* ---- Binarizer ---- */
@@ -170,12 +286,25 @@ static heft_status parse_binarizer(const heft_node *node, void *params, heft_err
     return HEFT_OK;
 }
 
+static void binarize(const void *argument, int64_t first, int64_t end, int worker)
+{
+    (void)worker;
+    const heft_call *call = argument;
+    const float threshold = *(const float *)call->params;
+    const heft_type type = call->inputs[0]->type;
+    const void *x = call->inputs[0]->data;
+    void *y = call->outputs[0]->data;
+    if (type == HEFT_FLOAT32)
+        for (int64_t i = first; i < end; i++)
+            ((float *)y)[i] = ((const float *)x)[i] > threshold ? 1 : 0;
+    else
+        for (int64_t i = first; i < end; i++)
+            store(type, y, i, load(type, x, i) > threshold ? 1 : 0);
+}
+
 static heft_status run_binarizer(const heft_call *call)
 {
-    float threshold = *(const float *)call->params;
-    int64_t count = heft_array_count(call->inputs[0]);
-    for (int64_t i = 0; i < count; i++)
-        heft_put(call->outputs[0], i, heft_get(call->inputs[0], i) > threshold);
+    heft_parallel_ranges(call->share, heft_array_count(call->inputs[0]), 1, binarize, call);
     return HEFT_OK;
 }
 
@@ -230,19 +359,33 @@ static heft_status infer_vectorizer(const heft_call *call)
     return HEFT_OK;
 }
 
-static heft_status run_vectorizer(const heft_call *call)
+static void join_rows(const void *argument, int64_t first, int64_t end, int worker)
 {
+    (void)worker;
+    const heft_call *call = argument;
     const heft_ints *widths = call->params;
-    int64_t rows = call->outputs[0]->dims[0];
-    float *y = call->outputs[0]->data;
-    for (int64_t row = 0; row < rows; row++) {
-        for (int input = 0; input < call->input_count; input++) {
-            const heft_array *x = call->inputs[input];
-            int64_t given = heft_array_count(x) / rows;
-            for (int64_t i = 0; i < widths->items[input]; i++)
-                *y++ = i < given ? (float)heft_get(x, row * given + i) : 0;
+    const heft_array *y = call->outputs[0];
+    float *column = y->data;
+    for (int input = 0; input < call->input_count; column += widths->items[input++]) {
+        const heft_type type = call->inputs[input]->type;
+        const void *x = call->inputs[input]->data;
+        const int64_t width = widths->items[input];
+        const int64_t given = heft_array_count(call->inputs[input]) / y->dims[0];
+        const int64_t kept = heft_min(given, width);
+        for (int64_t row = first; row < end; row++) {
+            float *restrict to = column + row * y->dims[1];
+            for (int64_t i = 0; i < kept; i++)
+                to[i] = (float)load(type, x, row * given + i);
+            for (int64_t i = kept; i < width; i++)
+                to[i] = 0;
         }
     }
+}
+
+static heft_status run_vectorizer(const heft_call *call)
+{
+    const heft_array *y = call->outputs[0];
+    heft_parallel_ranges(call->share, y->dims[0], y->dims[1], join_rows, call);
     return HEFT_OK;
 }
 

@@ -4,90 +4,124 @@
 #include <math.h>
 
 #include "ops/families.h"
-#include "ops/linalg/rows.h"
 
 enum {
-    BLOCK_ROWS = 128, /* pass through a tree while it is in the cache */
-    LANES = 8,        /* walks that overlap, since each step waits for a load */
+    LANES = HEFT_TREE_LANES,
+    STEP_COST = 2, /* for heft_parallel_ranges */
+    SMALL_TREE_NODES = 256,
+    FIRST_LEVEL_KEYS = 2048,   /* half of a small first-level cache */
+    SECOND_LEVEL_KEYS = 32768,
+    MOST_BLOCK_GROUPS = 64
 };
 
-/* Walks through trees, each for some row. */
-typedef struct walks {
-    int count;
-    int32_t at[LANES];
-    const double *features[LANES];
-    double *scores[LANES];
-} walks;
-
-static heft_tree_way test_set(const heft_forest *forest, const heft_tree_node *node, double value)
-{
-    for (int32_t i = 0; i < node->span.count; i++)
-        if (forest->members[node->span.first + i] == value)
-            return HEFT_TREE_YES;
-    return isnan(value) ? HEFT_TREE_MISSING : HEFT_TREE_NO;
-}
-
-static inline int32_t step(const heft_forest *forest, int32_t at, const double *features)
-{
-    const heft_tree_node *node = &forest->nodes[at];
-    if (node->feature < 0)
-        return node->next[test_set(forest, node, features[~node->feature])];
-    /* Arithmetic, as a branch here would be mispredicted half the time. */
-    double value = features[node->feature];
-    return node->next[!(value <= node->threshold) + (isnan(value) != 0)];
-}
-
-static void add_leaf(const heft_forest *forest, heft_tree_span leaf, double *scores)
-{
-    const heft_tree_weight *weight = forest->weights + leaf.first;
-    for (const heft_tree_weight *end = weight + leaf.count; weight < end; weight++) {
-        double *score = &scores[weight->target];
-        if (forest->aggregate == HEFT_TREE_MIN)
-            *score = fmin(*score, weight->value);
-        else if (forest->aggregate == HEFT_TREE_MAX)
-            *score = fmax(*score, weight->value);
-        else
-            *score += weight->value;
-    }
-}
-
-static void finish_walks(const heft_forest *forest, walks *group)
-{
-    for (int32_t moved = 1; moved;) {
-        moved = 0;
-        for (int lane = 0; lane < group->count; lane++) {
-            int32_t next = step(forest, group->at[lane], group->features[lane]);
-            moved |= next ^ group->at[lane];
-            group->at[lane] = next;
-        }
-    }
-    for (int lane = 0; lane < group->count; lane++)
-        add_leaf(forest, forest->nodes[group->at[lane]].span, group->scores[lane]);
-    group->count = 0;
-}
+/* A *group* is LANES rows, whose keys lie together for each column. A *block* of groups passes
+ * through a tree while that is in the cache. */
+typedef struct job {
+    const heft_call *call;
+    int64_t block_groups;
+    int64_t worker_keys;
+    int64_t worker_scores;
+    uint64_t *keys;
+    double *scores;
+} job;
 
 static bool takes_extreme(const heft_forest *forest)
 {
     return forest->aggregate == HEFT_TREE_MIN || forest->aggregate == HEFT_TREE_MAX;
 }
 
-static void score_block(const heft_forest *forest, const double *features, int64_t rows,
-                        double *scores)
+static void read_keys(const heft_call *call, int64_t row, uint64_t *keys)
 {
-    const heft_predictor *predictor = &forest->predictor;
-    for (int64_t i = 0; i < rows * predictor->columns; i++)
-        scores[i] = takes_extreme(forest) ? NAN : 0;
-    walks group = {0};
-    for (int64_t tree = 0; tree < forest->tree_count; tree++) {
-        for (int64_t row = 0; row < rows; row++) {
-            group.at[group.count] = forest->roots[tree];
-            group.features[group.count] = features + row * predictor->features;
-            group.scores[group.count] = scores + row * predictor->columns;
-            if (++group.count == LANES)
-                finish_walks(forest, &group);
+    const heft_forest *forest = call->params;
+    const heft_array *x = call->inputs[0];
+    const int64_t start = row * x->dims[x->rank - 1];
+    const heft_tree_column *columns = forest->columns;
+    const int64_t count = forest->column_count;
+    keys[0] = 0;
+    for (int64_t i = 1; i < count; i++) {
+        double value = heft_get(x, start + columns[i].feature);
+        keys[i * LANES] = isnan(value) ? columns[i].missing_key : heft_tree_key(value);
+    }
+}
+
+/* Takes each lane from its node to a leaf. `lane_step` is 1 if each has a row of its own, and 0 if
+ * they share one. Steps are arithmetic, as a branch would be mispredicted half the time. */
+static inline __attribute__((always_inline)) void walk(const heft_tree_node *nodes,
+                                                       const uint64_t *keys, int lane_step,
+                                                       const heft_tree_node *at[LANES])
+{
+    for (;;) {
+        uint32_t any_branch = 0;
+#pragma GCC unroll LANES
+        for (int lane = 0; lane < LANES; lane++)
+            any_branch |= at[lane]->place;
+        if (!any_branch)
+            return;
+#pragma GCC unroll LANES
+        for (int lane = 0; lane < LANES; lane++) {
+            const heft_tree_node *node = at[lane];
+            uint64_t key = (keys + lane * lane_step)[node->place];
+            at[lane] = nodes + (node->children + (key > node->threshold));
         }
     }
-    finish_walks(forest, &group);
+}
+
+static void take_extremes(const heft_forest *forest, heft_tree_span leaf, double *scores)
+{
+    const heft_tree_weight *weight = forest->weights + leaf.first;
+    for (int32_t i = 0; i < leaf.count; i++, weight++) {
+        double *score = &scores[weight->target];
+        *score = forest->aggregate == HEFT_TREE_MIN ? fmin(*score, weight->value)
+                                                    : fmax(*score, weight->value);
+    }
+}
+
+static inline void add_leaf(const heft_forest *forest, heft_tree_span leaf, double *scores)
+{
+    const heft_tree_weight *weights = forest->weights + leaf.first;
+    if (takes_extreme(forest))
+        take_extremes(forest, leaf, scores);
+    else if (leaf.count == 1)
+        scores[weights->target] += weights->value;
+    else
+        for (int32_t i = 0; i < leaf.count; i++)
+            scores[weights[i].target] += weights[i].value;
+}
+
+/* Both ways of scoring add the trees in their order, so a row's scores do not depend on its place. */
+static void score_groups(const heft_forest *forest, const uint64_t *keys, int64_t groups,
+                         double *scores)
+{
+    const int64_t columns = forest->predictor.columns;
+    for (int64_t tree = 0; groups > 0 && tree < forest->tree_count; tree++) {
+        for (int64_t group = 0; group < groups; group++) {
+            const heft_tree_node *at[LANES];
+#pragma GCC unroll LANES
+            for (int lane = 0; lane < LANES; lane++)
+                at[lane] = forest->nodes + forest->roots[tree];
+            walk(forest->nodes, keys + group * forest->column_count * LANES, 1, at);
+#pragma GCC unroll LANES
+            for (int lane = 0; lane < LANES; lane++)
+                add_leaf(forest, at[lane]->weights, scores + (group * LANES + lane) * columns);
+        }
+    }
+}
+
+/* Here the lanes walk different trees. */
+static void score_row(const heft_forest *forest, const uint64_t *keys, double *scores)
+{
+    for (int64_t first = 0; first < forest->tree_count; first += LANES) {
+        const int64_t count = forest->tree_count - first;
+        const heft_tree_node *at[LANES];
+#pragma GCC unroll LANES
+        for (int lane = 0; lane < LANES; lane++)
+            at[lane] = forest->nodes + forest->roots[first + (lane < count ? lane : 0)];
+        walk(forest->nodes, keys, 0, at);
+#pragma GCC unroll LANES
+        for (int lane = 0; lane < LANES; lane++)
+            if (lane < count)
+                add_leaf(forest, at[lane]->weights, scores);
+    }
 }
 
 static void emit_row(const heft_call *call, int64_t row, double *scores)
@@ -110,36 +144,76 @@ static void emit_row(const heft_call *call, int64_t row, double *scores)
     heft_emit_scores(call, row, scores, heft_best_score(scores, forest->predictor.columns));
 }
 
+static int64_t key_place(const heft_forest *forest, int64_t row)
+{
+    return row / LANES * forest->column_count * LANES + row % LANES;
+}
+
+static void score_block(const job *self, int64_t first_row, int64_t rows, int worker)
+{
+    const heft_forest *forest = self->call->params;
+    const int64_t columns = forest->predictor.columns;
+    uint64_t *keys = self->keys + worker * self->worker_keys;
+    double *scores = self->scores + worker * self->worker_scores;
+    for (int64_t row = 0; row < rows; row++)
+        read_keys(self->call, first_row + row, keys + key_place(forest, row));
+    for (int64_t i = 0; i < rows * columns; i++)
+        scores[i] = takes_extreme(forest) ? NAN : 0;
+    score_groups(forest, keys, rows / LANES, scores);
+    for (int64_t row = rows - rows % LANES; row < rows; row++)
+        score_row(forest, keys + key_place(forest, row), scores + row * columns);
+    for (int64_t row = 0; row < rows; row++)
+        emit_row(self->call, first_row + row, scores + row * columns);
+}
+
+static void score_range(const void *argument, int64_t first_group, int64_t end_group, int worker)
+{
+    const job *self = argument;
+    const int64_t end = heft_min(end_group * LANES, heft_predictor_rows(self->call));
+    const int64_t block_rows = self->block_groups * LANES;
+    for (int64_t row = first_group * LANES; row < end; row += block_rows)
+        score_block(self, row, heft_min(block_rows, end - row), worker);
+}
+
+/* A small tree is quick to fetch, so the keys should stay nearest. A large one needs many rows. */
+static int64_t choose_block_groups(const heft_forest *forest)
+{
+    const int64_t least_groups = 4;
+    bool are_small = forest->node_count <= SMALL_TREE_NODES * forest->tree_count;
+    int64_t group_size = LANES * (forest->column_count + forest->predictor.columns);
+    int64_t most = heft_clamp(SECOND_LEVEL_KEYS / group_size, 1, MOST_BLOCK_GROUPS);
+    return are_small ? heft_min(heft_max(FIRST_LEVEL_KEYS / group_size, least_groups), most) : most;
+}
+
+static int64_t row_steps(const heft_forest *forest)
+{
+    int64_t trees = heft_max(forest->tree_count, 1);
+    int levels = 1;
+    for (int64_t nodes = forest->node_count / trees; nodes > 0; nodes /= 2)
+        levels++;
+    return trees * levels + forest->column_count;
+}
+
 static heft_status reference(const heft_call *call)
 {
     const heft_forest *forest = call->params;
-    const heft_array *x = call->inputs[0];
-    int64_t rows = heft_predictor_rows(call);
-    int64_t width = forest->predictor.features;
-    int64_t columns = forest->predictor.columns;
-    int64_t block = heft_min(rows, BLOCK_ROWS);
-    /* A leaf reads feature 0, even in a forest that has only leaves. */
-    double *features = heft_scratch(call, block * width + 1, sizeof *features);
-    double *scores = heft_scratch(call, block * columns, sizeof *scores);
-    if (!features || !scores)
+    const int64_t groups = heft_ceil_div(heft_predictor_rows(call), LANES);
+    const int64_t workers = groups > 1 ? call->share.threads : 1;
+    job self = {call, heft_min(groups, choose_block_groups(forest))};
+    self.worker_keys = self.block_groups * LANES * forest->column_count;
+    self.worker_scores = self.block_groups * LANES * forest->predictor.columns;
+    self.keys = heft_scratch_data(call, workers * self.worker_keys, sizeof *self.keys);
+    self.scores = heft_scratch_data(call, workers * self.worker_scores, sizeof *self.scores);
+    if (!self.keys || !self.scores)
         return HEFT_OUT_OF_MEMORY;
-
-    for (int64_t first = 0; first < rows; first += block) {
-        int64_t count = heft_min(block, rows - first);
-        for (int64_t i = 0; i < count; i++)
-            heft_row_load(features + i * width, x, (first + i) * x->dims[x->rank - 1], width);
-        score_block(forest, features, count, scores);
-        for (int64_t i = 0; i < count; i++)
-            emit_row(call, first + i, scores + i * columns);
-    }
+    heft_parallel_ranges(call->share, groups, LANES * STEP_COST * row_steps(forest), score_range,
+                         &self);
     return HEFT_OK;
 }
 
 static double operations(const heft_call *call)
 {
-    const heft_forest *forest = call->params;
-    double trees = (double)heft_max(forest->tree_count, 1);
-    return (double)heft_predictor_rows(call) * trees * log2(1 + (double)forest->node_count / trees);
+    return (double)heft_predictor_rows(call) * (double)row_steps(call->params);
 }
 
 #define FOREST(parser)                                                                             \

@@ -2,28 +2,45 @@
 #ifndef HEFT_OPS_ML_FOREST_H
 #define HEFT_OPS_ML_FOREST_H
 
+#include <string.h>
+
 #include "ops/ml/scores.h"
 
-typedef enum heft_tree_way {
-    HEFT_TREE_YES, /* the feature is at most the threshold, or is in the set */
-    HEFT_TREE_NO,
-    HEFT_TREE_MISSING, /* the feature is NaN */
-    HEFT_TREE_WAYS,
-} heft_tree_way;
+enum {
+    HEFT_TREE_LANES = 8 /* walks that overlap, since each step waits for two loads */
+};
+
+/* Numbers are compared as *keys*: unsigned integers in the same order, with room at both ends. */
+static inline uint64_t heft_tree_key(double value)
+{
+    const uint64_t sign = UINT64_C(1) << 63;
+    uint64_t bits;
+    value += 0.0; /* so that both zeros have one key */
+    memcpy(&bits, &value, sizeof bits);
+    return bits ^ (bits & sign ? UINT64_MAX : sign);
+}
+
+/* A feature as branches read it. Those that send NaN different ways read different columns. */
+typedef struct heft_tree_column {
+    int64_t feature;
+    uint64_t missing_key; /* the least key or the greatest */
+} heft_tree_column;
 
 typedef struct heft_tree_span {
     int32_t first;
     int32_t count;
 } heft_tree_span;
 
-/* Every way from a leaf leads back to it, so that walks of different lengths can keep in step. */
+/* A step goes to node `children`, or to the one after it if the key exceeds the threshold. A leaf
+ * is its own first child, and reads column 0, whose keys are 0. So a step from a leaf stays there,
+ * and walks of different lengths can keep in step. */
 typedef struct heft_tree_node {
     union {
-        double threshold;
-        heft_tree_span span; /* a leaf's weights, or the members of a set */
+        uint64_t threshold;
+        heft_tree_span weights; /* a leaf's */
     };
-    int32_t feature; /* complemented where the node tests a set */
-    int32_t next[HEFT_TREE_WAYS];
+    uint32_t place; /* of its key: the column times HEFT_TREE_LANES */
+    uint32_t children;
 } heft_tree_node;
 
 typedef struct heft_tree_weight {
@@ -49,12 +66,13 @@ typedef enum heft_tree_binary {
 /* No walk from a root meets a cycle, or an index out of range. */
 typedef struct heft_forest {
     heft_predictor predictor;
-    heft_tree_node *nodes;
-    int32_t *roots;
+    heft_tree_node *nodes; /* each tree's lie together, level by level */
+    uint32_t *roots;
     int64_t node_count;
     int64_t tree_count;
     heft_tree_weight *weights;
-    double *members;
+    heft_tree_column *columns;
+    int64_t column_count;
     heft_array base_values; /* for the first so many targets */
     int aggregate;
     heft_tree_binary binary;

@@ -1,10 +1,10 @@
-/* Builds a forest from a node's attributes. */
+/* Reads and checks the trees in a node's attributes. */
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "ops/ml/forest.h"
+#include "ops/ml/forest_layout.h"
 #include "ops/support/lookup.h"
 
 /* Up to MODE_MEMBER, numbered as in TreeEnsemble's attribute. */
@@ -24,12 +24,12 @@ typedef struct reader {
     heft_forest *forest;
     heft_error *error;
     heft_arena scratch;
+    heft_parsed_trees trees; /* in the scratch */
     heft_array features;
     heft_array thresholds;
     heft_array missing_is_true;
     heft_array listed_members; /* sets, each ended by a NaN */
     int64_t listed_used;
-    int32_t member_count;
     heft_table by_id; /* of the older operators: nodes by their tree and number */
 } reader;
 
@@ -79,36 +79,34 @@ static heft_status start(reader *self, const char *thresholds, int64_t extra_nod
 
     heft_arena *arena = self->node->graph->arena;
     forest->predictor.spare_features = true;
-    forest->node_count = count + extra_nodes;
-    forest->nodes = heft_arena_alloc(arena, (size_t)forest->node_count, sizeof *forest->nodes);
+    self->trees.node_count = count + extra_nodes;
+    self->trees.nodes = heft_arena_alloc(&self->scratch, (size_t)self->trees.node_count, sizeof *self->trees.nodes);
     forest->weights = heft_arena_alloc(arena, (size_t)weight_count, sizeof *forest->weights);
-    return arena->failed ? heft_out_of_memory(self->error) : HEFT_OK;
+    return arena->failed || self->scratch.failed ? heft_out_of_memory(self->error) : HEFT_OK;
 }
 
 static heft_status add_root(reader *self, int64_t index)
 {
-    heft_forest *forest = self->forest;
-    forest->roots = heft_arena_grow(self->node->graph->arena, forest->roots,
-                                    (size_t)forest->tree_count, sizeof *forest->roots);
-    if (!forest->roots)
+    self->trees.roots = heft_arena_grow(&self->scratch, self->trees.roots,
+                                    (size_t)self->trees.tree_count, sizeof *self->trees.roots);
+    if (!self->trees.roots)
         return heft_out_of_memory(self->error);
-    forest->roots[forest->tree_count++] = (int32_t)index;
+    self->trees.roots[self->trees.tree_count++] = (int32_t)index;
     return HEFT_OK;
 }
 
-static heft_status add_member(reader *self, heft_tree_node *node, double value)
+static heft_status add_member(reader *self, heft_parsed_node *node, double value)
 {
-    heft_forest *forest = self->forest;
-    forest->members = heft_arena_grow(self->node->graph->arena, forest->members,
-                                      (size_t)self->member_count, sizeof value);
-    if (!forest->members)
+    self->trees.members = heft_arena_grow(&self->scratch, self->trees.members,
+                                      (size_t)self->trees.member_count, sizeof value);
+    if (!self->trees.members)
         return heft_out_of_memory(self->error);
-    forest->members[self->member_count++] = value;
+    self->trees.members[self->trees.member_count++] = value;
     node->span.count++;
     return HEFT_OK;
 }
 
-static heft_status add_listed_members(reader *self, heft_tree_node *node)
+static heft_status add_listed_members(reader *self, heft_parsed_node *node)
 {
     const heft_array *listed = &self->listed_members;
     if (self->listed_used == listed->dims[0])
@@ -128,7 +126,7 @@ static heft_status set_branch(reader *self, int64_t index, int64_t mode, int64_t
                               int64_t if_false)
 {
     heft_predictor *predictor = &self->forest->predictor;
-    heft_tree_node *node = &self->forest->nodes[index];
+    heft_parsed_node *node = &self->trees.nodes[index];
     int64_t feature = heft_get_int(&self->features, index);
     HEFT_TRY(check_range(self, "a node's feature", feature, INT32_MAX));
     HEFT_TRY(check_range(self, "a node's mode", mode, MODE_LEAF));
@@ -144,7 +142,7 @@ static heft_status set_branch(reader *self, int64_t index, int64_t mode, int64_t
     double threshold = heft_get(&self->thresholds, index);
     if (mode >= MODE_EQ) {
         node->feature = ~(int32_t)feature;
-        node->span.first = self->member_count;
+        node->span.first = self->trees.member_count;
         return mode == MODE_MEMBER ? add_listed_members(self, node)
                                    : add_member(self, node, threshold);
     }
@@ -157,11 +155,11 @@ static heft_status set_branch(reader *self, int64_t index, int64_t mode, int64_t
     return HEFT_OK;
 }
 
-static heft_tree_node *set_leaf(heft_forest *forest, int64_t index)
+static heft_parsed_node *set_leaf(reader *self, int64_t index)
 {
     for (int way = 0; way < HEFT_TREE_WAYS; way++)
-        forest->nodes[index].next[way] = (int32_t)index;
-    return &forest->nodes[index];
+        self->trees.nodes[index].next[way] = (int32_t)index;
+    return &self->trees.nodes[index];
 }
 
 static heft_status set_weight(reader *self, int64_t index, int64_t target, double value)
@@ -170,35 +168,29 @@ static heft_status set_weight(reader *self, int64_t index, int64_t target, doubl
     return check_range(self, "a leaf's target", target, self->forest->predictor.columns);
 }
 
-static bool is_leaf(const heft_forest *forest, int64_t index)
-{
-    return forest->nodes[index].next[HEFT_TREE_YES] == index;
-}
-
 /* Takes away nodes that nothing leads to, until none is left or only cycles are. */
 static heft_status check_no_cycles(reader *self)
 {
-    const heft_forest *forest = self->forest;
-    size_t count = (size_t)forest->node_count;
+    size_t count = (size_t)self->trees.node_count;
     int32_t *parents = heft_arena_alloc(&self->scratch, count, sizeof *parents);
     int32_t *ready = heft_arena_alloc(&self->scratch, count, sizeof *ready);
     if (!parents || !ready)
         return heft_out_of_memory(self->error);
-    for (int32_t i = 0; i < forest->node_count; i++)
-        for (int way = 0; !is_leaf(forest, i) && way < HEFT_TREE_WAYS; way++)
-            parents[forest->nodes[i].next[way]]++;
+    for (int32_t i = 0; i < self->trees.node_count; i++)
+        for (int way = 0; !heft_is_parsed_leaf(&self->trees, i) && way < HEFT_TREE_WAYS; way++)
+            parents[self->trees.nodes[i].next[way]]++;
 
     int64_t found = 0;
-    for (int32_t i = 0; i < forest->node_count; i++)
+    for (int32_t i = 0; i < self->trees.node_count; i++)
         if (parents[i] == 0)
             ready[found++] = i;
     for (int64_t done = 0; done < found; done++) {
-        const int32_t *next = forest->nodes[ready[done]].next;
-        for (int way = 0; !is_leaf(forest, ready[done]) && way < HEFT_TREE_WAYS; way++)
+        const int32_t *next = self->trees.nodes[ready[done]].next;
+        for (int way = 0; !heft_is_parsed_leaf(&self->trees, ready[done]) && way < HEFT_TREE_WAYS; way++)
             if (--parents[next[way]] == 0)
                 ready[found++] = next[way];
     }
-    if (found < forest->node_count)
+    if (found < self->trees.node_count)
         return heft_fail(self->error, HEFT_BAD_MODEL, "a tree has a cycle");
     return HEFT_OK;
 }
@@ -215,7 +207,7 @@ static heft_status link_branch(reader *self, int64_t index, int64_t mode, const 
 static heft_status read_positional_branches(reader *self)
 {
     int64_t count = self->features.dims[0];
-    int64_t leaf_count = self->forest->node_count - count;
+    int64_t leaf_count = self->trees.node_count - count;
     heft_array modes;
     heft_array ids[2];
     heft_array to_leaf[2];
@@ -258,7 +250,7 @@ static heft_status read_positional(reader *self)
     HEFT_TRY(start(self, "splits", targets.dims[0], targets.dims[0]));
     int64_t branch_count = self->features.dims[0];
     for (int32_t i = 0; i < targets.dims[0]; i++) {
-        set_leaf(forest, branch_count + i)->span = (heft_tree_span){i, 1};
+        set_leaf(self, branch_count + i)->span = (heft_tree_span){i, 1};
         HEFT_TRY(set_weight(self, i, heft_get_int(&targets, i), heft_get(&weights, i)));
     }
     for (int64_t i = 0; i < roots.dims[0]; i++) {
@@ -272,24 +264,23 @@ static heft_status read_positional(reader *self)
 
 static heft_status index_nodes(reader *self, const heft_array *trees)
 {
-    heft_forest *forest = self->forest;
     heft_array ids;
-    HEFT_TRY(read_numbers(self, "nodes_", "nodeids", forest->node_count, &ids));
-    int64_t *keys = heft_arena_alloc(&self->scratch, 2 * (size_t)forest->node_count, sizeof *keys);
+    HEFT_TRY(read_numbers(self, "nodes_", "nodeids", self->trees.node_count, &ids));
+    int64_t *keys = heft_arena_alloc(&self->scratch, 2 * (size_t)self->trees.node_count, sizeof *keys);
     heft_table seen_trees = {&self->scratch};
     self->by_id.arena = &self->scratch;
-    for (int64_t i = 0; i < forest->node_count && !self->scratch.failed; i++) {
+    for (int64_t i = 0; i < self->trees.node_count && !self->scratch.failed; i++) {
         int64_t *key = keys + 2 * i;
         key[0] = heft_get_int(trees, i);
         key[1] = heft_get_int(&ids, i);
-        heft_table_put(&self->by_id, key, 2 * sizeof *key, &forest->nodes[i]);
+        heft_table_put(&self->by_id, key, 2 * sizeof *key, &self->trees.nodes[i]);
         heft_table_put(&seen_trees, key, sizeof *key, key);
-        if ((int64_t)seen_trees.count > forest->tree_count)
+        if ((int64_t)seen_trees.count > self->trees.tree_count)
             HEFT_TRY(add_root(self, i));
     }
     if (self->scratch.failed)
         return heft_out_of_memory(self->error);
-    if ((int64_t)self->by_id.count < forest->node_count)
+    if ((int64_t)self->by_id.count < self->trees.node_count)
         return heft_fail(self->error, HEFT_BAD_MODEL, "two nodes of a tree have the same number");
     return HEFT_OK;
 }
@@ -299,11 +290,11 @@ static heft_status find_node(const reader *self, const heft_array *trees, const 
                              int64_t at, int64_t *index)
 {
     int64_t key[] = {heft_get_int(trees, at), heft_get_int(ids, at)};
-    const heft_tree_node *node = heft_table_get(&self->by_id, key, sizeof key);
+    const heft_parsed_node *node = heft_table_get(&self->by_id, key, sizeof key);
     if (!node)
         return heft_fail(self->error, HEFT_BAD_MODEL, "tree %" PRId64 " has no node %" PRId64,
                          key[0], key[1]);
-    *index = node - self->forest->nodes;
+    *index = node - self->trees.nodes;
     return HEFT_OK;
 }
 
@@ -319,7 +310,7 @@ static heft_status find_mode(const reader *self, const char *name, int *mode)
 
 static heft_status read_named_nodes(reader *self)
 {
-    int64_t count = self->forest->node_count;
+    int64_t count = self->trees.node_count;
     heft_strings modes = heft_attr_strings(self->node, "nodes_modes");
     heft_array trees;
     heft_array ids[2];
@@ -332,7 +323,7 @@ static heft_status read_named_nodes(reader *self)
         int mode;
         HEFT_TRY(find_mode(self, modes.items[i], &mode));
         if (mode == MODE_LEAF) {
-            set_leaf(self->forest, i);
+            set_leaf(self, i);
             continue;
         }
         int64_t children[2];
@@ -348,7 +339,6 @@ static heft_status read_named_nodes(reader *self)
 static heft_status read_named_weights(reader *self, const char *prefix, const heft_array *values,
                                       int32_t *kept)
 {
-    heft_forest *forest = self->forest;
     int64_t count = values->dims[0];
     heft_array trees;
     heft_array ids;
@@ -361,19 +351,19 @@ static heft_status read_named_weights(reader *self, const char *prefix, const he
         return heft_out_of_memory(self->error);
     for (int64_t i = 0; i < count; i++) {
         HEFT_TRY(find_node(self, &trees, &ids, i, &owners[i]));
-        if (is_leaf(forest, owners[i]))
-            forest->nodes[owners[i]].span.count++;
+        if (heft_is_parsed_leaf(&self->trees, owners[i]))
+            self->trees.nodes[owners[i]].span.count++;
     }
     *kept = 0;
-    for (int64_t i = 0; i < forest->node_count; i++) {
-        if (is_leaf(forest, i)) {
-            *kept += forest->nodes[i].span.count;
-            forest->nodes[i].span.first = *kept;
+    for (int64_t i = 0; i < self->trees.node_count; i++) {
+        if (heft_is_parsed_leaf(&self->trees, i)) {
+            *kept += self->trees.nodes[i].span.count;
+            self->trees.nodes[i].span.first = *kept;
         }
     }
     for (int64_t i = count - 1; i >= 0; i--)
-        if (is_leaf(forest, owners[i]))
-            HEFT_TRY(set_weight(self, --forest->nodes[owners[i]].span.first,
+        if (heft_is_parsed_leaf(&self->trees, owners[i]))
+            HEFT_TRY(set_weight(self, --self->trees.nodes[owners[i]].span.first,
                                 heft_get_int(&targets, i), heft_get(values, i)));
     return HEFT_OK;
 }
@@ -448,6 +438,8 @@ static heft_status parse(const heft_node *node, heft_forest *forest, heft_status
     heft_status status = read(&self);
     if (status == HEFT_OK)
         status = check_no_cycles(&self);
+    if (status == HEFT_OK)
+        status = heft_lay_out_forest(&self.trees, node->graph->arena, &self.scratch, forest, error);
     heft_arena_release(&self.scratch);
     return status;
 }

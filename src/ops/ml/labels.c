@@ -110,20 +110,33 @@ static heft_status type_encoder(const heft_node *node, heft_error *error)
     return HEFT_OK;
 }
 
+static void encode(const void *argument, int64_t first, int64_t end, int worker)
+{
+    (void)worker;
+    const heft_call *call = argument;
+    const encoder_params *self = call->params;
+    const char *values = self->values.data;
+    const int64_t size = (int64_t)heft_element_size(&self->values);
+    char *y = call->outputs[0]->data;
+    for (int64_t i = first; i < end; i++) {
+        int64_t key = heft_lookup_find(&self->keys, call->inputs[0], i);
+        const void *value = key < 0 ? (const void *)&self->fallback : values + key * size;
+        heft_move_bytes(y + i * size, value, (size_t)size);
+    }
+}
+
 static heft_status run_encoder(const heft_call *call)
 {
-    const encoder_params *self = call->params;
-    const heft_array *y = call->outputs[0];
-    int64_t count = heft_array_count(y);
-    for (int64_t i = 0; i < count; i++) {
-        int64_t key = heft_lookup_find(&self->keys, call->inputs[0], i);
-        const void *value = key < 0 ? &self->fallback : heft_array_at(&self->values, key);
-        heft_move_bytes(heft_array_at(y, i), value, heft_element_size(y));
-    }
+    heft_parallel_ranges(call->share, heft_array_count(call->outputs[0]), HEFT_LOOKUP_COST, encode,
+                         call);
     return HEFT_OK;
 }
 
 /* ---- OneHotEncoder ---- */
+
+enum {
+    ZEROED_FLOATS = 2048 /* at a time, so that they are still in the cache when they are marked */
+};
 
 typedef struct one_hot_params {
     heft_lookup categories;
@@ -146,20 +159,35 @@ static heft_status infer_one_hot(const heft_call *call)
     return heft_append_dims(call, call->outputs[0], &self->categories.keys, 0, 1);
 }
 
+static void mark_categories(const void *argument, int64_t first, int64_t end, int worker)
+{
+    (void)worker;
+    const heft_call *call = argument;
+    const one_hot_params *self = call->params;
+    const int64_t width = self->categories.keys.dims[0];
+    const int64_t chunk = heft_ceil_div(ZEROED_FLOATS, width);
+    float *y = call->outputs[0]->data;
+    for (int64_t start = first; start < end; start += chunk) {
+        const int64_t count = heft_min(chunk, end - start);
+        memset(y + start * width, 0, (size_t)(count * width) * sizeof *y);
+        for (int64_t i = start; i < start + count; i++) {
+            int64_t category = heft_lookup_find(&self->categories, call->inputs[0], i);
+            if (category >= 0)
+                y[i * width + category] = 1;
+        }
+    }
+}
+
 static heft_status run_one_hot(const heft_call *call)
 {
     const one_hot_params *self = call->params;
     const heft_array *x = call->inputs[0];
-    const heft_array *y = call->outputs[0];
-    int64_t count = heft_array_count(x);
-    memset(y->data, 0, heft_array_bytes(y));
-    for (int64_t i = 0; i < count; i++) {
-        int64_t category = heft_lookup_find(&self->categories, x, i);
-        if (category >= 0)
-            heft_put(y, i * self->categories.keys.dims[0] + category, 1);
-        else if (!self->allow_unknown)
+    const int64_t count = heft_array_count(x);
+    for (int64_t i = 0; !self->allow_unknown && i < count; i++)
+        if (heft_lookup_find(&self->categories, x, i) < 0)
             return reject_unknown(call, x, i);
-    }
+    heft_parallel_ranges(call->share, count, HEFT_LOOKUP_COST + self->categories.keys.dims[0],
+                         mark_categories, call);
     return HEFT_OK;
 }
 
@@ -306,6 +334,28 @@ static heft_status type_zip(const heft_node *node, heft_error *error)
     return HEFT_OK;
 }
 
+typedef struct zip_job {
+    const heft_array *labels;
+    heft_array row; /* the first */
+    heft_array map;
+    heft_array *entries;
+    heft_array *maps;
+} zip_job;
+
+static void zip_rows(const void *argument, int64_t first, int64_t end, int worker)
+{
+    (void)worker;
+    const zip_job *job = argument;
+    for (int64_t row = first; row < end; row++) {
+        heft_array *entries = job->entries + 2 * row;
+        entries[0] = *job->labels;
+        entries[1] = job->row;
+        entries[1].data = (float *)job->row.data + row * job->row.dims[0];
+        job->maps[row] = job->map;
+        job->maps[row].data = entries;
+    }
+}
+
 static heft_status evaluate_zip(const heft_call *call)
 {
     const heft_array *labels = call->params;
@@ -318,16 +368,16 @@ static heft_status evaluate_zip(const heft_call *call)
     int64_t rows = heft_array_count(&x) / width;
     HEFT_TRY(heft_allocate_output(call, 0, 1, &rows));
     HEFT_TRY(heft_array_clone(&x, call->storage, &x, call->error));
-    heft_array *entries = heft_arena_alloc(call->storage, 2 * (size_t)rows, sizeof *entries);
-    if (!entries)
+    zip_job job = {
+        .labels = labels,
+        .row = heft_array_make(x.type, 1, &width, x.data),
+        .map = heft_array_make(HEFT_MAP, 1, (int64_t[]){2}, NULL),
+        .entries = heft_arena_data(call->storage, 2 * (size_t)rows * sizeof(heft_array)),
+        .maps = call->outputs[0]->data,
+    };
+    if (!job.entries)
         return heft_out_of_memory(call->error);
-
-    heft_array *maps = call->outputs[0]->data;
-    for (int64_t row = 0; row < rows; row++, entries += 2) {
-        entries[0] = *labels;
-        entries[1] = heft_array_make(x.type, 1, &width, heft_array_at(&x, row * width));
-        maps[row] = heft_array_make(HEFT_MAP, 1, (int64_t[]){2}, entries);
-    }
+    heft_parallel_ranges(call->share, rows, 3 * sizeof(heft_array) / sizeof(float), zip_rows, &job);
     return HEFT_OK;
 }
 

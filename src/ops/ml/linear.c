@@ -1,46 +1,14 @@
-/* Linear models and support vector machines. Both begin by comparing a row with stored vectors. */
+#include "ops/ml/linear.h"
+
 #include <inttypes.h>
 #include <math.h>
 
 #include "ops/families.h"
 #include "ops/linalg/rows.h"
-#include "ops/ml/scores.h"
 #include "ops/support/lookup.h"
 
-typedef enum kernel_kind {
-    KERNEL_LINEAR,
-    KERNEL_POLYNOMIAL,
-    KERNEL_RADIAL,
-    KERNEL_SIGMOID,
-} kernel_kind;
-
-typedef struct linear_params linear_params;
-
-/* Turns a row's similarities into scores, and gives a classifier's choice. */
-typedef int64_t decide_function(const linear_params *self, const double *similarities,
-                                double *scores, double *spare);
-
-struct linear_params {
-    heft_predictor predictor;
-    heft_array vectors; /* [count, features] */
-    heft_floats intercepts;
-    decide_function *decide;
-    int64_t spare; /* doubles that `decide` needs */
-
-    /* Support vector machines only. */
-    int kernel;
-    double gamma;
-    double offset;
-    double degree;
-    heft_floats coefficients;
-    int64_t *class_starts; /* of each class's vectors, and then their end */
-    heft_floats platt_slopes;
-    heft_floats platt_offsets;
-    bool sign_only;
-};
-
 static heft_status read_vectors(const heft_node *node, const char *name, int64_t count,
-                                linear_params *self, heft_error *error)
+                                heft_linear_model *self, heft_error *error)
 {
     heft_floats values = heft_attr_floats(node, name);
     if (count < 1 || values.count == 0 || values.count % count != 0)
@@ -71,67 +39,92 @@ static double squared_distance(const double *row, const float *center, int64_t c
     return sum;
 }
 
-static double similarity(const linear_params *self, const double *row, int64_t vector)
+static double similarity(const heft_linear_model *self, const double *row, int64_t vector)
 {
     int64_t features = self->predictor.features;
-    if (self->kernel == KERNEL_RADIAL) {
+    if (self->similarity == HEFT_SIMILARITY_RADIAL) {
         const float *center = (const float *)self->vectors.data + vector * features;
         return exp(-self->gamma * squared_distance(row, center, features));
     }
     double dot = heft_row_dot(row, &self->vectors, vector * features, features);
-    if (self->kernel == KERNEL_LINEAR)
+    if (self->similarity == HEFT_SIMILARITY_LINEAR)
         return dot;
     dot = self->gamma * dot + self->offset;
-    return self->kernel == KERNEL_SIGMOID ? tanh(dot) : pow(dot, self->degree);
+    return self->similarity == HEFT_SIMILARITY_SIGMOID ? tanh(dot) : pow(dot, self->degree);
+}
+
+static void weigh(const heft_linear_model *self, const double *similarities, double *sums)
+{
+    for (int64_t group = 0; group < self->class_count; group++) {
+        for (int64_t row = 0; row < self->coefficient_rows; row++) {
+            const float *coefficients = self->coefficients.items + row * self->vectors.dims[0];
+            double sum = 0;
+            for (int64_t i = self->class_starts[group]; i < self->class_starts[group + 1]; i++)
+                sum += coefficients[i] * similarities[i];
+            *sums++ = sum;
+        }
+    }
+}
+
+typedef struct job {
+    const heft_call *call;
+    double *memory;
+    int64_t worker_memory;
+} job;
+
+static void predict_rows(const void *argument, int64_t first, int64_t end, int worker)
+{
+    const job *work = argument;
+    const heft_linear_model *self = work->call->params;
+    const int64_t features = self->predictor.features;
+    const int64_t vectors = self->vectors.dims[0];
+    double *row = work->memory + worker * work->worker_memory;
+    double *sums = row + features + vectors;
+    double *similarities = self->class_count > 0 ? row + features : sums;
+    for (int64_t i = first; i < end; i++) {
+        heft_row_load(row, work->call->inputs[0], i * features, features);
+        for (int64_t vector = 0; vector < vectors; vector++)
+            similarities[vector] = similarity(self, row, vector);
+        weigh(self, similarities, sums);
+        heft_emit_sums(work->call, i, sums);
+    }
 }
 
 static heft_status reference(const heft_call *call)
 {
-    const linear_params *self = call->params;
-    int64_t features = self->predictor.features;
-    int64_t vectors = self->vectors.dims[0];
-    int64_t columns = self->predictor.columns;
-    double *row = heft_scratch(call, features + vectors + columns + self->spare, sizeof *row);
-    if (!row)
+    const heft_linear_model *self = call->params;
+    job work = {call};
+    work.worker_memory =
+        self->predictor.features + self->vectors.dims[0] + heft_deciding_memory(self);
+    work.memory = heft_scratch_data(call, call->share.threads * work.worker_memory, sizeof(double));
+    if (!work.memory)
         return HEFT_OUT_OF_MEMORY;
-    double *similarities = row + features;
-    double *scores = similarities + vectors;
-    for (int64_t i = 0; i < heft_predictor_rows(call); i++) {
-        heft_row_load(row, call->inputs[0], i * features, features);
-        for (int64_t vector = 0; vector < vectors; vector++)
-            similarities[vector] = similarity(self, row, vector);
-        heft_emit_scores(call, i, scores,
-                         self->decide(self, similarities, scores, scores + columns));
-    }
+    heft_parallel_ranges(call->share, heft_predictor_rows(call), heft_array_count(&self->vectors),
+                         predict_rows, &work);
     return HEFT_OK;
 }
 
 static double operations(const heft_call *call)
 {
-    const linear_params *self = call->params;
+    const heft_linear_model *self = call->params;
     return 2.0 * (double)heft_predictor_rows(call) * (double)heft_array_count(&self->vectors);
 }
 
 /* ---- Linear models ---- */
 
-static int64_t decide_linear(const linear_params *self, const double *similarities, double *scores,
-                             double *spare)
+static int64_t decide_by_score(const heft_linear_model *self, const double *sums, double *scores)
 {
-    (void)spare;
-    int64_t count = self->vectors.dims[0];
-    const heft_floats *intercepts = &self->intercepts;
-    for (int64_t i = 0; i < count; i++)
-        scores[i] =
-            similarities[i] + (intercepts->count ? intercepts->items[i % intercepts->count] : 0);
-    if (count < self->predictor.columns)
+    for (int64_t i = 0; i < self->sum_count; i++)
+        scores[i] = sums[i] + heft_intercept(self, i);
+    if (self->sum_count < self->predictor.columns)
         heft_spread_margin(scores);
     return heft_best_score(scores, self->predictor.columns);
 }
 
-static heft_status parse_linear(const heft_node *node, int64_t count, linear_params *self,
+static heft_status parse_linear(const heft_node *node, int64_t count, heft_linear_model *self,
                                 heft_error *error)
 {
-    self->decide = decide_linear;
+    self->sum_count = count;
     if (self->intercepts.count > 1)
         HEFT_TRY(
             heft_expect_length("the list of intercepts", self->intercepts.count, count, error));
@@ -140,7 +133,7 @@ static heft_status parse_linear(const heft_node *node, int64_t count, linear_par
 
 static heft_status parse_linear_regressor(const heft_node *node, void *params, heft_error *error)
 {
-    linear_params *self = params;
+    heft_linear_model *self = params;
     HEFT_TRY(heft_parse_regressor(node, &self->predictor, error));
     self->predictor.columns = heft_attr_int(node, "targets", 1);
     self->intercepts = heft_attr_floats(node, "intercepts");
@@ -149,7 +142,7 @@ static heft_status parse_linear_regressor(const heft_node *node, void *params, h
 
 static heft_status parse_linear_classifier(const heft_node *node, void *params, heft_error *error)
 {
-    linear_params *self = params;
+    heft_linear_model *self = params;
     HEFT_TRY(heft_parse_classifier(node, &self->predictor, error));
     self->intercepts = heft_attr_floats(node, "intercepts");
     bool one_margin = self->predictor.columns == 2 && self->intercepts.count == 1;
@@ -158,11 +151,31 @@ static heft_status parse_linear_classifier(const heft_node *node, void *params, 
 
 /* ---- Support vector machines ---- */
 
-static heft_status parse_machine(const heft_node *node, int64_t vectors, int64_t coefficient_rows,
-                                 linear_params *self, heft_error *error)
+static heft_status read_class_starts(const heft_node *node, const char *name, heft_ints sizes, heft_linear_model *self,
+                                     heft_error *error)
+{
+    int64_t *starts = heft_arena_alloc(node->graph->arena, (size_t)sizes.count + 1, sizeof *starts);
+    if (!starts)
+        return heft_out_of_memory(error);
+    for (int64_t i = 0; i < sizes.count; i++) {
+        if (sizes.items[i] < 0 || sizes.items[i] > INT32_MAX)
+            return heft_fail(error, HEFT_BAD_MODEL, "%s has %" PRId64, name,
+                             sizes.items[i]);
+        starts[i + 1] = starts[i] + sizes.items[i];
+    }
+    self->class_count = sizes.count;
+    self->class_starts = starts;
+    return HEFT_OK;
+}
+
+static heft_status parse_machine(const heft_node *node, int64_t coefficient_rows,
+                                 heft_linear_model *self, heft_error *error)
 {
     static const char *const kernels[] = {"LINEAR", "POLY", "RBF", "SIGMOID", NULL};
-    HEFT_TRY(heft_attr_choice(node, "kernel_type", kernels, &self->kernel, error));
+    const int64_t vectors = self->class_starts[self->class_count];
+    self->coefficient_rows = coefficient_rows;
+    self->sum_count = self->class_count * coefficient_rows;
+    HEFT_TRY(heft_attr_choice(node, "kernel_type", kernels, &self->similarity, error));
     heft_floats values = heft_attr_floats(node, "kernel_params");
     if (values.count > 0) {
         HEFT_TRY(heft_expect_length("kernel_params", values.count, 3, error));
@@ -176,45 +189,26 @@ static heft_status parse_machine(const heft_node *node, int64_t vectors, int64_t
                               error);
 }
 
-/* The similarities from `first` to `end`, weighted by a row of the coefficients. */
-static double weigh(const linear_params *self, const double *similarities, int64_t row,
-                    int64_t first, int64_t end)
-{
-    const float *coefficients = self->coefficients.items + row * self->vectors.dims[0];
-    double sum = 0;
-    for (int64_t i = first; i < end; i++)
-        sum += coefficients[i] * similarities[i];
-    return sum;
-}
-
-static int64_t decide_value(const linear_params *self, const double *similarities, double *scores,
-                            double *spare)
-{
-    (void)spare;
-    double value = self->coefficients.count ? weigh(self, similarities, 0, 0, self->vectors.dims[0])
-                                            : similarities[0];
-    value += self->intercepts.items[0];
-    scores[0] = !self->sign_only ? value : value > 0 ? 1 : -1;
-    return 0;
-}
-
 static heft_status parse_svm_regressor(const heft_node *node, void *params, heft_error *error)
 {
-    linear_params *self = params;
+    heft_linear_model *self = params;
     HEFT_TRY(heft_parse_regressor(node, &self->predictor, error));
     self->predictor.columns = 1;
-    self->decide = decide_value;
-    self->sign_only = heft_attr_int(node, "one_class", 0) != 0;
+    if (heft_attr_int(node, "one_class", 0))
+        self->decision = HEFT_DECIDE_BY_SIGN;
     self->intercepts = heft_attr_floats(node, "rho");
     HEFT_TRY(heft_expect_length("rho", self->intercepts.count, 1, error));
     int64_t vectors = heft_attr_int(node, "n_supports", 0);
-    return vectors ? parse_machine(node, vectors, 1, self, error)
-                   : read_vectors(node, "coefficients", 1, self, error);
+    if (vectors == 0)
+        return parse_linear(node, 1, self, error);
+    heft_ints sizes = {.items = &vectors, .count = 1};
+    HEFT_TRY(read_class_starts(node, "n_supports", sizes, self, error));
+    return parse_machine(node, 1, self, error);
 }
 
 /* Sets the matrix of the quadratic form that couple_pairs minimises, from Platt's estimate of the
  * chance that one class of a pair beats the other. */
-static void build_coupling(const linear_params *self, const double *margins, double *matrix)
+static void build_coupling(const heft_linear_model *self, const double *margins, double *matrix)
 {
     const double least = 1e-7;
     int64_t classes = self->predictor.labels.dims[0];
@@ -273,11 +267,11 @@ static void couple_pairs(const double *matrix, double *p, double *product, int64
 }
 
 /* Each pair of classes has a margin, whose sign is a vote. */
-static int64_t decide_by_vote(const linear_params *self, const double *similarities, double *scores,
+static int64_t decide_by_vote(const heft_linear_model *self, const double *sums, double *scores,
                               double *spare)
 {
     int64_t classes = self->predictor.labels.dims[0];
-    const int64_t *starts = self->class_starts;
+    const int64_t rows = self->coefficient_rows;
     bool probabilities = self->platt_slopes.count > 0;
     double *votes = spare;
     double *margins = probabilities ? votes + classes : scores;
@@ -285,8 +279,7 @@ static int64_t decide_by_vote(const linear_params *self, const double *similarit
         votes[i] = 0;
     for (int64_t i = 0, pair = 0; i < classes; i++) {
         for (int64_t j = i + 1; j < classes; j++, pair++) {
-            margins[pair] = weigh(self, similarities, j - 1, starts[i], starts[i + 1]) +
-                            weigh(self, similarities, i, starts[j], starts[j + 1]) +
+            margins[pair] = sums[i * rows + j - 1] + sums[j * rows + i] +
                             self->intercepts.items[pair];
             votes[margins[pair] > 0 ? i : j]++;
         }
@@ -302,25 +295,9 @@ static int64_t decide_by_vote(const linear_params *self, const double *similarit
     return best;
 }
 
-static heft_status read_class_starts(const heft_node *node, heft_ints sizes, linear_params *self,
-                                     heft_error *error)
-{
-    int64_t *starts = heft_arena_alloc(node->graph->arena, (size_t)sizes.count + 1, sizeof *starts);
-    if (!starts)
-        return heft_out_of_memory(error);
-    for (int64_t i = 0; i < sizes.count; i++) {
-        if (sizes.items[i] < 0 || sizes.items[i] > INT32_MAX)
-            return heft_fail(error, HEFT_BAD_MODEL, "vectors_per_class has %" PRId64,
-                             sizes.items[i]);
-        starts[i + 1] = starts[i] + sizes.items[i];
-    }
-    self->class_starts = starts;
-    return HEFT_OK;
-}
-
 static heft_status parse_svm_classifier(const heft_node *node, void *params, heft_error *error)
 {
-    linear_params *self = params;
+    heft_linear_model *self = params;
     HEFT_TRY(heft_parse_classifier(node, &self->predictor, error));
     int64_t classes = self->predictor.columns;
     self->intercepts = heft_attr_floats(node, "rho");
@@ -333,10 +310,10 @@ static heft_status parse_svm_classifier(const heft_node *node, void *params, hef
     int64_t pairs = classes * (classes - 1) / 2;
     HEFT_TRY(heft_expect_length("vectors_per_class", sizes.count, classes, error));
     HEFT_TRY(heft_expect_length("rho", self->intercepts.count, pairs, error));
-    HEFT_TRY(read_class_starts(node, sizes, self, error));
+    HEFT_TRY(read_class_starts(node, "vectors_per_class", sizes, self, error));
     self->platt_slopes = heft_attr_floats(node, "prob_a");
     self->platt_offsets = heft_attr_floats(node, "prob_b");
-    self->decide = decide_by_vote;
+    self->decision = HEFT_DECIDE_BY_VOTE;
     self->spare = classes;
     if (self->platt_slopes.count > 0) {
         HEFT_TRY(heft_expect_length("prob_a", self->platt_slopes.count, pairs, error));
@@ -345,11 +322,23 @@ static heft_status parse_svm_classifier(const heft_node *node, void *params, hef
     } else {
         self->predictor.columns = heft_max(pairs, 2);
     }
-    return parse_machine(node, self->class_starts[classes], classes - 1, self, error);
+    return parse_machine(node, classes - 1, self, error);
+}
+
+void heft_emit_sums(const heft_call *call, int64_t row, double *memory)
+{
+    const heft_linear_model *self = call->params;
+    double *scores = memory + self->sum_count;
+    int64_t best = self->decision == HEFT_DECIDE_BY_VOTE
+                       ? decide_by_vote(self, memory, scores, scores + self->predictor.columns)
+                       : decide_by_score(self, memory, scores);
+    if (self->decision == HEFT_DECIDE_BY_SIGN)
+        scores[0] = scores[0] > 0 ? 1 : -1;
+    heft_emit_scores(call, row, scores, best);
 }
 
 #define PREDICTOR(parser)                                                                          \
-    .params_size = sizeof(linear_params), .parse = (parser), .types = heft_predictor_types,        \
+    .params_size = sizeof(heft_linear_model), .parse = (parser), .types = heft_predictor_types,        \
     .infer = heft_predictor_infer, .reference = reference, .operations = operations
 
 const heft_op heft_ml_linear_ops[] = {

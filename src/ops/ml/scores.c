@@ -4,7 +4,6 @@
 #include <math.h>
 
 #include "ops/linalg/rows.h"
-#include "ops/movement/movement.h"
 #include "ops/support/lookup.h"
 
 heft_status heft_parse_regressor(const heft_node *node, heft_predictor *predictor,
@@ -27,19 +26,13 @@ heft_status heft_parse_classifier(const heft_node *node, heft_predictor *predict
     return heft_parse_regressor(node, predictor, error);
 }
 
-/* A classifier's scores follow its labels. */
-static int score_output(const heft_predictor *predictor)
-{
-    return predictor->labels.data ? 1 : 0;
-}
-
 heft_status heft_predictor_types(const heft_node *node, heft_error *error)
 {
     (void)error;
     const heft_predictor *predictor = node->params;
     if (predictor->labels.data)
         heft_set_output_type(node, 0, predictor->labels.type);
-    heft_set_output_type(node, score_output(predictor), HEFT_FLOAT32);
+    heft_set_output_type(node, heft_score_output(predictor), HEFT_FLOAT32);
     return HEFT_OK;
 }
 
@@ -57,7 +50,7 @@ heft_status heft_predictor_infer(const heft_call *call)
     int64_t dims[] = {heft_predictor_rows(call), predictor->columns};
     for (int i = 0; i < call->output_count; i++)
         if (call->outputs[i])
-            heft_set_shape(call->outputs[i], i == score_output(predictor) ? 2 : 1, dims);
+            heft_set_shape(call->outputs[i], i == heft_score_output(predictor) ? 2 : 1, dims);
     return HEFT_OK;
 }
 
@@ -109,11 +102,9 @@ static void transform_scores(int transform, double *scores, int64_t count)
 void heft_emit_scores(const heft_call *call, int64_t row, double *scores, int64_t best)
 {
     const heft_predictor *predictor = call->params;
-    const heft_array *labels = &predictor->labels;
-    if (labels->data && call->outputs[0])
-        heft_move_bytes(heft_array_at(call->outputs[0], row), heft_array_at(labels, best),
-                        heft_element_size(labels));
-    const heft_array *output = heft_output(call, score_output(predictor));
+    if (predictor->labels.data && call->outputs[0])
+        heft_put_label(predictor, call->outputs[0], row, best);
+    const heft_array *output = heft_output(call, heft_score_output(predictor));
     if (output) {
         transform_scores(predictor->transform, scores, predictor->columns);
         heft_row_store(scores, output, row * predictor->columns, predictor->columns);

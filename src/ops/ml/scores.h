@@ -2,7 +2,7 @@
 #ifndef HEFT_OPS_ML_SCORES_H
 #define HEFT_OPS_ML_SCORES_H
 
-#include "ops/op.h"
+#include "ops/movement/movement.h"
 
 /* Numbered as in TreeEnsemble's attribute. */
 typedef enum heft_score_transform {
@@ -37,6 +37,20 @@ heft_status heft_predictor_infer(const heft_call *call);
 static inline int64_t heft_predictor_rows(const heft_call *call)
 {
     return call->inputs[0]->rank == 1 ? 1 : call->inputs[0]->dims[0];
+}
+
+/* A classifier's scores follow its labels. */
+static inline int heft_score_output(const heft_predictor *predictor)
+{
+    return predictor->labels.data ? 1 : 0;
+}
+
+static inline void heft_put_label(const heft_predictor *predictor, const heft_array *output,
+                                  int64_t row, int64_t label)
+{
+    const heft_array *labels = &predictor->labels;
+    heft_move_bytes(heft_array_at(output, row), heft_array_at(labels, label),
+                    heft_element_size(labels));
 }
 
 /* The first of the greatest. Scores are compared as the floats that are output, so that a tied

@@ -44,6 +44,46 @@ static int64_t number_key(const heft_lookup *lookup, const heft_array *array, in
     return bits;
 }
 
+/* False if the keys lie so far apart that a list of positions would be larger than a table. */
+static bool list_positions(heft_lookup *lookup, int64_t count, heft_arena *arena)
+{
+    const uint64_t most_places_a_key = 16;
+    int64_t least = INT64_MAX;
+    int64_t greatest = INT64_MIN;
+    for (int64_t i = 0; i < count; i++) {
+        least = heft_min(least, lookup->numbers[i]);
+        greatest = heft_max(greatest, lookup->numbers[i]);
+    }
+    const uint64_t span = (uint64_t)greatest - (uint64_t)least;
+    if (lookup->floats || count > INT32_MAX || span >= most_places_a_key * (uint64_t)count)
+        return false;
+    int32_t *positions = heft_arena_alloc(arena, span + 1, sizeof *positions);
+    if (!positions)
+        return false;
+    for (uint64_t i = 0; i <= span; i++)
+        positions[i] = -1;
+    for (int32_t i = 0; i < count; i++)
+        positions[lookup->numbers[i] - least] = i;
+    lookup->positions = positions;
+    lookup->least = least;
+    lookup->span = span;
+    return true;
+}
+
+static void index_numbers(heft_lookup *lookup, int64_t count, heft_arena *arena)
+{
+    int64_t *numbers = heft_arena_alloc(arena, (size_t)count, sizeof *numbers);
+    if (!numbers)
+        return;
+    for (int64_t i = 0; i < count; i++)
+        numbers[i] = number_key(lookup, &lookup->keys, i);
+    lookup->numbers = numbers;
+    if (list_positions(lookup, count, arena))
+        return;
+    for (int64_t i = 0; i < count && !arena->failed; i++)
+        heft_table_put(&lookup->table, &numbers[i], sizeof numbers[i], &numbers[i]);
+}
+
 heft_status heft_lookup_build(const heft_node *node, const heft_array *keys, heft_type sought,
                               heft_lookup *lookup, heft_error *error)
 {
@@ -54,29 +94,24 @@ heft_status heft_lookup_build(const heft_node *node, const heft_array *keys, hef
                          heft_type_name(sought), heft_type_name(keys->type));
     heft_arena *arena = node->graph->arena;
     *lookup = (heft_lookup){*keys, heft_type_is(keys->type, HEFT_FLOATS), {arena}};
-    int64_t *numbers = heft_arena_alloc(arena, strings ? 0 : (size_t)count, sizeof *numbers);
-    for (int64_t i = 0; i < count && !arena->failed; i++) {
-        void *key = heft_array_at(keys, i);
-        if (strings) {
-            heft_table_put_name(&lookup->table, *(const char **)key, key);
-        } else {
-            numbers[i] = number_key(lookup, keys, i);
-            heft_table_put(&lookup->table, &numbers[i], sizeof numbers[i], key);
-        }
+    if (strings) {
+        const char **names = keys->data;
+        for (int64_t i = 0; i < count && !arena->failed; i++)
+            heft_table_put_name(&lookup->table, names[i], (void *)&names[i]);
+    } else {
+        index_numbers(lookup, count, arena);
     }
     return arena->failed ? heft_out_of_memory(error) : HEFT_OK;
 }
 
-int64_t heft_lookup_find(const heft_lookup *lookup, const heft_array *array, int64_t offset)
+int64_t heft_lookup_in_table(const heft_lookup *lookup, const heft_array *array, int64_t offset)
 {
-    const char *key;
     if (array->type == HEFT_STRING) {
-        key = heft_table_get_name(&lookup->table, ((const char **)array->data)[offset]);
-    } else {
-        int64_t number = number_key(lookup, array, offset);
-        key = heft_table_get(&lookup->table, &number, sizeof number);
+        const char *name = ((const char **)array->data)[offset];
+        const char *const *found = heft_table_get_name(&lookup->table, name);
+        return found ? found - (const char *const *)lookup->keys.data : -1;
     }
-    if (!key)
-        return -1;
-    return (key - (const char *)lookup->keys.data) / (int64_t)heft_element_size(&lookup->keys);
+    int64_t number = number_key(lookup, array, offset);
+    const int64_t *found = heft_table_get(&lookup->table, &number, sizeof number);
+    return found ? found - lookup->numbers : -1;
 }

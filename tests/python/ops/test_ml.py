@@ -268,3 +268,97 @@ def test_maps_as_inputs(op, attributes):
 )
 def test_bad_operands_are_named(op, x, attributes, message):
     ml_node(op, x, **attributes).fails(message)
+
+
+def random_trees(random, branches, sets):
+    """Branches of every mode, some of which share their children."""
+    modes = random.integers(0, 7 if sets else 6, branches, np.uint8)
+    members = [[*random.integers(-3, 4, random.integers(1, 6)), np.nan] for _ in modes[modes == 6]]
+    attributes = {
+        "nodes_modes": from_array(modes),
+        "nodes_featureids": random.integers(0, 3, branches).tolist(),
+        "nodes_splits": from_array(random.integers(-3, 4, branches).astype(float)),
+        "nodes_missing_value_tracks_true": random.integers(0, 2, branches).tolist(),
+        "tree_roots": list(range(11)),
+        "leaf_targetids": random.integers(0, 2, 20).tolist(),
+        "leaf_weights": from_array(random.integers(-99, 99, 20).astype(float)),
+        "n_targets": 2,
+    }
+    for way in ("true", "false"):
+        ids = np.arange(branches) + random.integers(1, 20, branches)
+        attributes[f"nodes_{way}leafs"] = (ids >= branches).astype(int).tolist()
+        attributes[f"nodes_{way}nodeids"] = (ids % branches).tolist()
+    if sets:
+        attributes["membership_values"] = from_array(np.concatenate(members))
+    return attributes
+
+
+def walk_trees(trees, row):
+    modes, splits, weights = (
+        onnx.numpy_helper.to_array(trees[name])
+        for name in ("nodes_modes", "nodes_splits", "leaf_weights")
+    )
+    listed = onnx.numpy_helper.to_array(trees.get("membership_values", from_array(noise(0))))
+    sets = np.split(listed, np.flatnonzero(np.isnan(listed)) + 1)
+    tests = [np.less_equal, np.less, np.greater_equal, np.greater, np.equal, np.not_equal]
+    scores = np.zeros(2)
+    for at in trees["tree_roots"]:
+        is_leaf = False
+        while not is_leaf:
+            x, mode = row[trees["nodes_featureids"][at]], modes[at]
+            holds = x in sets[np.sum(modes[:at] == 6)] if mode == 6 else tests[mode](x, splits[at])
+            holds = holds or (np.isnan(x) and trees["nodes_missing_value_tracks_true"][at])
+            way = "true" if holds else "false"
+            is_leaf, at = trees[f"nodes_{way}leafs"][at], trees[f"nodes_{way}nodeids"][at]
+        scores[trees["leaf_targetids"][at]] += weights[at]
+    return scores
+
+
+@pytest.mark.parametrize("sets", [False, True])
+def test_random_trees_in_blocks_of_rows_and_alone(sets):
+    random = np.random.default_rng(0)
+    trees = random_trees(random, 60, sets)
+    odd = [np.nan, np.inf, -np.inf, -0.0, 5e-324, -5e-324, np.nextafter(1, 2), np.nextafter(1, 0)]
+    x = random.choice([*range(-4, 5), *odd], (301, 3))
+    expected = np.array([walk_trees(trees, row) for row in x])
+    for rows in (1, 301):
+        actual = ml_node("TreeEnsemble", x[:rows], version=5, **trees).run()
+        assert_close(actual, [expected[:rows]], 0)
+
+
+def test_a_radial_kernel_tells_close_points_apart_far_from_zero():
+    x = 1000 + noise(40, 5) / 4
+    ml_node(
+        "SVMRegressor",
+        x,
+        kernel_type="RBF",
+        kernel_params=[1.0, 0.0, 0.0],
+        n_supports=20,
+        support_vectors=x[:20].ravel().tolist(),
+        coefficients=noise(20).tolist(),
+        rho=[0.0],
+    ).check(tolerance=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("op", "x", "attributes"),
+    [
+        ("Scaler", noise(3000, 19), {"offset": noise(19).tolist(), "scale": [2.0] * 19}),
+        ("Scaler", noise(3000, 19).astype(float), {"offset": [1.0], "scale": [2.0]}),
+        ("Normalizer", noise(3000, 19), {"norm": "L2"}),
+        ("Normalizer", noise(3000, 19).astype(float), {"norm": "L1"}),
+        ("Normalizer", noise(3000, 19), {"norm": "MAX"}),
+        ("Binarizer", noise(3000, 19), {"threshold": 0.5}),
+        (
+            "Imputer",
+            with_gaps(noise(3000, 19)),
+            {"imputed_value_floats": noise(19).tolist(), "replaced_value_float": np.nan},
+        ),
+        ("FeatureVectorizer", noise(3000, 19), {"inputdimensions": [21]}),
+        ("OneHotEncoder", np.arange(9000) % 7 - 3, {"cats_int64s": [2, -2, 0]}),
+        ("OneHotEncoder", np.arange(9000) % 7 << 60, {"cats_int64s": [-(2**63), 2**62, 0]}),
+        ("LabelEncoder", np.arange(9000) % 7, {"keys_int64s": [5, 2], "values_strings": ["a", "b"]}),
+    ],
+)
+def test_rows_shared_among_threads(op, x, attributes):
+    ml_node(op, x, **attributes).check(tolerance=1e-6)

@@ -10,6 +10,7 @@ static const struct {
     {"axes", axes_cases},
     {"conv", conv_cases},
     {"elementwise", elementwise_cases},
+    {"linear_models", linear_models_cases},
     {"matmul", matmul_cases},
     {"movement", movement_cases},
     {"quantized", quantized_cases},
