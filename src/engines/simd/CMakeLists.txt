@@ -10,6 +10,11 @@ set_source_files_properties(elementwise/cast.c elementwise/typed.c
 set_source_files_properties(attention/rotary.c movement/shuffle.c
                             PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
 
+# Templates for each type, of which some loops are plain.
+file(GLOB typed_sources reduce/typed/*.c)
+set_source_files_properties(${typed_sources}
+                            PROPERTIES COMPILE_OPTIONS -ftree-vectorize SKIP_PRECOMPILE_HEADERS ON)
+
 function(heft_add_isa isa)
     string(TOUPPER ${isa} upper)
     heft_add_part(heft_simd_${isa} ${kernel_sources})

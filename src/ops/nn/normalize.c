@@ -1,5 +1,7 @@
 /* Normalisations. Each is y = (x - mean) * factor * scale + bias, where the mean and the factor
  * are taken over some axes of x, after a reshape that costs nothing. */
+#include "ops/nn/normalize.h"
+
 #include <inttypes.h>
 #include <math.h>
 
@@ -315,6 +317,13 @@ static heft_status find_listed_axes(const heft_call *call, unsigned *set)
     }
     heft_array list = heft_array_make(HEFT_INT64, 1, &axes.count, (void *)axes.items);
     return heft_check_axes(call, &list, call->inputs[0]->rank, set);
+}
+
+unsigned heft_standardized_axes(const heft_call *call)
+{
+    unsigned axes = 0;
+    find_listed_axes(call, &axes);
+    return axes;
 }
 
 static heft_status infer_mean_variance(const heft_call *call)

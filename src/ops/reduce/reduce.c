@@ -95,8 +95,7 @@ static double finish_real(heft_result_kind result, double total, int64_t terms)
     }
 }
 
-/* Whether elements of this type are reduced in integers. */
-static bool is_exact(const heft_reduction *how, heft_type type)
+bool heft_reduces_exactly(const heft_reduction *how, heft_type type)
 {
     return !heft_type_is(type, HEFT_FLOATS) && how->join != HEFT_JOIN_EXPONENTIALS &&
            (how->result == HEFT_RESULT_TOTAL || how->result == HEFT_RESULT_MEAN);
@@ -196,7 +195,7 @@ static heft_status reduce(const heft_call *call)
     heft_array collapsed = heft_collapse_axes(x, heft_reduced_axes(call));
     heft_walk walk;
     heft_walk_start(&walk, x, 2, (const heft_array *[]){x, &collapsed});
-    if (is_exact(how, x->type))
+    if (heft_reduces_exactly(how, x->type))
         return reduce_integers(call, how, &walk);
     return reduce_reals(call, how, &walk);
 }
@@ -285,7 +284,7 @@ static void accumulate_lane(const heft_call *call, int64_t at, int64_t step, int
 {
     const heft_reduction *how = call->node->op->family_data;
     const heft_array *x = call->inputs[0];
-    if (is_exact(how, x->type)) {
+    if (heft_reduces_exactly(how, x->type)) {
         int64_t total = integer_start(how->join, x->type);
         for (int64_t i = 0; i < length; i++, at += step) {
             int64_t next = join_integer(how, x->type, total, heft_get_int(x, at));

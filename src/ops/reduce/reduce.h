@@ -33,6 +33,9 @@ static inline bool heft_pools_windows(const heft_op *op)
     return how && how->extent == HEFT_OVER_WINDOWS && how->term == HEFT_TERM_VALUE;
 }
 
+/* Whether elements of this type are reduced in integers. */
+bool heft_reduces_exactly(const heft_reduction *how, heft_type type);
+
 /* Those axes, by HEFT_BIT, for a call that has passed its shape rule. May read input 1. */
 unsigned heft_reduced_axes(const heft_call *call);
 

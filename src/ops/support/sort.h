@@ -28,4 +28,15 @@ int heft_compare_items(const heft_sort_items *items, int64_t a, int64_t b);
 /* Lists the `wanted` least items in rising order. Equal ones keep their order. */
 void heft_sort_least(const heft_sort_items *items, int64_t wanted, int64_t *order);
 
+/* For the faster sort below, which takes only one number as an item's key. */
+typedef struct heft_sort_entry {
+    uint64_t key;
+    int64_t index;
+} heft_sort_entry;
+
+/* Moves the `wanted` least entries to the front, in rising order; the others may be lost. Equal
+ * ones keep their order. `spare` has room for as many. The time is linear in the count. */
+void heft_sort_entries(heft_sort_entry *entries, heft_sort_entry *spare, int64_t count,
+                       int64_t wanted);
+
 #endif

@@ -1,15 +1,16 @@
-/* Folding many floats into one, lane by lane. The kind should be a constant. */
+/* Folding many numbers into one, lane by lane. They are floats, unless the source file chooses
+ * another type; see evec.h. The kind should be a constant. */
 #ifndef HEFT_ENGINES_SIMD_REDUCE_FOLD_H
 #define HEFT_ENGINES_SIMD_REDUCE_FOLD_H
 
-#include <math.h>
-#include <stdbool.h>
-
-#include "engines/simd/vec/vec.h"
+#include "engines/simd/reduce/typed/evec.h"
 
 typedef enum fold_kind {
     FOLD_SUM,
-    FOLD_SQUARES, /* of distances from a centre */
+    FOLD_MAGNITUDES,
+    FOLD_SQUARES,      /* of floats, it takes their distances from a centre */
+    FOLD_EXPONENTIALS, /* only of floats, less a centre that is at least as large */
+    FOLD_PRODUCT,
     FOLD_MAXIMUM, /* these two give NaN if any number is */
     FOLD_MINIMUM
 } fold_kind;
@@ -19,66 +20,95 @@ enum {
     FOLD_BATCH = 256
 };
 
-VEC_INLINE vec fold_start(fold_kind kind)
+/* The kind that joins totals of this one. */
+VEC_INLINE fold_kind fold_of_totals(fold_kind kind)
+{
+    return kind < FOLD_PRODUCT ? FOLD_SUM : kind;
+}
+
+VEC_INLINE evec fold_start(fold_kind kind)
 {
     if (kind == FOLD_MAXIMUM || kind == FOLD_MINIMUM)
-        return vec_broadcast(kind == FOLD_MAXIMUM ? -INFINITY : INFINITY);
-    return vec_zero();
+        return evec_broadcast(kind == FOLD_MAXIMUM ? ELEM_BOTTOM : ELEM_TOP);
+    return evec_broadcast(kind == FOLD_PRODUCT);
 }
 
 /* Joins two totals. */
-VEC_INLINE vec fold_join(fold_kind kind, vec a, vec b)
+VEC_INLINE evec fold_join(fold_kind kind, evec a, evec b)
 {
     if (kind == FOLD_MAXIMUM)
-        return vec_maximum(b, a);
-    return kind == FOLD_MINIMUM ? vec_minimum(b, a) : a + b;
+        return evec_maximum(b, a);
+    if (kind == FOLD_MINIMUM)
+        return evec_minimum(b, a);
+    return kind == FOLD_PRODUCT ? evec_multiply(a, b) : evec_add(a, b);
 }
 
-VEC_INLINE vec fold_in(fold_kind kind, vec total, vec x, vec centre)
+/* The total of one number. */
+VEC_INLINE evec fold_term(fold_kind kind, evec x, evec centre)
 {
+#ifdef ELEM_IS_FLOAT
+    if (kind == FOLD_EXPONENTIALS)
+        return evec_exp_of_shifted(x - centre);
     if (kind == FOLD_SQUARES)
-        return vec_fma(x - centre, x - centre, total);
-    return fold_join(kind, total, x);
+        x -= centre;
+#else
+    (void)centre;
+#endif
+    if (kind == FOLD_SQUARES)
+        return evec_multiply(x, x);
+    return kind == FOLD_MAGNITUDES ? evec_abs(x) : x;
+}
+
+VEC_INLINE evec fold_in(fold_kind kind, evec total, evec x, evec centre)
+{
+    return fold_join(kind, total, fold_term(kind, x, centre));
 }
 
 /* Joins the lanes of a total. */
-VEC_INLINE float fold_lanes(fold_kind kind, vec total)
+VEC_INLINE elem fold_lanes(fold_kind kind, evec total)
 {
-    if (kind == FOLD_SUM || kind == FOLD_SQUARES)
-        return vec_reduce_sum(total);
-    if (isnan(vec_reduce_sum(vec_select(vec_equal(total, total), vec_zero(), total))))
-        return NAN;
-    return kind == FOLD_MAXIMUM ? vec_reduce_max(total) : -vec_reduce_max(-total);
+    VEC_UNROLL
+    for (int level = __builtin_ctz(EVEC_WIDTH) - 1; level >= 0; level--)
+        total = fold_join(kind, total, evec_exchange(total, 1 << level));
+    return total[0];
 }
 
-VEC_INLINE vec fold_row(fold_kind kind, const float *x, int64_t length, vec centre)
+VEC_INLINE evec fold_row(fold_kind kind, const elem *x, int64_t length, evec centre)
 {
-    const int64_t group = 4 * (int64_t)VEC_WIDTH;
-    vec total = fold_start(kind);
+    const int64_t group = 4 * (int64_t)EVEC_WIDTH;
+    evec total = fold_start(kind);
     int64_t i = 0;
     while (i + group <= length) {
-        vec part[4] = {fold_start(kind), fold_start(kind), fold_start(kind), fold_start(kind)};
+        evec part[4] = {fold_start(kind), fold_start(kind), fold_start(kind), fold_start(kind)};
         for (int terms = 0; terms < FOLD_BATCH && i + group <= length; terms++, i += group) {
             VEC_UNROLL
             for (int64_t k = 0; k < 4; k++)
-                part[k] = fold_in(kind, part[k], vec_load(x + i + k * VEC_WIDTH), centre);
+                part[k] = fold_in(kind, part[k], evec_load(x + i + k * EVEC_WIDTH), centre);
         }
-        vec pairs[] = {fold_join(kind, part[0], part[1]), fold_join(kind, part[2], part[3])};
+        evec pairs[] = {fold_join(kind, part[0], part[1]), fold_join(kind, part[2], part[3])};
         total = fold_join(kind, total, fold_join(kind, pairs[0], pairs[1]));
     }
-    for (; i + VEC_WIDTH <= length; i += VEC_WIDTH)
-        total = fold_in(kind, total, vec_load(x + i), centre);
+    for (; i + EVEC_WIDTH <= length; i += EVEC_WIDTH)
+        total = fold_in(kind, total, evec_load(x + i), centre);
     if (i == length)
         return total;
     int left = (int)(length - i);
-    vec with_rest = fold_in(kind, total, vec_load_partial(x + i, left), centre);
-    return vec_select(vec_first_lanes(left), with_rest, total);
+    evec with_rest = fold_in(kind, total, evec_load_partial(x + i, left), centre);
+    return evec_select(emask_first_lanes(left), with_rest, total);
 }
 
-/* False also if their sum overflows. */
-VEC_INLINE bool fold_is_finite(const float *x, int64_t length)
+/* The total of a whole row. */
+VEC_INLINE elem fold_all(fold_kind kind, const elem *x, int64_t length, elem centre)
 {
-    return isfinite(vec_reduce_sum(fold_row(FOLD_SUM, x, length, vec_zero())));
+    return fold_lanes(kind, fold_row(kind, x, length, evec_broadcast(centre)));
 }
+
+#ifdef ELEM_IS_FLOAT
+/* False also if their sum overflows. */
+VEC_INLINE bool fold_is_finite(const elem *x, int64_t length)
+{
+    return isfinite(fold_all(FOLD_SUM, x, length, 0));
+}
+#endif
 
 #endif

@@ -1,6 +1,5 @@
 /* LayerNormalization and RMSNormalization. */
-#include "engines/simd/reduce/fold.h"
-#include "engines/simd/streaming.h"
+#include "engines/simd/reduce/typed/loops.h"
 
 typedef struct layer_state {
     int64_t rows;
@@ -30,6 +29,11 @@ static const char *rejects(const heft_site *site)
         return "only the statistics are wanted";
     for (int i = 1; i <= 2; i++) {
         const heft_array *weight = heft_optional_input(call, i);
+        const heft_array *statistic = heft_output(call, i);
+        if (statistic && statistic->type != HEFT_FLOAT32)
+            return "the statistics are not float32";
+        if (weight && weight->type != call->inputs[0]->type)
+            return "the scale or bias has another type";
         if (weight && !matches_row(weight, call->inputs[0], first_axis(call)))
             return "the scale or bias does not have the shape of a row";
     }
@@ -50,11 +54,10 @@ static heft_status bind(heft_site *site)
     return HEFT_OK;
 }
 
-static void write_statistic(const heft_call *call, int output, int64_t row, float value)
+static float *statistic_at(const heft_call *call, int output, int64_t row)
 {
     const heft_array *list = heft_output(call, output);
-    if (list)
-        ((float *)list->data)[row] = value;
+    return list ? heft_array_at(list, row) : NULL;
 }
 
 static void normalize_rows(const void *argument, int64_t first, int64_t end, int worker)
@@ -62,42 +65,34 @@ static void normalize_rows(const void *argument, int64_t first, int64_t end, int
     (void)worker;
     const heft_site *site = argument;
     const heft_call *call = &site->call;
-    const layer_state state = *(const layer_state *)site->state;
-    const int64_t length = state.length;
-    const float *scale = call->inputs[1]->data;
-    const float *bias = heft_optional_input(call, 2) ? call->inputs[2]->data : NULL;
-    for (int64_t row = first; row < end; row++) {
-        const float *x = (const float *)call->inputs[0]->data + row * length;
-        float *y = (float *)call->outputs[0]->data + row * length;
-        float mean = 0;
-        if (state.centred)
-            mean = vec_reduce_sum(fold_row(FOLD_SUM, x, length, vec_zero())) / (float)length;
-        float squares = vec_reduce_sum(fold_row(FOLD_SQUARES, x, length, vec_broadcast(mean)));
-        float factor = 1 / sqrtf(squares / (float)length + state.epsilon);
-        for (int64_t i = 0; i < length; i += VEC_WIDTH) {
-            int64_t left = length - i;
-            vec unit = (vec_load_up_to(x + i, left) - mean) * factor;
-            vec offset = bias ? vec_load_up_to(bias + i, left) : -vec_zero();
-            vec_store_up_to(y + i, vec_fma(unit, vec_load_up_to(scale + i, left), offset), left);
-        }
-        write_statistic(call, 1, row, mean);
-        write_statistic(call, 2, row, factor);
-    }
+    const layer_state *state = site->state;
+    const heft_array *x = call->inputs[0];
+    layer_norm_rule rule = {
+        .centred = state->centred,
+        .epsilon = state->epsilon,
+        .scale = call->inputs[1]->data,
+        .bias = heft_optional_input(call, 2) ? call->inputs[2]->data : NULL,
+        .means = statistic_at(call, 1, first),
+        .factors = statistic_at(call, 2, first),
+    };
+    int64_t offset = first * state->length;
+    line_block rows = {heft_array_at(x, offset), end - first, state->length, state->length};
+    loops_for(x->type)->layer_norm(&rule, &rows, heft_array_at(call->outputs[0], offset));
 }
 
 static heft_status run(const heft_site *site)
 {
     const layer_state *state = site->state;
-    HEFT_SIMD(for_ranges)(site->share, state->rows, 2 * state->length + 64, normalize_rows, site);
+    heft_parallel_ranges(site->share, state->rows, 2 * state->length + 64, normalize_rows, site);
     return HEFT_OK;
 }
 
 const heft_kernel HEFT_SIMD(layer_norm) = {
     .engine = "simd",
     .name = "layer_norm",
-    .version = 1,
+    .version = 2,
     .signatures = HEFT_SIGNATURES({HEFT_OPS("LayerNormalization", "RMSNormalization"),
-                                   .input = HEFT_F32, .others = HEFT_F32}),
+                                   .input = REAL_LOOP_TYPES}),
     .rejects = rejects,
     .estimate = HEFT_SIMD(estimate_stream),
     .state_size = sizeof(layer_state),

@@ -4,30 +4,38 @@
 #include "engines/simd/reduce/reduction.h"
 
 typedef struct reduce_state {
-    reduction what;
     reduction_plan plan;
+    size_t peak_bytes; /* at the start of scratch, for a sum of exponentials */
 } reduce_state;
 
-/* False if there is no loop for it. */
-static bool translate(const heft_reduction *how, reduction *what)
+static fold_kind kind_of(const heft_reduction *how)
 {
-    *what = (reduction){.average = how->result == HEFT_RESULT_MEAN,
-                        .root = how->result == HEFT_RESULT_ROOT};
-    if (how->result == HEFT_RESULT_LOGARITHM)
-        return false;
-    if (how->join == HEFT_JOIN_SUM) {
-        what->kind = how->term == HEFT_TERM_SQUARE ? FOLD_SQUARES : FOLD_SUM;
-        return how->term != HEFT_TERM_MAGNITUDE;
+    switch (how->join) {
+    case HEFT_JOIN_PRODUCT:
+        return FOLD_PRODUCT;
+    case HEFT_JOIN_MAXIMUM:
+        return FOLD_MAXIMUM;
+    case HEFT_JOIN_MINIMUM:
+        return FOLD_MINIMUM;
+    case HEFT_JOIN_EXPONENTIALS:
+        return FOLD_EXPONENTIALS;
+    default:
+        if (how->term == HEFT_TERM_VALUE)
+            return FOLD_SUM;
+        return how->term == HEFT_TERM_SQUARE ? FOLD_SQUARES : FOLD_MAGNITUDES;
     }
-    what->kind = how->join == HEFT_JOIN_MAXIMUM ? FOLD_MAXIMUM : FOLD_MINIMUM;
-    return how->term == HEFT_TERM_VALUE &&
-           (how->join == HEFT_JOIN_MAXIMUM || how->join == HEFT_JOIN_MINIMUM);
 }
 
-static bool has_loop(const heft_op *op)
+/* Products are wide, so that one which ends in range does not leave it on the way. */
+static heft_type total_type(const heft_reduction *how, heft_type type)
 {
-    reduction what;
-    return heft_reduces_axes(op) && translate(op->reduction, &what);
+    fold_kind kind = kind_of(how);
+    if (kind == FOLD_MAXIMUM || kind == FOLD_MINIMUM)
+        return type;
+    if (!heft_reduces_exactly(how, type))
+        return type == HEFT_FLOAT32 && kind != FOLD_PRODUCT ? type : HEFT_FLOAT64;
+    bool may_wrap = how->result == HEFT_RESULT_TOTAL && kind != FOLD_PRODUCT;
+    return type == HEFT_INT32 && may_wrap ? type : HEFT_INT64;
 }
 
 static const char *rejects(const heft_site *site)
@@ -71,17 +79,31 @@ static heft_status bind(heft_site *site)
     const heft_array *x = call->inputs[0];
     unsigned axes = heft_reduced_axes(call);
     heft_array result = with_all_axes(call->outputs[0], x->rank, axes);
-    translate(call->node->op->reduction, &state->what);
-    HEFT_SIMD(plan_reduction)(&state->plan, &result, x, axes);
+    const heft_reduction *how = call->node->op->reduction;
+    heft_type type = total_type(how, x->type);
+    HEFT_SIMD(plan_reduction)(&state->plan, &result, x, axes, type);
+    int64_t peaks = how->join == HEFT_JOIN_EXPONENTIALS ? heft_array_count(&result) : 0;
+    state->peak_bytes = (size_t)peaks * heft_type_size(type);
+    site->scratch_bytes = state->peak_bytes + state->plan.scratch_bytes;
     return HEFT_OK;
 }
 
 static heft_status run(const heft_site *site)
 {
     const reduce_state *state = site->state;
-    reduction what = state->what;
-    what.result = site->call.outputs[0]->data;
-    what.x = site->call.inputs[0]->data;
+    const heft_reduction *how = site->call.node->op->reduction;
+    const heft_array *y = site->call.outputs[0];
+    reduction what = {kind_of(how), how->result, y->type, y->data, site->call.inputs[0]->data};
+    if (site->scratch_bytes > 0)
+        what.scratch = (char *)site->scratch + state->peak_bytes;
+    if (what.kind == FOLD_EXPONENTIALS) {
+        reduction peaks = {
+            FOLD_MAXIMUM, HEFT_RESULT_TOTAL,      state->plan.total_type, site->scratch,
+            what.x,       .scratch = what.scratch};
+        HEFT_SIMD(run_reduction)(&state->plan, site->share, peaks);
+        what.centres = peaks.result;
+        what.finish = HEFT_RESULT_LOGARITHM;
+    }
     HEFT_SIMD(run_reduction)(&state->plan, site->share, what);
     return HEFT_OK;
 }
@@ -89,8 +111,9 @@ static heft_status run(const heft_site *site)
 const heft_kernel HEFT_SIMD(reduce) = {
     .engine = "simd",
     .name = "reduce",
-    .version = 1,
-    .signatures = HEFT_SIGNATURES({.has_trait = has_loop, .input = HEFT_F32}),
+    .version = 2,
+    .signatures = HEFT_SIGNATURES({.has_trait = heft_reduces_axes,
+                                   .input = LOOP_TYPES | HEFT_TRUTH}),
     .rejects = rejects,
     .input_layout = input_layout,
     .output_layout = output_layout,

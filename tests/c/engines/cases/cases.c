@@ -15,6 +15,7 @@ static const struct {
     {"movement", movement_cases},
     {"quantized", quantized_cases},
     {"recurrent", recurrent_cases},
+    {"typed_axes", typed_axes_cases},
     {"unsigned_products", unsigned_products_cases},
     {"vision", vision_cases},
 };

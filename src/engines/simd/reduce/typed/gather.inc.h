@@ -1,0 +1,34 @@
+/* Moves elements between a strided array and a dense list. */
+#include "engines/simd/reduce/typed/loops.h"
+
+static void gather(void *to, const void *from, int64_t step, int64_t count)
+{
+    elem *restrict list = to;
+    const elem *x = from;
+    for (int64_t i = 0; i < count; i++)
+        list[i] = x[i * step];
+}
+
+static void gather_f64(void *to, const void *from, int64_t step, int64_t count)
+{
+    double *restrict list = to;
+    const elem *x = from;
+    for (int64_t i = 0; i < count; i++)
+        list[i] = (double)x[i * step];
+}
+
+static void gather_i64(void *to, const void *from, int64_t step, int64_t count)
+{
+    int64_t *restrict list = to;
+    const elem *x = from;
+    for (int64_t i = 0; i < count; i++)
+        list[i] = (int64_t)x[i * step];
+}
+
+static void scatter(void *to, int64_t step, const void *from, int64_t count)
+{
+    elem *restrict y = to;
+    const elem *list = from;
+    for (int64_t i = 0; i < count; i++)
+        y[i * step] = list[i];
+}
