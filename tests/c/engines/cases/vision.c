@@ -115,7 +115,92 @@ static void long_lines_resized(void)
     }
 }
 
+/* Sets a window of `rank` axes, and gives the spatial axes of a shape that it fits. Padding may be
+ * wider than the window, unless `inside`. */
+static void set_window(kernel_case *test, int rank, int64_t longest, bool inside, int64_t *dims)
+{
+    uint64_t *random = test->random;
+    int64_t taps[3];
+    int64_t strides[3];
+    int64_t dilations[3];
+    int64_t pads[6];
+    for (int axis = 0; axis < rank; axis++) {
+        bool is_last = axis == rank - 1;
+        int64_t most = is_last && pick(random, 0, 3) == 0 ? 20 : 3;
+        taps[axis] = pick(random, 1, most);
+        strides[axis] = pick(random, 1, most);
+        dilations[axis] = inside || pick(random, 0, 2) ? 1 : 2;
+        pads[axis] = pick(random, 0, taps[axis] - inside);
+        pads[rank + axis] = pick(random, 0, taps[axis] - inside);
+        dims[axis] = (taps[axis] - 1) * dilations[axis] + pick(random, 1, is_last ? longest : 4);
+    }
+    heft_set_ints(test->node, "kernel_shape", taps, rank);
+    heft_set_ints(test->node, "strides", strides, rank);
+    heft_set_ints(test->node, "dilations", dilations, rank);
+    heft_set_ints(test->node, "pads", pads, 2 * (int64_t)rank);
+    heft_set_int(test->node, "ceil_mode", pick(random, 0, 1));
+}
+
+static void every_pool(void)
+{
+    static const struct {
+        const char *name;
+        heft_type type;
+        double tolerance;
+    } kinds[] = {{"MaxPool", HEFT_FLOAT32, 0},        {"MaxPool", HEFT_UINT8, 0},
+                 {"MaxPool", HEFT_INT8, 0},           {"AveragePool", HEFT_FLOAT32, 2e-6},
+                 {"LpPool", HEFT_FLOAT32, 2e-6}};
+    uint64_t random = 4;
+    for (int i = 0; i < 150; i++) {
+        int rank = 1 + i % 3;
+        heft_type type = kinds[i % 5].type;
+        bool is_long = rank == 1 && i % 4 == 0;
+        int64_t dims[5] = {pick(&random, 1, 2), pick(&random, 1, i % 2 || is_long ? 5 : 70 / rank)};
+        kernel_case test;
+        case_start(&test, kinds[i % 5].name, &random);
+        set_window(&test, rank, is_long ? 9000 : 60 / rank, type != HEFT_FLOAT32, dims + 2);
+        heft_array *x = case_input(&test, type, 2 + rank, dims);
+        if (type == HEFT_FLOAT32)
+            add_special(x, i, &random);
+        heft_set_int(test.node, "count_include_pad", pick(&random, 0, 1));
+        heft_set_int(test.node, "p", pick(&random, 1, 4));
+        check_kernels(&test, kinds[i % 5].tolerance);
+    }
+    for (int i = 0; i < 12; i++) {
+        heft_array shape = random_shape(&random, 3, 5);
+        kernel_case test;
+        case_start(&test, "GlobalLpPool", &random);
+        case_input(&test, HEFT_FLOAT32, shape.rank, shape.dims);
+        heft_set_int(test.node, "p", 1 + i % 4);
+        check_kernels(&test, 2e-6);
+    }
+}
+
+static void indices_of_maxima(void)
+{
+    uint64_t random = 5;
+    for (int i = 0; i < 60; i++) {
+        int rank = 1 + i % 3;
+        int64_t dims[5] = {pick(&random, 1, 2), pick(&random, 1, 5)};
+        kernel_case test;
+        case_start(&test, "MaxPool", &random);
+        set_window(&test, rank, 90 / rank, false, dims + 2);
+        heft_array *x = case_input(&test, HEFT_FLOAT32, 2 + rank, dims);
+        for (int64_t k = 0; k < heft_array_count(x); k++) {
+            double tied = round(heft_get(x, k));
+            heft_put(x, k, tied < 0 && i % 4 == 0 ? -INFINITY : tied);
+        }
+        for (int k = 0; k < 20; k++)
+            add_special(x, i, &random);
+        heft_set_int(test.node, "storage_order", i % 2);
+        case_add_output(&test);
+        check_kernels(&test, 0);
+    }
+}
+
 const case_generator vision_cases[] = {
+    {GENERATOR(every_pool), "simd"},
+    {GENERATOR(indices_of_maxima), "simd"},
     {GENERATOR(any_type_resized), "simd"},
     {GENERATOR(long_lines_resized), "simd"},
     {GENERATOR(regions_of_interest), "simd"},
