@@ -170,6 +170,27 @@ static void convolutions(void **state)
     }
 }
 
+static void dilated_deep_and_long_convolutions(void **state)
+{
+    (void)state;
+    const heft_window_axis three = centred_axis(7, 3, 1);
+    const heft_window_axis dilated = {11, 0, 3, 1, 2, 2, 2};
+    const conv_case layers[] = {
+        {2, 1, 1, 9, 8, {dilated, dilated}},
+        {3, 1, 1, 9, 8, {centred_axis(3, 3, 1), three, three}},
+        {1, 2, 1, 9, 19, {centred_axis(40, 3, 1)}},
+        {1, 1, 1, 16, 8, {{60, 0, 7, 1, 3, 9, 9}}},
+        {2, 1, 1, 8, 8, {centred_axis(30, 11, 1), centred_axis(2, 1, 1)}},
+    };
+    uint64_t random = 3;
+    for (const conv_case *conv = layers; conv < layers + HEFT_COUNT(layers); conv++) {
+        kernel_case test;
+        case_start(&test, "heft.Conv", &random);
+        case_conv(&test, conv, false);
+        check_case(&test, 1);
+    }
+}
+
 static void matrix_products(void **state)
 {
     (void)state;
@@ -187,6 +208,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(convolutions),
+        cmocka_unit_test(dilated_deep_and_long_convolutions),
         cmocka_unit_test(matrix_products),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

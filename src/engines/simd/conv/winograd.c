@@ -1,22 +1,27 @@
 /* 3x3 convolution by Winograd's F(2,3) and F(4,3), channels-last. In bfloat16 it is the transformed
- * data that is rounded, which only F(2,3) can bear. */
+ * data that is rounded, which only F(2,3) can bear. In three dimensions, each plane of taps is one
+ * piece of the filter. */
 #include "engines/simd/conv/winograd_outliers.h"
 #include "engines/simd/gemm/formats/bf16.h"
 #include "engines/simd/gemm/product.h"
 
 enum {
-    PAIRED_POSITIONS = 16
+    PAIRED_POSITIONS = 16,
+    PACKED_ROWS = 16 /* of a panel, in one task */
 };
 
 static heft_winograd describe(const heft_site *site, int size)
 {
     heft_conv_shape shape = HEFT_SIMD(conv_shape)(&site->call);
-    int64_t padded_channels = heft_round_up(shape.channels, VEC_WIDTH);
+    int64_t channels = shape.z.taps * shape.channels;
+    int64_t padded_channels = heft_padded_pieces(shape.z.taps, shape.channels);
     int64_t unrounded_patch = PAIRED_POSITIONS * padded_channels;
     heft_winograd state = {
         .shape = shape,
         .size = size,
-        .depth = heft_places(site->narrows, shape.channels),
+        .positions = (size + 2) * (size + 2),
+        .pieces = shape.z.taps,
+        .depth = heft_places(site->narrows, channels),
         .input_row = heft_places(site->narrows, padded_channels),
         .spare_words = site->narrows ? unrounded_patch : 0,
         .dot_cost = 1,
@@ -35,16 +40,17 @@ typedef struct filter_job {
     float *to;
 } filter_job;
 
-/* Gives one channel's row of the panel at each position, `stride` apart. */
+/* Gives one channel's row of the panel at each position, `stride` apart. Channels are counted
+ * through all pieces. */
 static void transform_channel(const filter_job *job, int64_t channel, int64_t column, float *to,
                               int64_t stride)
 {
     const int64_t width = heft_winograd_panel_width(job->state, column);
-    const int64_t *strides = job->stack.tap_strides;
+    const int64_t channels = job->state->shape.channels;
     float taps[9 * TILE_MAX_COLUMNS];
-    heft_matrix row = heft_submatrix(job->stack.first, channel, 1, column, width);
+    heft_matrix row = heft_submatrix(job->stack.first, channel % channels, 1, column, width);
     for (int tap = 0; tap < 9; tap++) {
-        heft_matrix from = heft_matrix_moved(row, tap / 3 * strides[0] + tap % 3 * strides[1]);
+        heft_matrix from = heft_stack_tap(&job->stack, row, channel / channels * 9 + tap);
         HEFT_SIMD(pack_panel)(&from, taps + tap * width);
     }
     for (int64_t i = 0; i < width; i += VEC_WIDTH)
@@ -55,7 +61,7 @@ static void transform_pair(const filter_job *job, int64_t pair, int64_t column, 
                            int64_t stride)
 {
     const int64_t width = heft_winograd_panel_width(job->state, column);
-    const int64_t count = heft_min(job->state->shape.channels - 2 * pair, 2);
+    const int64_t count = heft_min(job->state->pieces * job->state->shape.channels - 2 * pair, 2);
     float rows[PAIRED_POSITIONS][2][TILE_MAX_COLUMNS];
     for (int i = 0; i < count; i++)
         transform_channel(job, 2 * pair + i, column, &rows[0][i][0], 2 * TILE_MAX_COLUMNS);
@@ -65,15 +71,17 @@ static void transform_pair(const filter_job *job, int64_t pair, int64_t column, 
     }
 }
 
-static void pack_filters(void *argument, int64_t panel, int worker)
+static void pack_filters(void *argument, int64_t index, int worker)
 {
     (void)worker;
     const filter_job *job = argument;
     const heft_winograd *state = job->state;
-    int64_t column = panel * state->panel_width;
+    int64_t parts = heft_ceil_div(state->depth, PACKED_ROWS);
+    int64_t column = index / parts * state->panel_width;
+    int64_t first = index % parts * PACKED_ROWS;
     int64_t width = heft_winograd_panel_width(state, column);
-    float *to = job->to + heft_winograd_panel_at(state, column);
-    for (int64_t k = 0; k < state->depth; k++, to += width) {
+    float *to = job->to + heft_winograd_panel_at(state, column) + first * width;
+    for (int64_t k = first; k < heft_min(first + PACKED_ROWS, state->depth); k++, to += width) {
         if (job->is_bf16)
             transform_pair(job, k, column, to, state->depth * width);
         else
@@ -81,16 +89,23 @@ static void pack_filters(void *argument, int64_t panel, int worker)
     }
 }
 
+static void transform_filter(filter_job job, float *to)
+{
+    job.to = to;
+    int64_t tasks = job.state->panels * heft_ceil_div(job.state->depth, PACKED_ROWS);
+    heft_parallel_for(job.share, tasks, pack_filters, &job);
+}
+
 static void fill_filters(const heft_packing *packing, void *packed)
 {
-    filter_job job = *(const filter_job *)packing->argument;
-    job.to = packed;
-    heft_parallel_for(job.share, job.state->panels, pack_filters, &job);
+    transform_filter(*(const filter_job *)packing->argument, packed);
 }
 
 static heft_status prepare(heft_site *site, heft_weights *weights, int size)
 {
     const heft_array *filter = heft_constant_input(site, HEFT_CONV_W);
+    if (!filter)
+        return HEFT_OK;
     heft_winograd state = describe(site, size);
     filter_job job = {&state, HEFT_SIMD(filter_stack)(filter, 1), site->share, site->narrows};
     heft_packing packing = {
@@ -106,11 +121,36 @@ static heft_status prepare(heft_site *site, heft_weights *weights, int size)
 
 /* ---- Running ---- */
 
+/* A filter that is not a constant is transformed at each run, after the workers' scratch. */
+static float *transformed_filter(const heft_site *site)
+{
+    if (site->prepared.packed[0])
+        return (float *)site->prepared.packed[0];
+    return (float *)((char *)site->scratch + heft_winograd_scratch_bytes(site->state));
+}
+
+/* Returns whether the piece has an outlier. */
+static bool transform_piece(const heft_site *site, heft_patch patch, int64_t piece, float *to,
+                            int64_t stride)
+{
+    const heft_winograd *state = site->state;
+    const heft_conv_shape *shape = &state->shape;
+    const float *input = site->call.inputs[HEFT_CONV_X]->data;
+    if (!heft_move_to_input_plane(shape, piece, &patch)) {
+        for (int position = 0; position < state->positions; position++)
+            memset(to + position * stride, 0,
+                   (size_t)heft_round_up(shape->channels, VEC_WIDTH) * sizeof(float));
+        return false;
+    }
+    HEFT_SIMD(winograd_input)(state->size, shape, input, patch, to, stride);
+    return HEFT_SIMD(patch_has_outlier)(state, input, patch, to, stride);
+}
+
 static void transform_inputs(const void *argument, const heft_patch_block *at)
 {
     const heft_site *site = argument;
     const heft_winograd *state = site->state;
-    const float *input = site->call.inputs[HEFT_CONV_X]->data;
+    const int64_t channels = state->shape.channels;
     const int64_t stride = state->input_stride;
     const int64_t row = 2 * state->input_row;
     heft_patch patch = at->first;
@@ -118,57 +158,28 @@ static void transform_inputs(const void *argument, const heft_patch_block *at)
         float *to = (float *)at->inputs + i * state->input_row;
         float *exact = site->narrows ? at->spare : to;
         int64_t exact_stride = site->narrows ? row : stride;
-        HEFT_SIMD(winograd_input)(state->size, &state->shape, input, patch, exact, exact_stride);
-        at->has_outlier[i] = HEFT_SIMD(patch_has_outlier)(state, input, patch, exact, exact_stride);
-        if (site->narrows)
-            HEFT_SIMD(round_rows)((heft_rounding){exact, row, to, stride, state->positions, row});
+        at->has_outlier[i] = false;
+        for (int64_t piece = 0; piece < state->pieces; piece++)
+            at->has_outlier[i] |=
+                transform_piece(site, patch, piece, exact + piece * channels, exact_stride);
+        if (site->narrows) {
+            int64_t length = 2 * state->depth;
+            HEFT_SIMD(round_rows)((heft_rounding){exact, row, to, stride, state->positions, length});
+        }
     }
 }
 
-static void multiply_positions(const heft_site *site, const heft_patch_block *at, int64_t column)
+static void convolve_panel(const void *argument, const heft_patch_block *at, int64_t column)
 {
+    const heft_site *site = argument;
     const heft_winograd *state = site->state;
-    const float *filters = site->prepared.packed[0];
-    int64_t width = heft_winograd_panel_width(state, column);
-    heft_row_map map = heft_evenly_spaced_rows(state->input_row);
-    heft_epilogue nothing = heft_epilogue_make(1, (heft_activation){0});
-    heft_row_piece span = {0, state->depth};
-    heft_strip strip = {
-        .map = &map,
-        .rows = at->count,
-        .spans = &span,
-        .span_count = 1,
-        .format = heft_float_format(site->narrows),
-        .b_stride = width,
-        .columns = (int)width,
-        .c_stride = state->product_row,
-        .epilogue = &nothing,
-        .next_b = filters + heft_winograd_panel_at(state, column),
-        .waits_for_b = heft_waits_for_b(state->patches),
-    };
-    for (int position = 0; position < state->positions; position++) {
-        strip.a = (const float *)at->inputs + position * state->input_stride;
-        strip.b = strip.next_b;
-        strip.next_b += state->depth * width;
-        strip.c = (float *)at->products + position * state->product_stride;
-        HEFT_SIMD(multiply_strip)(&strip);
-    }
-}
+    const float *filters = transformed_filter(site);
+    HEFT_SIMD(multiply_positions)(state, heft_float_format(site->narrows), filters, at, column);
 
-static void transform_outputs(const heft_site *site, const heft_patch_block *at, int64_t column)
-{
-    const heft_winograd *state = site->state;
     const heft_conv_params *params = site->call.params;
     const heft_epilogue epilogue = heft_epilogue_for(site, 1, params->epilogue.activation);
-    heft_patch_output output = {
-        .data = (float *)site->call.outputs[0]->data + column,
-        .bias = heft_addend_at(heft_addend(&site->call, HEFT_CONV_BIAS), column),
-        .residual = heft_addend_at(heft_addend(&site->call, HEFT_CONV_RESIDUAL), column),
-        .channels = (int)heft_min(state->panel_width, state->shape.filters - column),
-        .epilogue = &epilogue,
-    };
+    const heft_patch_output output = HEFT_SIMD(panel_output)(site, &epilogue, column);
     const float *input = site->call.inputs[HEFT_CONV_X]->data;
-    const float *filters = site->prepared.packed[0];
     const heft_winograd_panel panel = {filters + heft_winograd_panel_at(state, column),
                                        heft_winograd_panel_width(state, column), site->narrows};
     int64_t stride = state->product_stride;
@@ -182,14 +193,13 @@ static void transform_outputs(const heft_site *site, const heft_patch_block *at,
     }
 }
 
-static void convolve_panel(const void *argument, const heft_patch_block *at, int64_t column)
-{
-    multiply_positions(argument, at, column);
-    transform_outputs(argument, at, column);
-}
-
 static heft_status run(const heft_site *site)
 {
+    if (!site->prepared.packed[0]) {
+        heft_matrix_stack stack = HEFT_SIMD(filter_stack)(site->call.inputs[HEFT_CONV_W], 1);
+        transform_filter((filter_job){site->state, stack, site->share, site->narrows},
+                         transformed_filter(site));
+    }
     HEFT_SIMD(run_winograd)(site, (heft_winograd_stages){transform_inputs, convolve_panel, site});
     return HEFT_OK;
 }
@@ -198,22 +208,22 @@ static heft_status run(const heft_site *site)
 
 static const char *rejects(const heft_site *site)
 {
-    const char *reason = HEFT_SIMD(conv_rejects)(site);
+    const char *reason = HEFT_SIMD(conv3d_rejects)(site);
     if (reason)
         return reason;
     heft_conv_shape shape = HEFT_SIMD(conv_shape)(&site->call);
     reason = HEFT_SIMD(winograd_rejects)(&shape);
     if (reason)
         return reason;
-    if (!heft_constant_input(site, HEFT_CONV_W))
-        return "the filter is not a constant";
     return site->narrows ? HEFT_SIMD(bfloats_reject)(site) : NULL;
 }
 
 static double estimate(const heft_site *site, int size)
 {
+    const double transform_cost = 2.5; /* of the filter, against only packing it */
     heft_winograd state = describe(site, size);
-    return HEFT_SIMD(estimate_winograd)(&state);
+    return HEFT_SIMD(estimate_winograd)(&state) +
+           transform_cost * HEFT_SIMD(filter_packing_us)(site);
 }
 
 static int list_tunings(const heft_site *site, heft_tuning *tunings, int size)
@@ -227,6 +237,8 @@ static heft_status bind(heft_site *site, int size)
     heft_winograd *state = site->state;
     *state = describe(site, size);
     site->scratch_bytes = heft_winograd_scratch_bytes(state);
+    if (!heft_constant_input(site, HEFT_CONV_W))
+        site->scratch_bytes += heft_winograd_filter_bytes(state);
     return HEFT_OK;
 }
 

@@ -10,13 +10,20 @@ enum {
 
 static bool suits(const heft_window_axis *axis)
 {
-    return axis->taps == 3 && axis->stride == 1 && axis->dilation == 1;
+    return axis->taps == 3 && axis->stride == 1;
 }
 
 const char *HEFT_SIMD(winograd_rejects)(const heft_conv_shape *shape)
 {
     if (!suits(&shape->y) || !suits(&shape->x))
-        return "the filter is not 3x3 with a stride and dilation of 1";
+        return "the filter is not 3x3 with a stride of 1";
+    return HEFT_SIMD(patches_reject)(shape);
+}
+
+const char *HEFT_SIMD(patches_reject)(const heft_conv_shape *shape)
+{
+    if (shape->y.dilation > shape->y.input || shape->x.dilation > shape->x.input)
+        return "the taps are further apart than the input is wide";
     if (shape->groups != 1)
         return "it has groups";
     if (shape->channels < FEWEST_CHANNELS || shape->filters < FEWEST_CHANNELS)
@@ -27,7 +34,7 @@ const char *HEFT_SIMD(winograd_rejects)(const heft_conv_shape *shape)
 static double serial_us(const heft_winograd *self)
 {
     const double transform_cost = 14; /* of a vector at one position, in multiply-adds */
-    double in_vectors = (double)heft_ceil_div(self->shape.channels, VEC_WIDTH);
+    double in_vectors = (double)(self->pieces * heft_ceil_div(self->shape.channels, VEC_WIDTH));
     double out_vectors = (double)heft_ceil_div(self->shape.filters, VEC_WIDTH);
     double rows = (double)self->patches * self->positions;
     double fmas = rows * (double)self->depth * out_vectors * self->dot_cost;
@@ -68,15 +75,20 @@ static int64_t position_stride(int64_t words)
     return heft_round_up(words, 2 * line) + line;
 }
 
+static int64_t patches_along(const heft_window_axis *axis, int size)
+{
+    const int64_t period = size * axis->dilation;
+    return axis->output / period * axis->dilation + heft_min(axis->output % period, axis->dilation);
+}
+
 void HEFT_SIMD(divide_winograd)(heft_winograd *self, const heft_site *site)
 {
     const heft_conv_shape *shape = &self->shape;
     const int *knobs = site->tuning.knobs;
-    self->positions = (self->size + 2) * (self->size + 2);
     self->panel_width = HEFT_SIMD(panel_width)(shape->filters, knobs[PRODUCT_KNOB_VECTORS]);
     self->panels = heft_ceil_div(shape->filters, self->panel_width);
-    self->patches = shape->images * heft_ceil_div(shape->y.output, self->size) *
-                    heft_ceil_div(shape->x.output, self->size);
+    self->patches = shape->images * shape->z.output * patches_along(&shape->y, self->size) *
+                    patches_along(&shape->x, self->size);
     self->threads = HEFT_SIMD(threads_for)(site, serial_us(self));
     choose_blocks(self, knobs[KNOB_PATCHES]);
 
@@ -116,12 +128,61 @@ typedef struct job {
     int64_t held[HEFT_MAX_THREADS]; /* the block whose inputs each worker has */
 } job;
 
+static int64_t patch_start(const heft_window_axis *axis, int size, int64_t index)
+{
+    return index / axis->dilation * size * axis->dilation + index % axis->dilation;
+}
+
 static heft_patch find_patch(const heft_winograd *self, int64_t index)
 {
-    int64_t across = heft_ceil_div(self->shape.x.output, self->size);
-    int64_t down = heft_ceil_div(self->shape.y.output, self->size);
+    const heft_conv_shape *shape = &self->shape;
+    int64_t across = patches_along(&shape->x, self->size);
+    int64_t down = patches_along(&shape->y, self->size);
     int64_t line = index / across;
-    return (heft_patch){line / down, line % down * self->size, index % across * self->size};
+    return (heft_patch){line / down, patch_start(&shape->y, self->size, line % down),
+                        patch_start(&shape->x, self->size, index % across)};
+}
+
+void HEFT_SIMD(multiply_positions)(const heft_winograd *self, const heft_format *format,
+                                   const float *filters, const heft_patch_block *at, int64_t column)
+{
+    int64_t width = heft_winograd_panel_width(self, column);
+    heft_row_map map = heft_evenly_spaced_rows(self->input_row);
+    heft_epilogue nothing = heft_epilogue_make(1, (heft_activation){0});
+    heft_row_piece span = {0, self->depth};
+    heft_strip strip = {
+        .map = &map,
+        .rows = at->count,
+        .spans = &span,
+        .span_count = 1,
+        .format = format,
+        .b_stride = width,
+        .columns = (int)width,
+        .c_stride = self->product_row,
+        .epilogue = &nothing,
+        .next_b = filters + heft_winograd_panel_at(self, column),
+        .waits_for_b = heft_waits_for_b(self->patches),
+    };
+    for (int position = 0; position < self->positions; position++) {
+        strip.a = (const float *)at->inputs + position * self->input_stride;
+        strip.b = strip.next_b;
+        strip.next_b += self->depth * width;
+        strip.c = (float *)at->products + position * self->product_stride;
+        HEFT_SIMD(multiply_strip)(&strip);
+    }
+}
+
+heft_patch_output HEFT_SIMD(panel_output)(const heft_site *site, const heft_epilogue *epilogue,
+                                          int64_t column)
+{
+    const heft_winograd *self = site->state;
+    return (heft_patch_output){
+        .data = (float *)site->call.outputs[0]->data + column,
+        .bias = heft_addend_at(heft_addend(&site->call, HEFT_CONV_BIAS), column),
+        .residual = heft_addend_at(heft_addend(&site->call, HEFT_CONV_RESIDUAL), column),
+        .channels = (int)heft_min(self->panel_width, self->shape.filters - column),
+        .epilogue = epilogue,
+    };
 }
 
 static void convolve_block(void *argument, int64_t index, int worker)

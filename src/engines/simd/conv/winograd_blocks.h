@@ -10,15 +10,16 @@
 typedef struct heft_winograd {
     /* What the kernel says. */
     heft_conv_shape shape;
-    int size;
-    int64_t depth;       /* the words that the channels take */
+    int size;            /* a patch's outputs along an axis */
+    int positions;
+    int64_t pieces;      /* of the filter, each with a patch of input whose channels join the depth */
+    int64_t depth;       /* the words that are summed at each position */
     int64_t input_row;   /* those, padded as the input's transform writes them */
     int64_t spare_words; /* for each worker */
     double dot_cost;     /* of multiplying words, in multiply-adds */
     int tile_rows;       /* if not 0, products are written in whole tiles of the greatest width */
 
     /* What follows from it. */
-    int positions;
     int threads;
     int panel_width;
     int64_t panels;
@@ -34,7 +35,15 @@ typedef struct heft_winograd {
     int64_t worker_words;
 } heft_winograd;
 
-/* Why the shape does not suit the method, or NULL. */
+/* The floats of a transformed row. Each piece is written in whole vectors, and the next one then
+ * overwrites the excess. */
+static inline int64_t heft_padded_pieces(int64_t pieces, int64_t channels)
+{
+    return heft_round_up((pieces - 1) * channels + heft_round_up(channels, VEC_WIDTH), VEC_WIDTH);
+}
+
+/* Why the shape does not suit the method, or NULL: in any form, and in that for 3x3 filters. */
+const char *HEFT_SIMD(patches_reject)(const heft_conv_shape *shape);
 const char *HEFT_SIMD(winograd_rejects)(const heft_conv_shape *shape);
 
 void HEFT_SIMD(divide_winograd)(heft_winograd *self, const heft_site *site);
@@ -75,14 +84,33 @@ typedef struct heft_patch_block {
     bool *has_outlier; /* for each patch; it lasts as long as the inputs */
 } heft_patch_block;
 
+/* Along an axis, a patch of each phase comes before the second patch of any. */
+static inline int64_t heft_next_patch_start(int64_t start, int size, int64_t dilation)
+{
+    bool is_last_phase = dilation == 1 || (start + 1) % dilation == 0;
+    return is_last_phase ? start + 1 + (size - 1) * dilation : start + 1;
+}
+
 static inline void heft_next_patch(const heft_winograd *self, heft_patch *patch)
 {
-    patch->x += self->size;
-    if (patch->x >= self->shape.x.output)
-        *patch = (heft_patch){patch->image, patch->y + self->size};
-    if (patch->y >= self->shape.y.output)
-        *patch = (heft_patch){patch->image + 1};
+    const heft_conv_shape *shape = &self->shape;
+    patch->x = heft_next_patch_start(patch->x, self->size, shape->x.dilation);
+    if (patch->x < shape->x.output)
+        return;
+    patch->x = 0;
+    patch->y = heft_next_patch_start(patch->y, self->size, shape->y.dilation);
+    if (patch->y >= shape->y.output)
+        *patch = (heft_patch){patch->plane + 1};
 }
+
+/* Multiplies a block's inputs by one panel of a transformed filter of floats, at each position. */
+void HEFT_SIMD(multiply_positions)(const heft_winograd *self, const struct heft_format *format,
+                                   const float *filters, const heft_patch_block *at,
+                                   int64_t column);
+
+/* Where the results of one panel of floats go. */
+heft_patch_output HEFT_SIMD(panel_output)(const heft_site *site, const heft_epilogue *epilogue,
+                                          int64_t column);
 
 typedef struct heft_winograd_stages {
     void (*transform_inputs)(const void *argument, const heft_patch_block *at);

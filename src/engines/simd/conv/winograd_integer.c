@@ -23,6 +23,8 @@ static heft_winograd describe(const heft_site *site)
     heft_winograd self = {
         .shape = shape,
         .size = SIZE,
+        .positions = SIDE * SIDE,
+        .pieces = 1,
         .depth = heft_ceil_div(shape.channels, 2),
         .input_row = heft_round_up(shape.channels, SHORT_LANES) / 2,
         .dot_cost = HEFT_SIMD(dot_cost)(DOT_SHORTS),
@@ -175,7 +177,7 @@ static void finish_run(const job *work, const int32_t *products, heft_patch firs
         heft_sum_block block = {
             .sums = sums[line],
             .stride = TILE_MAX_COLUMNS,
-            .row = (first.image * shape->y.output + first.y + line) * shape->x.output + first.x,
+            .row = (first.plane * shape->y.output + first.y + line) * shape->x.output + first.x,
             .rows = heft_min(SIZE * count, shape->x.output - first.x),
             .column = column,
             .columns = columns,
@@ -231,6 +233,8 @@ static const char *rejects(const heft_site *site)
     reason = HEFT_SIMD(winograd_rejects)(&shape);
     if (reason)
         return reason;
+    if (shape.y.dilation != 1 || shape.x.dilation != 1)
+        return "it is dilated";
     if (!heft_constant_input(site, HEFT_INTEGER_W) || heft_input(&site->call, HEFT_INTEGER_W_ZERO))
         return "it takes only constant weights without zero points";
     return shape.channels > MOST_CHANNELS ? "its sums could overflow" : NULL;

@@ -1,5 +1,3 @@
-/* The *energy* of some numbers is the sum of their squares. It is not finite if any of them is not,
- * or is large enough for the transforms to come near overflowing. */
 #include "engines/simd/conv/winograd_outliers.h"
 
 #include "engines/simd/gemm/strip.h"
@@ -32,6 +30,7 @@ static int64_t offset_of(heft_patch_view view, int y, int x)
 typedef struct patch_input {
     const float *data;
     heft_patch_view view;
+    int64_t channels;
     int rows;
     int columns;
 } patch_input;
@@ -39,23 +38,20 @@ typedef struct patch_input {
 VEC_INLINE patch_input input_of(const heft_winograd *self, const float *input, heft_patch patch)
 {
     const heft_conv_shape *shape = &self->shape;
-    return (patch_input){input, heft_view_patch_input(shape, self->size, patch),
-                         (int)heft_min(self->size, shape->y.output - patch.y),
-                         (int)heft_min(self->size, shape->x.output - patch.x)};
+    return (patch_input){
+        .data = input,
+        .view = heft_view_patch_input(shape, self->size, patch),
+        .channels = shape->channels,
+        .rows = heft_pixels_before(shape->y.output, patch.y, shape->y.dilation, self->size),
+        .columns = heft_pixels_before(shape->x.output, patch.x, shape->x.dilation, self->size),
+    };
 }
 
 VEC_INLINE float pixel_energy(const patch_input *patch, int y, int x)
 {
     if (!is_inside(patch->view, y, x))
         return 0;
-    const int64_t channels = patch->view.pixel_stride;
-    const float *pixel = patch->data + offset_of(patch->view, y, x);
-    vec sum = vec_zero();
-    for (int64_t i = 0; i < channels; i += VEC_WIDTH) {
-        vec v = vec_load_up_to(pixel + i, channels - i);
-        sum = vec_fma(v, v, sum);
-    }
-    return vec_reduce_sum(sum);
+    return heft_energy(patch->data + offset_of(patch->view, y, x), patch->channels);
 }
 
 /* That of nine positions, which between them have a good share of every pixel. */
@@ -86,16 +82,10 @@ static bool is_plainly_ordinary(const patch_input *patch, float transformed)
     return true;
 }
 
-/* The energies of a patch's strongest pixel, and of its weakest window. */
-typedef struct extremes {
-    float pixel;
-    float window; /* NaN if every window holds one, and so gives NaN by either method */
-} extremes;
-
-static extremes find_extremes(const patch_input *patch, int side)
+static heft_extremes find_extremes(const patch_input *patch, int side)
 {
     float energies[WINOGRAD_MAX_SIDE][WINOGRAD_MAX_SIDE] = {{0}};
-    extremes found = {0, NAN};
+    heft_extremes found = {0, NAN};
     for (int y = 0; y < side; y++) {
         for (int x = 0; x < side; x++) {
             energies[y][x] = pixel_energy(patch, y, x);
@@ -141,6 +131,17 @@ static bool mostly_varies_within(const heft_conv_shape *shape, const float *imag
     return majority > 0;
 }
 
+bool HEFT_SIMD(is_outlier)(const heft_conv_shape *shape, const float *plane, heft_extremes found)
+{
+    const float faint = found.pixel / outlying_ratio;
+    if (!(found.window <= faint))
+        return false;
+
+    /* Windows of zeros, or of rounding errors, are common after Relu. So the pixel must also stand
+     * out from a pixel of ones, or from the image as a whole. */
+    return faint >= (float)shape->channels || mostly_varies_within(shape, plane, faint);
+}
+
 bool HEFT_SIMD(patch_has_outlier)(const heft_winograd *self, const float *input, heft_patch patch,
                                   const float *transformed, int64_t stride)
 {
@@ -150,16 +151,9 @@ bool HEFT_SIMD(patch_has_outlier)(const heft_winograd *self, const float *input,
     const patch_input pixels = input_of(self, input, patch);
     if (isfinite(energy) && is_plainly_ordinary(&pixels, energy))
         return false;
-    const extremes found = find_extremes(&pixels, self->size + 2);
-    const float faint = found.pixel / outlying_ratio;
-    if (!(found.window <= faint))
-        return false;
-
-    /* Windows of zeros, or of rounding errors, are common after Relu. So the pixel must also stand
-     * out from a pixel of ones, or from the image as a whole. */
     const heft_conv_shape *shape = &self->shape;
-    const float *image = input + patch.image * shape->y.input * shape->x.input * shape->channels;
-    return faint >= (float)shape->channels || mostly_varies_within(shape, image, faint);
+    const float *plane = input + patch.plane * shape->y.input * shape->x.input * shape->channels;
+    return HEFT_SIMD(is_outlier)(shape, plane, find_extremes(&pixels, self->size + 2));
 }
 
 /* ---- Convolving directly ---- */
@@ -211,23 +205,34 @@ static void store_sums(heft_patch_view view, patch_sums sums, const heft_patch_o
                                  sums[y][x] + bias, lanes);
 }
 
+static void add_piece(const heft_winograd *self, const patch_input *pixels,
+                      heft_winograd_panel panel, int64_t piece, patch_sums *sums)
+{
+    patch_plane plane = {{0}};
+    for (int64_t channel = 0; channel < pixels->channels; channel++) {
+        for (int y = 0; y < pixels->rows + 2; y++)
+            for (int x = 0; x < pixels->columns + 2; x++)
+                if (is_inside(pixels->view, y, x))
+                    plane[y][x] = pixels->data[offset_of(pixels->view, y, x) + channel];
+        for (int column = 0; column < panel.width; column += VEC_WIDTH) {
+            vec taps[9];
+            recover_taps(self, panel, piece * pixels->channels + channel, column, taps);
+            add_channel(pixels, plane, taps, sums[column / VEC_WIDTH]);
+        }
+    }
+}
+
 void HEFT_SIMD(convolve_patch)(const heft_winograd *self, const float *input, heft_patch patch,
                                heft_winograd_panel panel, const heft_patch_output *output)
 {
     const heft_conv_shape *shape = &self->shape;
-    const patch_input pixels = input_of(self, input, patch);
     patch_sums sums[TILE_MAX_VECTORS] = {{{{0}}}};
-    patch_plane plane = {{0}};
-    for (int64_t channel = 0; channel < shape->channels; channel++) {
-        for (int y = 0; y < pixels.rows + 2; y++)
-            for (int x = 0; x < pixels.columns + 2; x++)
-                if (is_inside(pixels.view, y, x))
-                    plane[y][x] = input[offset_of(pixels.view, y, x) + channel];
-        for (int column = 0; column < output->channels; column += VEC_WIDTH) {
-            vec taps[9];
-            recover_taps(self, panel, channel, column, taps);
-            add_channel(&pixels, plane, taps, sums[column / VEC_WIDTH]);
-        }
+    for (int64_t piece = 0; piece < self->pieces; piece++) {
+        heft_patch moved = patch;
+        if (!heft_move_to_input_plane(shape, piece, &moved))
+            continue;
+        const patch_input pixels = input_of(self, input, moved);
+        add_piece(self, &pixels, panel, piece, sums);
     }
     const heft_patch_view view = heft_view_patch_output(shape, self->size, patch);
     for (int column = 0; column < output->channels; column += VEC_WIDTH)

@@ -7,9 +7,10 @@
 #include "engines/simd/conv/winograd_matrices.h"
 #include "engines/simd/gemm/epilogue.h"
 
-/* A patch, by its first output. */
+/* A patch, by its first output. Its pixels are as far apart as the filter's taps, so a dilated
+ * convolution is an ordinary one over each phase of the image. */
 typedef struct heft_patch {
-    int64_t image;
+    int64_t plane; /* counted through all images */
     int64_t y;
     int64_t x;
 } heft_patch;
@@ -23,33 +24,57 @@ typedef struct heft_patch_view {
     unsigned columns;
 } heft_patch_view;
 
-static inline unsigned heft_bits_inside(int64_t start, int count, int64_t extent)
+/* How many of `count` pixels, `step` apart from `start` on, lie before `limit`. */
+static inline int heft_pixels_before(int64_t limit, int64_t start, int64_t step, int count)
 {
-    int64_t first = heft_clamp(-start, 0, count);
-    int64_t end = heft_clamp(extent - start, first, count);
-    return (1U << end) - (1U << first);
+    if (start >= limit)
+        return 0;
+    return limit - start >= count * step ? count : (int)heft_ceil_div(limit - start, step);
 }
 
-static inline heft_patch_view heft_view_patch(heft_patch at, int side, int64_t height,
-                                              int64_t width, int64_t channels)
+static inline unsigned heft_bits_inside(int64_t start, int64_t step, int count, int64_t extent)
 {
-    return (heft_patch_view){((at.image * height + at.y) * width + at.x) * channels, channels,
-                             width * channels, heft_bits_inside(at.y, side, height),
-                             heft_bits_inside(at.x, side, width)};
+    return (1U << heft_pixels_before(extent, start, step, count)) -
+           (1U << heft_pixels_before(0, start, step, count));
 }
 
+static inline heft_patch_view heft_view_patch(const heft_conv_shape *shape, heft_patch at, int side,
+                                              int64_t height, int64_t width, int64_t channels)
+{
+    return (heft_patch_view){
+        .offset = ((at.plane * height + at.y) * width + at.x) * channels,
+        .pixel_stride = shape->x.dilation * channels,
+        .line_stride = shape->y.dilation * width * channels,
+        .rows = heft_bits_inside(at.y, shape->y.dilation, side, height),
+        .columns = heft_bits_inside(at.x, shape->x.dilation, side, width),
+    };
+}
+
+/* Moves the patch to the input's plane under one of the taps along z. False if that is padding. */
+static inline bool heft_move_to_input_plane(const heft_conv_shape *shape, int64_t tap,
+                                            heft_patch *patch)
+{
+    const heft_window_axis *z = &shape->z;
+    const int64_t at = patch->plane % z->output * z->stride + tap * z->dilation - z->pad_before;
+    if (at < 0 || at >= z->input)
+        return false;
+    patch->plane = patch->plane / z->output * z->input + at;
+    return true;
+}
+
+/* The patch has been moved to a plane of the input. */
 static inline heft_patch_view heft_view_patch_input(const heft_conv_shape *shape, int size,
                                                     heft_patch patch)
 {
     patch.y -= shape->y.pad_before;
     patch.x -= shape->x.pad_before;
-    return heft_view_patch(patch, size + 2, shape->y.input, shape->x.input, shape->channels);
+    return heft_view_patch(shape, patch, size + 2, shape->y.input, shape->x.input, shape->channels);
 }
 
 static inline heft_patch_view heft_view_patch_output(const heft_conv_shape *shape, int size,
                                                      heft_patch patch)
 {
-    return heft_view_patch(patch, size, shape->y.output, shape->x.output, shape->filters);
+    return heft_view_patch(shape, patch, size, shape->y.output, shape->x.output, shape->filters);
 }
 
 /* Where a patch's results go, from the first of some channels on. */

@@ -206,6 +206,44 @@ static void three_by_three(void)
     check_conv(&random, (conv_case){2, 1, 1, 70, 64, {axis_of(5, 3, 1, 1), axis_of(6, 3, 1, 1)}});
 }
 
+static heft_window_axis dilated_axis(uint64_t *random, int64_t taps, int64_t longest)
+{
+    heft_window_axis axis = {.taps = taps, .stride = 1, .dilation = pick(random, 1, 4)};
+    axis.pad_before = pick(random, 0, conv_extent(&axis));
+    axis.pad_after = pick(random, 0, conv_extent(&axis));
+    axis.input = heft_max(conv_extent(&axis) - axis.pad_before - axis.pad_after, axis.dilation);
+    axis.input += pick(random, 0, longest);
+    return axis;
+}
+
+static void three_by_three_dilated_or_deep(void)
+{
+    uint64_t random = 12;
+    for (int i = 0; i < 10; i++) {
+        conv_case conv = {2 + i % 2, 1 + i / 8, 1, pick(&random, 8, 19), pick(&random, 8, 20)};
+        conv.axes[0] = random_axis(&random, 2);
+        conv.axes[conv.rank - 2] = dilated_axis(&random, 3, 8);
+        conv.axes[conv.rank - 1] = dilated_axis(&random, 3, 12);
+        conv.variable_filter = i % 3 == 0;
+        check_conv(&random, conv);
+    }
+}
+
+static void lines_of_taps(void)
+{
+    static const int64_t taps[] = {2, 3, 4, 5, 6, 7, 8, 11, 13, 31, 3, 5, 7};
+    uint64_t random = 13;
+    for (int i = 0; i < HEFT_COUNT(taps); i++) {
+        conv_case conv = {1 + i % 3, 1 + i % 2, 1, pick(&random, 8, 35)};
+        conv.filters = pick(&random, 8, conv.rank == 1 ? 80 : 20);
+        for (int axis = 0; axis < conv.rank; axis++)
+            conv.axes[axis] = axis_of(pick(&random, 1, 3), 1, 1, 0);
+        conv.axes[pick(&random, 0, conv.rank - 1)] = dilated_axis(&random, taps[i], 40);
+        conv.variable_filter = i % 4 == 1;
+        check_conv(&random, conv);
+    }
+}
+
 static void windows_of_each_rank(void)
 {
     uint64_t random = 7;
@@ -410,6 +448,8 @@ const case_generator conv_cases[] = {
     {GENERATOR(depthwise), "simd"},
     {GENERATOR(few_filters), "simd"},
     {GENERATOR(three_by_three), "simd"},
+    {GENERATOR(three_by_three_dilated_or_deep), "simd"},
+    {GENERATOR(lines_of_taps), "simd"},
     {GENERATOR(windows_of_each_rank), "simd gpu"},
     {GENERATOR(layers_of_a_classifier), "gpu"},
     {GENERATOR(depthwise_quads), "gpu"},
