@@ -2,6 +2,8 @@
 
 #include <assert.h>
 
+#include "ops/fused/elementwise.h"
+
 bool heft_kernel_serves(const heft_kernel *kernel, const heft_node *node)
 {
     if (!kernel->signatures)
@@ -47,12 +49,20 @@ heft_layout heft_kernel_output_layout(const heft_kernel *kernel, const heft_site
     return kernel->output_layout ? kernel->output_layout(site) : HEFT_PLAIN;
 }
 
-void heft_lay_out_output(heft_array *output, heft_layout layout, const heft_call *call)
+static void lay_out(heft_array *output, heft_layout layout, const heft_call *call)
 {
     if (output && layout == HEFT_LIKE_INPUTS)
         heft_set_layout_like(output, call->inputs, call->input_count);
     else if (output)
         heft_set_layout(output, layout);
+}
+
+void heft_lay_out_output(heft_array *output, heft_layout layout, const heft_call *call)
+{
+    lay_out(output, layout, call);
+    if (output == heft_output(call, 0) && heft_is_fused_elementwise(call->node->op))
+        for (int i = 1; i < call->output_count; i++)
+            lay_out(call->outputs[i], layout, call);
 }
 
 void heft_kernel_release(const heft_kernel *kernel, heft_prepared *prepared, heft_weights *weights)

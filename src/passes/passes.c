@@ -117,6 +117,7 @@ static const struct {
     {FUSE_FOR_HOST, .on_placed = heft_scale_filters},
     {FUSE_FOR_HOST, .on_placed = heft_fuse_separable},
     {FUSE_FOR_HOST, .on_placed = heft_fuse_host_attention},
+    {FUSE_FOR_HOST, .on_placed = heft_fuse_host_elementwise},
 };
 
 static heft_status run_stage(stage which, const subject *self)

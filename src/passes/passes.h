@@ -60,8 +60,9 @@ heft_placed_pass heft_fuse_separable;
 heft_placed_pass heft_fuse_host_attention;
 heft_placed_pass heft_fuse_attention; /* on GPUs */
 
-/* For a graph whose nodes have been placed. It leaves the graph resolved, pruned and shaped. */
-heft_placed_pass heft_fuse_elementwise;
+/* These two leave the graph resolved, pruned and shaped. */
+heft_placed_pass heft_fuse_host_elementwise;
+heft_placed_pass heft_fuse_elementwise; /* on GPUs */
 
 /* Leaves alone the products that the table names. */
 void heft_use_packed_products(heft_graph *graph, const heft_table *dequantized);

@@ -1,4 +1,6 @@
 /* QuantizeLinear, DequantizeLinear and DynamicQuantizeLinear. */
+#include "ops/quantized/quantize.h"
+
 #include <inttypes.h>
 #include <math.h>
 
@@ -7,24 +9,11 @@
 #include "ops/quantized/levels.h"
 
 enum {
-    SCALE = 1,
-    ZERO_POINT = 2
+    SCALE = HEFT_LINEAR_SCALE,
+    ZERO_POINT = HEFT_LINEAR_ZERO_POINT
 };
 
-typedef struct linear_params {
-    int64_t axis;
-    int64_t block_size; /* 0 unless blocked */
-    heft_type result;
-
-    /* For QuantizeLinear only. */
-    heft_type precision; /* of the division */
-    bool saturate;       /* for a floating-point result */
-    bool integer;
-    double lowest; /* of an integer result */
-    double highest;
-} linear_params;
-
-static heft_status parse_granularity(const heft_node *node, linear_params *params,
+static heft_status parse_granularity(const heft_node *node, heft_linear_params *params,
                                      heft_error *error)
 {
     params->axis = heft_attr_int(node, "axis", 1);
@@ -44,7 +33,7 @@ static heft_type working_type(const heft_node *node)
 
 static heft_status parse_quantize(const heft_node *node, void *memory, heft_error *error)
 {
-    linear_params *params = memory;
+    heft_linear_params *params = memory;
     const heft_value *zero_point = heft_node_input(node, ZERO_POINT);
     heft_type usual = zero_point ? zero_point->type : HEFT_UINT8;
     HEFT_TRY(heft_attr_real_type(node, "output_dtype", usual, &params->result, error));
@@ -65,7 +54,7 @@ static heft_status parse_quantize(const heft_node *node, void *memory, heft_erro
 
 static heft_status parse_dequantize(const heft_node *node, void *memory, heft_error *error)
 {
-    linear_params *params = memory;
+    heft_linear_params *params = memory;
     HEFT_TRY(heft_attr_real_type(node, "output_dtype", working_type(node), &params->result, error));
     return parse_granularity(node, params, error);
 }
@@ -73,7 +62,7 @@ static heft_status parse_dequantize(const heft_node *node, void *memory, heft_er
 static heft_status types(const heft_node *node, heft_error *error)
 {
     (void)error;
-    heft_set_output_type(node, 0, ((const linear_params *)node->params)->result);
+    heft_set_output_type(node, 0, ((const heft_linear_params *)node->params)->result);
     return HEFT_OK;
 }
 
@@ -84,7 +73,7 @@ static bool is_per_tensor(const heft_call *call)
 
 static heft_status infer(const heft_call *call)
 {
-    const linear_params *params = call->params;
+    const heft_linear_params *params = call->params;
     const heft_array *x = call->inputs[0];
     if (heft_optional_input(call, ZERO_POINT))
         HEFT_TRY(heft_expect_count(call, ZERO_POINT, heft_array_count(call->inputs[SCALE])));
@@ -115,7 +104,7 @@ static inline void convert_run(const heft_call *call, converter convert, int64_t
 
 static inline void convert_all(const heft_call *call, converter convert)
 {
-    const linear_params *params = call->params;
+    const heft_linear_params *params = call->params;
     const heft_array *x = call->inputs[0];
     if (is_per_tensor(call)) {
         convert_run(call, convert, 0, heft_array_count(x), 0);
@@ -158,7 +147,7 @@ static double nearest_level(double quotient, double zero_point, double lowest, d
 static void quantize_run(const heft_call *call, int64_t first, int64_t end, double scale,
                          double zero_point)
 {
-    const linear_params *params = call->params;
+    const heft_linear_params *params = call->params;
     const heft_array *y = call->outputs[0];
     double divisor = round_to(params->precision, scale);
     for (int64_t i = first; i < end; i++) {
@@ -189,6 +178,39 @@ static heft_status dequantize(const heft_call *call)
 {
     convert_all(call, dequantize_run);
     return HEFT_OK;
+}
+
+bool heft_quantizes(const heft_op *op)
+{
+    return op->reference == quantize;
+}
+
+bool heft_dequantizes(const heft_op *op)
+{
+    return op->reference == dequantize;
+}
+
+static bool is_wide_float(heft_type type)
+{
+    return heft_type_is(type, HEFT_FLOATS) && heft_type_bits(type) >= 16;
+}
+
+static bool has_usual_levels(heft_type type, int most_bits)
+{
+    return heft_type_is(type, HEFT_INTEGERS) && heft_type_bits(type) >= 4 &&
+           heft_type_bits(type) <= most_bits;
+}
+
+bool heft_is_usual_quantization(const heft_node *node)
+{
+    const heft_linear_params *params = node->params;
+    heft_type input = node->inputs[0]->type;
+    if (!is_wide_float(node->inputs[SCALE]->type))
+        return false;
+    if (heft_dequantizes(node->op))
+        return has_usual_levels(input, 32) && is_wide_float(params->result);
+    return has_usual_levels(params->result, 16) && params->precision == HEFT_FLOAT32 &&
+           (is_wide_float(input) || input == HEFT_INT32);
 }
 
 /* ---- DynamicQuantizeLinear ---- */
@@ -233,7 +255,7 @@ static heft_status quantize_dynamically(const heft_call *call)
 }
 
 /* clang-format off */
-#define LINEAR {2, 3}, {1, 1}, .params_size = sizeof(linear_params), .types = types, .infer = infer
+#define LINEAR {2, 3}, {1, 1}, .params_size = sizeof(heft_linear_params), .types = types, .infer = infer
 #define QUANTIZE LINEAR, .parse = parse_quantize, .reference = quantize
 #define DEQUANTIZE                                                                                 \
     LINEAR, .same_type = HEFT_BIT(0) | HEFT_BIT(ZERO_POINT), .parse = parse_dequantize,            \

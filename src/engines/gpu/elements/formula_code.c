@@ -2,8 +2,8 @@
 
 #include "ops/fused/elementwise.h"
 
-_Static_assert((int)HEFT_FUSED_WEIGHT <= (int)FORMULA_INSTRUCTIONS &&
-                   (int)HEFT_FUSED_TENSORS <= (int)FORMULA_LOADS &&
+_Static_assert((int)HEFT_GPU_CHAIN_WEIGHT <= (int)FORMULA_INSTRUCTIONS &&
+                   (int)HEFT_GPU_CHAIN_TENSORS <= (int)FORMULA_LOADS &&
                    (int)HEFT_SCALAR_OPERANDS == (int)FORMULA_SOURCES,
                "every node that the pass makes must fit");
 
@@ -87,6 +87,8 @@ static const char *allot_registers(formula_code *code)
 const char *heft_formula_translate(const heft_node *node, formula_translation *translation)
 {
     const heft_formula *formula = heft_formula_of(node);
+    if (formula->count == 0)
+        return "it is not arithmetic on float32 alone";
     if (formula->count > FORMULA_INSTRUCTIONS)
         return "it takes too many instructions";
     *translation = (formula_translation){.code.count = formula->count};

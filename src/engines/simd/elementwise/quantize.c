@@ -1,137 +1,162 @@
-/* QuantizeLinear, DequantizeLinear and DynamicQuantizeLinear, with one scale for a whole tensor. */
-#include "engines/simd/elementwise/levels.h"
-#include "engines/simd/reduce/fold.h"
-#include "engines/simd/streaming.h"
+/* QuantizeLinear and DequantizeLinear. They are element-wise once the axis is split in two, the
+ * blocks and the places in a block, so that the scales and zero points broadcast. */
+#include "ops/quantized/quantize.h"
+
+#include "engines/simd/elementwise/interpreter.h"
+#include "engines/simd/elementwise/translate.h"
 
 enum {
-    SCALE = 1,
-    ZERO_POINT = 2,
-    PIECE = 1024 /* elements in a unit of work */
+    MOST_ARRAYS = 4
 };
 
-void HEFT_SIMD(quantize_run)(heft_levels levels, const float *from, uint8_t *to, int64_t count)
-{
-    vec low = vec_broadcast(heft_lowest_step(levels));
-    vec high = vec_broadcast(heft_highest_step(levels));
-    for (int64_t i = 0; i < count; i += VEC_WIDTH) {
-        vec steps = vec_saturate(vec_load_up_to(from + i, count - i) / levels.scale, low, high);
-        ivec_store_bytes(to + i, ivec_nearest(steps) + levels.zero, count - i);
-    }
-}
+/* The whole blocks, or a shorter one after them. */
+typedef struct span {
+    bool is_empty;
+    int64_t offsets[MOST_ARRAYS]; /* in bytes */
+    tiling tiles;
+} span;
 
-void HEFT_SIMD(dequantize_run)(heft_levels levels, const uint8_t *from, float *to, int64_t count)
-{
-    for (int64_t i = 0; i < count; i += VEC_WIDTH)
-        vec_store_up_to(to + i, vec_load_steps(levels, from + i, count - i) * levels.scale,
-                        count - i);
-}
+typedef struct quantize_state {
+    span spans[2];
+} quantize_state;
 
-heft_range HEFT_SIMD(find_range)(const float *from, int64_t count)
+static bool has_one_scale(const heft_call *call)
 {
-    vec low = vec_zero();
-    vec high = vec_zero();
-    for (int64_t i = 0; i < count; i += VEC_WIDTH) {
-        vec x = vec_load_up_to(from + i, count - i);
-        low = vec_min(x, low);
-        high = vec_maximum(x, high);
-    }
-    return (heft_range){-vec_reduce_max(-low), fold_lanes(FOLD_MAXIMUM, high)};
-}
-
-typedef struct conversion {
-    const heft_array *from;
-    const heft_array *to;
-    int64_t count;
-    heft_levels levels;
-    heft_range *ranges; /* one for each piece */
-} conversion;
-
-static void convert_pieces(const void *argument, int64_t first, int64_t end, int worker)
-{
-    (void)worker;
-    const conversion *self = argument;
-    void *from = heft_array_at(self->from, first * PIECE);
-    void *to = heft_array_at(self->to, first * PIECE);
-    int64_t count = heft_min(end * PIECE, self->count) - first * PIECE;
-    if (self->to->type == HEFT_FLOAT32)
-        HEFT_SIMD(dequantize_run)(self->levels, from, to, count);
-    else
-        HEFT_SIMD(quantize_run)(self->levels, from, to, count);
-}
-
-static void survey_pieces(const void *argument, int64_t first, int64_t end, int worker)
-{
-    (void)worker;
-    const conversion *self = argument;
-    for (int64_t i = first; i < end; i++)
-        self->ranges[i] = HEFT_SIMD(find_range)(heft_array_at(self->from, i * PIECE),
-                                                heft_min(PIECE, self->count - i * PIECE));
-}
-
-static heft_levels choose_levels(const heft_site *site, const conversion *self, int64_t pieces)
-{
-    HEFT_SIMD(for_ranges)(site->share, pieces, PIECE, survey_pieces, self);
-    heft_range whole = HEFT_SIMD(find_range)(site->scratch, 2 * pieces);
-    heft_levels levels = heft_levels_for_range(whole.low, whole.high);
-    heft_put(site->call.outputs[SCALE], 0, levels.scale);
-    heft_put_int(site->call.outputs[ZERO_POINT], 0, levels.zero);
-    return levels;
-}
-
-static bool is_dynamic(const heft_call *call)
-{
-    return call->input_count == 1;
-}
-
-static heft_status run(const heft_site *site)
-{
-    const heft_call *call = &site->call;
-    conversion self = {call->inputs[0], call->outputs[0], heft_array_count(call->inputs[0]),
-                       .ranges = site->scratch};
-    int64_t pieces = heft_ceil_div(self.count, PIECE);
-    if (is_dynamic(call)) {
-        self.levels = choose_levels(site, &self, pieces);
-    } else {
-        const heft_array *zero = heft_optional_input(call, ZERO_POINT);
-        self.levels.type = heft_is_byte(self.from->type) ? self.from->type : self.to->type;
-        self.levels.scale = (float)heft_get(call->inputs[SCALE], 0);
-        self.levels.zero = zero ? (int32_t)heft_get_int(zero, 0) : 0;
-    }
-    HEFT_SIMD(for_ranges)(site->share, pieces, PIECE, convert_pieces, &self);
-    return HEFT_OK;
+    return heft_array_count(call->inputs[HEFT_LINEAR_SCALE]) == 1;
 }
 
 static const char *rejects(const heft_site *site)
 {
     const heft_call *call = &site->call;
-    if (is_dynamic(call))
-        return NULL;
-    const heft_array *scale = call->inputs[SCALE];
-    if (heft_attr_int(call->node, "precision", 0) != 0)
-        return "it computes only in float32";
-    return heft_array_count(scale) == 1 ? NULL : "there are several scales";
+    const heft_array *zero_point = heft_input(call, HEFT_LINEAR_ZERO_POINT);
+    if (!heft_is_usual_quantization(call->node))
+        return "it is for other types, or another precision";
+    if (zero_point && heft_array_count(zero_point) == 0 &&
+        !heft_constant_input(site, HEFT_LINEAR_ZERO_POINT))
+        return "the zero point is empty, and not a constant";
+    if (call->inputs[0]->rank == HEFT_MAX_RANK && !has_one_scale(call))
+        return "there are too many axes";
+    return NULL;
+}
+
+static heft_layout input_layout(const heft_site *site, int input)
+{
+    (void)site;
+    return input == 0 ? HEFT_STRIDED : HEFT_PLAIN;
+}
+
+/* The scales, or the zero points, with the rank of the data. */
+static heft_array align_scales(const heft_call *call, const heft_array *scales, int axis)
+{
+    const heft_linear_params *params = call->params;
+    heft_array result = *call->inputs[params->block_size > 0 ? HEFT_LINEAR_SCALE : 0];
+    for (int i = 0; params->block_size == 0 && i < result.rank; i++)
+        result.dims[i] = i == axis ? result.dims[i] : 1;
+    result.type = scales->type;
+    heft_make_dense(&result);
+    return result;
+}
+
+/* The axis counts `blocks` of `size`, and a new last one the `length` places in each. */
+static heft_array split_axis(heft_array array, int axis, int64_t blocks, int64_t size,
+                             int64_t length)
+{
+    array.dims[array.rank] = length;
+    array.strides[array.rank++] = array.strides[axis];
+    array.dims[axis] = blocks;
+    array.strides[axis] *= size;
+    return array;
+}
+
+static void plan_blocks(span *part, const heft_site *site, int64_t first, int64_t blocks,
+                        int64_t length)
+{
+    const heft_call *call = &site->call;
+    const heft_linear_params *params = call->params;
+    const tile_program *program = site->prepared.own;
+    int axis = (int)(params->axis < 0 ? params->axis + call->inputs[0]->rank : params->axis);
+    int64_t size = heft_clamp(params->block_size, 1, call->inputs[0]->dims[axis]);
+    heft_array split[MOST_ARRAYS];
+    const heft_array *arrays[MOST_ARRAYS];
+    part->is_empty = blocks * length == 0;
+    for (int i = 0; i < program->array_count; i++) {
+        const heft_array *array = i == 0 ? call->outputs[0] : call->inputs[program->inputs[i]];
+        if (i > 0 && program->inputs[i] > 0)
+            split[i] = split_axis(align_scales(call, array, axis), axis, blocks, 1, 1);
+        else
+            split[i] = split_axis(*array, axis, blocks, size, length);
+        part->offsets[i] = first * split[i].strides[axis] * (int64_t)heft_element_size(array);
+        arrays[i] = &split[i];
+    }
+    if (!part->is_empty)
+        HEFT_SIMD(plan_tiles)(&part->tiles, program, &split[0], arrays);
+}
+
+static void plan_spans(span *spans, const heft_site *site)
+{
+    const heft_call *call = &site->call;
+    const tile_program *program = site->prepared.own;
+    if (has_one_scale(call)) {
+        const heft_array *arrays[MOST_ARRAYS] = {call->outputs[0]};
+        for (int i = 1; i < program->array_count; i++)
+            arrays[i] = call->inputs[program->inputs[i]];
+        spans[0] = (span){0};
+        spans[1].is_empty = true;
+        HEFT_SIMD(plan_tiles)(&spans[0].tiles, program, call->outputs[0], arrays);
+        return;
+    }
+    const heft_linear_params *params = call->params;
+    const heft_array *x = call->inputs[0];
+    int64_t length = x->dims[params->axis < 0 ? params->axis + x->rank : params->axis];
+    int64_t size = heft_clamp(params->block_size, 1, length);
+    plan_blocks(&spans[0], site, 0, length / size, size);
+    plan_blocks(&spans[1], site, length / size, 1, length % size);
 }
 
 static heft_status bind(heft_site *site)
 {
-    int64_t pieces = heft_ceil_div(heft_array_count(site->call.inputs[0]), PIECE);
-    site->scratch_bytes = is_dynamic(&site->call) ? (size_t)pieces * sizeof(heft_range) : 0;
+    quantize_state *state = site->state;
+    plan_spans(state->spans, site);
+    size_t most = 0;
+    for (const span *part = state->spans; part < state->spans + 2 && !part->is_empty; part++) {
+        size_t bytes = HEFT_SIMD(tile_scratch_bytes)(&part->tiles, site->prepared.own);
+        most = bytes > most ? bytes : most;
+    }
+    site->scratch_bytes = (size_t)site->share.threads * most;
     return HEFT_OK;
 }
+
+static heft_status run(const heft_site *site)
+{
+    const quantize_state *state = site->state;
+    for (const span *part = state->spans; part < state->spans + 2 && !part->is_empty; part++) {
+        tile_job job;
+        start_tile_job(&job, site, &part->tiles, NULL);
+        for (int i = 0; i < job.program->array_count; i++)
+            job.data[i] += part->offsets[i];
+        HEFT_SIMD(run_tiles)(&job, site->share);
+    }
+    return HEFT_OK;
+}
+
+enum {
+    NIBBLE_TYPES = 1 << 21 | 1 << 22, /* uint4 and int4 */
+    LEVEL_TYPES = HEFT_BYTE_TYPES | HEFT_I16 | HEFT_U16 | NIBBLE_TYPES
+};
 
 const heft_kernel HEFT_SIMD(quantize) = {
     .engine = "simd",
     .name = "quantize",
-    .version = 1,
-    .signatures = HEFT_SIGNATURES({HEFT_OPS("QuantizeLinear", "DynamicQuantizeLinear"),
-                                   .input = HEFT_F32, .second = HEFT_F32,
-                                   .output = HEFT_BYTE_TYPES},
-                                  {HEFT_OPS("DequantizeLinear"), .input = HEFT_BYTE_TYPES,
-                                   .second = HEFT_F32, .output = HEFT_F32}),
+    .version = 2,
+    .signatures = HEFT_SIGNATURES({.has_trait = heft_quantizes, .output = LEVEL_TYPES},
+                                  {.has_trait = heft_dequantizes, .input = LEVEL_TYPES | HEFT_I32}),
     .rejects = rejects,
-    .input_layout = HEFT_SIMD(nearest_input_layout),
-    .output_layout = HEFT_SIMD(nearest_layout),
-    .estimate = HEFT_SIMD(estimate_stream),
+    .input_layout = input_layout,
+    .output_layout = HEFT_SIMD(like_inputs),
+    .estimate = HEFT_SIMD(estimate_program),
+    .prepare = HEFT_SIMD(prepare_program),
+    .release = heft_free,
+    .state_size = sizeof(quantize_state),
     .bind = bind,
     .run = run,
 };

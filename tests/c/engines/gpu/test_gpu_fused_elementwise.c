@@ -157,13 +157,13 @@ static void groups_stop_at_other_readers_and_at_limits(void **state)
 
     start_sketch(&self, 4);
     y = add_input(&self, SHAPE(9));
-    for (int i = 0; i <= HEFT_FUSED_STEPS; i++)
+    for (int i = 0; i <= HEFT_GPU_CHAIN_STEPS; i++)
         y = add_node(&self, "Tanh", y, NULL);
     expect_fusion(&self, y, "Tanh Chain ");
 
     start_sketch(&self, 5);
     y = add_input(&self, SHAPE(9));
-    for (int i = 0; i < HEFT_FUSED_TENSORS; i++)
+    for (int i = 0; i < HEFT_GPU_CHAIN_TENSORS; i++)
         y = add_node(&self, "Add", y, add_input(&self, SHAPE(9)));
     expect_fusion(&self, y, "Add Chain ");
 
@@ -229,7 +229,7 @@ static void check_on_gpu(const heft_node *fused, uint64_t *random)
     }
     for (int i = 0; i < fused->attr_count; i++)
         heft_set_attr(test.node, &fused->attrs[i]);
-    check_kernels(&test, 1e-6 * HEFT_FUSED_STEPS);
+    check_kernels(&test, 1e-6 * HEFT_GPU_CHAIN_STEPS);
 }
 
 static void fusing_changes_no_result(void **state)
@@ -260,7 +260,7 @@ static void fusing_changes_no_result(void **state)
         }
         heft_arena_release(&self.arena);
     }
-    assert_int_equal(longest, HEFT_FUSED_STEPS);
+    assert_int_equal(longest, HEFT_GPU_CHAIN_STEPS);
 }
 
 /* Two results wait while all four inputs are still wanted. */
@@ -269,7 +269,7 @@ static void the_widest_group_has_enough_registers(void **state)
     (void)state;
     sketch self;
     start_sketch(&self, 7);
-    heft_value *x[HEFT_FUSED_TENSORS];
+    heft_value *x[HEFT_GPU_CHAIN_TENSORS];
     for (int i = 0; i < HEFT_COUNT(x); i++)
         x[i] = add_input(&self, SHAPE(3, 41));
     heft_value *first = add_node(&self, "Mul", x[0], x[1]);
@@ -291,7 +291,7 @@ static void a_malformed_node_is_refused(void **state)
     (void)state;
     static const struct {
         const char *operator_name;
-        int64_t inputs[4];
+        int64_t inputs[HEFT_CHAIN_OPERANDS + 1];
         int input_count;
         const char *message;
     } cases[] = {
@@ -299,10 +299,10 @@ static void a_malformed_node_is_refused(void **state)
         {"Neg", {0}, 1, "no step reads value 1"},
         {"Add", {0, 2}, 2, "not yet made"},
         {"Add", {0, -1}, 2, "is required"},
-        {"Sum", {0, 1, 0, 1}, 4, "more than 3 inputs"},
+        {"Sum", {0, 1}, HEFT_CHAIN_OPERANDS + 1, "more than 8 inputs"},
         {"MatMul", {0, 1}, 2, "not element-wise"},
         {"Unheard", {0, 1}, 2, "not element-wise"},
-        {"IsNaN", {0}, 1, "not element-wise"},
+        {"ReduceProd", {0}, 1, "not element-wise"},
     };
     for (int i = 0; i < HEFT_COUNT(cases); i++) {
         sketch self;
