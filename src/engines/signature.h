@@ -26,6 +26,8 @@ enum {
     HEFT_U64 = 1 << 13,
     HEFT_C128 = 1 << 15,
     HEFT_BF16 = 1 << 16,
+    HEFT_U4 = 1 << 21,
+    HEFT_I4 = 1 << 22,
 
     HEFT_BYTE_TYPES = HEFT_U8 | HEFT_I8,
     HEFT_ALL_TYPES = (1 << 27) - 2,

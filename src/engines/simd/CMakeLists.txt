@@ -4,10 +4,7 @@ list(REMOVE_ITEM kernel_sources ${CMAKE_CURRENT_SOURCE_DIR}/engine.c)
 heft_add_part(heft_simd engine.c)
 
 # These are plain loops over many types, which the compiler vectorises.
-set_source_files_properties(elementwise/loops/conversions.c
-                            PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
-
-set_source_files_properties(attention/rotary.c movement/shuffle.c
+set_source_files_properties(attention/rotary.c elementwise/loops/conversions.c movement/shuffle.c
                             PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
 
 # Templates for each type, of which some loops are plain.

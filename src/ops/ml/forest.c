@@ -9,7 +9,7 @@ enum {
     LANES = HEFT_TREE_LANES,
     STEP_COST = 2, /* for heft_parallel_ranges */
     SMALL_TREE_NODES = 256,
-    FIRST_LEVEL_KEYS = 2048,   /* half of a small first-level cache */
+    FIRST_LEVEL_KEYS = 2048, /* half of a small first-level cache */
     SECOND_LEVEL_KEYS = 32768,
     MOST_BLOCK_GROUPS = 64
 };
@@ -88,7 +88,8 @@ static inline void add_leaf(const heft_forest *forest, heft_tree_span leaf, doub
             scores[weights[i].target] += weights[i].value;
 }
 
-/* Both ways of scoring add the trees in their order, so a row's scores do not depend on its place. */
+/* Both ways of scoring add the trees in their order, so a row's scores do not depend on its place.
+ */
 static void score_groups(const heft_forest *forest, const uint64_t *keys, int64_t groups,
                          double *scores)
 {

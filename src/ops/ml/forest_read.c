@@ -80,7 +80,8 @@ static heft_status start(reader *self, const char *thresholds, int64_t extra_nod
     heft_arena *arena = self->node->graph->arena;
     forest->predictor.spare_features = true;
     self->trees.node_count = count + extra_nodes;
-    self->trees.nodes = heft_arena_alloc(&self->scratch, (size_t)self->trees.node_count, sizeof *self->trees.nodes);
+    self->trees.nodes =
+        heft_arena_alloc(&self->scratch, (size_t)self->trees.node_count, sizeof *self->trees.nodes);
     forest->weights = heft_arena_alloc(arena, (size_t)weight_count, sizeof *forest->weights);
     return arena->failed || self->scratch.failed ? heft_out_of_memory(self->error) : HEFT_OK;
 }
@@ -88,7 +89,7 @@ static heft_status start(reader *self, const char *thresholds, int64_t extra_nod
 static heft_status add_root(reader *self, int64_t index)
 {
     self->trees.roots = heft_arena_grow(&self->scratch, self->trees.roots,
-                                    (size_t)self->trees.tree_count, sizeof *self->trees.roots);
+                                        (size_t)self->trees.tree_count, sizeof *self->trees.roots);
     if (!self->trees.roots)
         return heft_out_of_memory(self->error);
     self->trees.roots[self->trees.tree_count++] = (int32_t)index;
@@ -98,7 +99,7 @@ static heft_status add_root(reader *self, int64_t index)
 static heft_status add_member(reader *self, heft_parsed_node *node, double value)
 {
     self->trees.members = heft_arena_grow(&self->scratch, self->trees.members,
-                                      (size_t)self->trees.member_count, sizeof value);
+                                          (size_t)self->trees.member_count, sizeof value);
     if (!self->trees.members)
         return heft_out_of_memory(self->error);
     self->trees.members[self->trees.member_count++] = value;
@@ -186,7 +187,8 @@ static heft_status check_no_cycles(reader *self)
             ready[found++] = i;
     for (int64_t done = 0; done < found; done++) {
         const int32_t *next = self->trees.nodes[ready[done]].next;
-        for (int way = 0; !heft_is_parsed_leaf(&self->trees, ready[done]) && way < HEFT_TREE_WAYS; way++)
+        for (int way = 0; !heft_is_parsed_leaf(&self->trees, ready[done]) && way < HEFT_TREE_WAYS;
+             way++)
             if (--parents[next[way]] == 0)
                 ready[found++] = next[way];
     }
@@ -266,7 +268,8 @@ static heft_status index_nodes(reader *self, const heft_array *trees)
 {
     heft_array ids;
     HEFT_TRY(read_numbers(self, "nodes_", "nodeids", self->trees.node_count, &ids));
-    int64_t *keys = heft_arena_alloc(&self->scratch, 2 * (size_t)self->trees.node_count, sizeof *keys);
+    int64_t *keys =
+        heft_arena_alloc(&self->scratch, 2 * (size_t)self->trees.node_count, sizeof *keys);
     heft_table seen_trees = {&self->scratch};
     self->by_id.arena = &self->scratch;
     for (int64_t i = 0; i < self->trees.node_count && !self->scratch.failed; i++) {

@@ -151,16 +151,15 @@ static heft_status parse_linear_classifier(const heft_node *node, void *params, 
 
 /* ---- Support vector machines ---- */
 
-static heft_status read_class_starts(const heft_node *node, const char *name, heft_ints sizes, heft_linear_model *self,
-                                     heft_error *error)
+static heft_status read_class_starts(const heft_node *node, const char *name, heft_ints sizes,
+                                     heft_linear_model *self, heft_error *error)
 {
     int64_t *starts = heft_arena_alloc(node->graph->arena, (size_t)sizes.count + 1, sizeof *starts);
     if (!starts)
         return heft_out_of_memory(error);
     for (int64_t i = 0; i < sizes.count; i++) {
         if (sizes.items[i] < 0 || sizes.items[i] > INT32_MAX)
-            return heft_fail(error, HEFT_BAD_MODEL, "%s has %" PRId64, name,
-                             sizes.items[i]);
+            return heft_fail(error, HEFT_BAD_MODEL, "%s has %" PRId64, name, sizes.items[i]);
         starts[i + 1] = starts[i] + sizes.items[i];
     }
     self->class_count = sizes.count;
@@ -279,8 +278,8 @@ static int64_t decide_by_vote(const heft_linear_model *self, const double *sums,
         votes[i] = 0;
     for (int64_t i = 0, pair = 0; i < classes; i++) {
         for (int64_t j = i + 1; j < classes; j++, pair++) {
-            margins[pair] = sums[i * rows + j - 1] + sums[j * rows + i] +
-                            self->intercepts.items[pair];
+            margins[pair] =
+                sums[i * rows + j - 1] + sums[j * rows + i] + self->intercepts.items[pair];
             votes[margins[pair] > 0 ? i : j]++;
         }
     }
@@ -338,7 +337,7 @@ void heft_emit_sums(const heft_call *call, int64_t row, double *memory)
 }
 
 #define PREDICTOR(parser)                                                                          \
-    .params_size = sizeof(heft_linear_model), .parse = (parser), .types = heft_predictor_types,        \
+    .params_size = sizeof(heft_linear_model), .parse = (parser), .types = heft_predictor_types,    \
     .infer = heft_predictor_infer, .reference = reference, .operations = operations
 
 const heft_op heft_ml_linear_ops[] = {

@@ -94,7 +94,8 @@ heft_status heft_count_nonzeros(const heft_call *call, const heft_array *x, heft
     return HEFT_OK;
 }
 
-/* Only whole words of zeros are skipped, since a branch on each flag would often be mispredicted. */
+/* Only whole words of zeros are skipped, since a branch on each flag would often be mispredicted.
+ */
 static void list_flagged(const uint8_t flags[BLOCK], int64_t start, int64_t positions[BLOCK])
 {
     int64_t used = 0;

@@ -180,12 +180,12 @@ static heft_status dequantize(const heft_call *call)
     return HEFT_OK;
 }
 
-bool heft_quantizes(const heft_op *op)
+bool heft_op_quantizes(const heft_op *op)
 {
     return op->reference == quantize;
 }
 
-bool heft_dequantizes(const heft_op *op)
+bool heft_op_dequantizes(const heft_op *op)
 {
     return op->reference == dequantize;
 }
@@ -207,7 +207,7 @@ bool heft_is_usual_quantization(const heft_node *node)
     heft_type input = node->inputs[0]->type;
     if (!is_wide_float(node->inputs[SCALE]->type))
         return false;
-    if (heft_dequantizes(node->op))
+    if (heft_op_dequantizes(node->op))
         return has_usual_levels(input, 32) && is_wide_float(params->result);
     return has_usual_levels(params->result, 16) && params->precision == HEFT_FLOAT32 &&
            (is_wide_float(input) || input == HEFT_INT32);

@@ -23,12 +23,12 @@ typedef struct heft_linear_params {
 } heft_linear_params;
 
 /* Whether it is QuantizeLinear, or DequantizeLinear, in any domain. */
-bool heft_quantizes(const heft_op *op);
-bool heft_dequantizes(const heft_op *op);
+bool heft_op_quantizes(const heft_op *op);
+bool heft_op_dequantizes(const heft_op *op);
 
 static inline bool heft_converts_levels(const heft_op *op)
 {
-    return heft_quantizes(op) || heft_dequantizes(op);
+    return heft_op_quantizes(op) || heft_op_dequantizes(op);
 }
 
 /* For a resolved node of either: whether its levels are integers of 4 bits or more, and its types

@@ -357,7 +357,11 @@ def test_a_radial_kernel_tells_close_points_apart_far_from_zero():
         ("FeatureVectorizer", noise(3000, 19), {"inputdimensions": [21]}),
         ("OneHotEncoder", np.arange(9000) % 7 - 3, {"cats_int64s": [2, -2, 0]}),
         ("OneHotEncoder", np.arange(9000) % 7 << 60, {"cats_int64s": [-(2**63), 2**62, 0]}),
-        ("LabelEncoder", np.arange(9000) % 7, {"keys_int64s": [5, 2], "values_strings": ["a", "b"]}),
+        (
+            "LabelEncoder",
+            np.arange(9000) % 7,
+            {"keys_int64s": [5, 2], "values_strings": ["a", "b"]},
+        ),
     ],
 )
 def test_rows_shared_among_threads(op, x, attributes):

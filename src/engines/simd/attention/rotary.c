@@ -87,8 +87,8 @@ const heft_kernel HEFT_SIMD(rotary) = {
     .engine = "simd",
     .name = "rotary",
     .version = 1,
-    .signatures = HEFT_SIGNATURES(
-        {HEFT_OPS("RotaryEmbedding", "com.microsoft.RotaryEmbedding"), .input = HEFT_F32}),
+    .signatures = HEFT_SIGNATURES({HEFT_OPS("RotaryEmbedding", "com.microsoft.RotaryEmbedding"),
+                                   .input = HEFT_F32}),
     .estimate = HEFT_SIMD(estimate_stream),
     .run = run,
 };

@@ -164,7 +164,8 @@ static void transform_inputs(const void *argument, const heft_patch_block *at)
                 transform_piece(site, patch, piece, exact + piece * channels, exact_stride);
         if (site->narrows) {
             int64_t length = 2 * state->depth;
-            HEFT_SIMD(round_rows)((heft_rounding){exact, row, to, stride, state->positions, length});
+            HEFT_SIMD(round_rows)
+            ((heft_rounding){exact, row, to, stride, state->positions, length});
         }
     }
 }

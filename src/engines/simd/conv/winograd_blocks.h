@@ -10,11 +10,11 @@
 typedef struct heft_winograd {
     /* What the kernel says. */
     heft_conv_shape shape;
-    int size;            /* a patch's outputs along an axis */
+    int size; /* a patch's outputs along an axis */
     int positions;
-    int64_t pieces;      /* of the filter, each with a patch of input whose channels join the depth */
-    int64_t depth;       /* the words that are summed at each position */
-    int64_t input_row;   /* those, padded as the input's transform writes them */
+    int64_t pieces;    /* of the filter, each with a patch of input whose channels join the depth */
+    int64_t depth;     /* the words that are summed at each position */
+    int64_t input_row; /* those, padded as the input's transform writes them */
     int64_t spare_words; /* for each worker */
     double dot_cost;     /* of multiplying words, in multiply-adds */
     int tile_rows;       /* if not 0, products are written in whole tiles of the greatest width */

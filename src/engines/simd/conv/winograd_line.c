@@ -12,7 +12,8 @@ enum {
     TRANSFORMED_CHANNELS = 32 /* of a panel of the filter, in one task */
 };
 
-/* A pixel leaves twice as large an error behind as under F(4,3), so its energy counts four times. */
+/* A pixel leaves twice as large an error behind as under F(4,3), so its energy counts four times.
+ */
 static const float energy_weight = 4;
 
 /* There is no outlier if a patch's energy is within this of every window's. */

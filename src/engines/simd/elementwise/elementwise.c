@@ -80,10 +80,9 @@ const heft_kernel HEFT_SIMD(elementwise) = {
     .name = "elementwise",
     .version = 1,
     .works_in_place = true,
-    .signatures = HEFT_SIGNATURES({.has_trait = heft_maps_elements,
-                                   .input = COMMON_TYPES,
-                                   .others = COMMON_TYPES},
-                                  {.has_trait = heft_is_fused_elementwise}),
+    .signatures = HEFT_SIGNATURES(
+        {.has_trait = heft_maps_elements, .input = COMMON_TYPES, .others = COMMON_TYPES},
+        {.has_trait = heft_is_fused_elementwise}),
     .rejects = rejects,
     .input_layout = HEFT_SIMD(strided_input),
     .output_layout = HEFT_SIMD(like_inputs),

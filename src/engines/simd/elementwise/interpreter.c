@@ -17,7 +17,8 @@ void HEFT_SIMD(plan_tiles)(tiling *tiles, const tile_program *program, const hef
     if (program->count == 1)
         bytes = LONE_TILE_BYTES;
     HEFT_SIMD(merge_axes)(tiles, shape, arrays, program->array_count);
-    HEFT_SIMD(cut_tiles)(tiles, program->output_count, program->array_count, bytes / program->widest);
+    HEFT_SIMD(cut_tiles)
+    (tiles, program->output_count, program->array_count, bytes / program->widest);
 }
 
 static size_t buffer_bytes(const tiling *tiles, const tile_program *program)

@@ -54,9 +54,9 @@ tile_value HEFT_SIMD(apply_loop)(program_draft *draft, tile_loop loop, heft_type
     }
     tile_value value = {TILE_ARRAYS + program->count, result};
     tile_instruction *instruction = &program->instructions[program->count++];
-    *instruction = (tile_instruction){loop.run, (int16_t)value.slot,
-                                      .operand_count = (uint8_t)loop.inputs,
-                                      .size = (uint8_t)heft_type_size(result)};
+    *instruction =
+        (tile_instruction){loop.run, (int16_t)value.slot, .operand_count = (uint8_t)loop.inputs,
+                           .size = (uint8_t)heft_type_size(result)};
     for (int i = 0; i < loop.inputs; i++) {
         instruction->operands[i] = (int16_t)operands[i].slot;
         instruction->constants[i] = operands[i].constant;

@@ -140,16 +140,16 @@ static heft_status run(const heft_site *site)
 }
 
 enum {
-    NIBBLE_TYPES = 1 << 21 | 1 << 22, /* uint4 and int4 */
-    LEVEL_TYPES = HEFT_BYTE_TYPES | HEFT_I16 | HEFT_U16 | NIBBLE_TYPES
+    LEVEL_TYPES = HEFT_BYTE_TYPES | HEFT_I16 | HEFT_U16 | HEFT_I4 | HEFT_U4
 };
 
 const heft_kernel HEFT_SIMD(quantize) = {
     .engine = "simd",
     .name = "quantize",
     .version = 2,
-    .signatures = HEFT_SIGNATURES({.has_trait = heft_quantizes, .output = LEVEL_TYPES},
-                                  {.has_trait = heft_dequantizes, .input = LEVEL_TYPES | HEFT_I32}),
+    .signatures = HEFT_SIGNATURES({.has_trait = heft_op_quantizes, .output = LEVEL_TYPES},
+                                  {.has_trait = heft_op_dequantizes,
+                                   .input = LEVEL_TYPES | HEFT_I32}),
     .rejects = rejects,
     .input_layout = input_layout,
     .output_layout = HEFT_SIMD(like_inputs),

@@ -203,8 +203,8 @@ static tile_value translate_formula(program_draft *draft, const heft_node *node,
         tile_value operands[HEFT_SCALAR_OPERANDS];
         for (int k = 0; k < HEFT_SCALAR_OPERANDS; k++) {
             heft_operand operand = instruction->operands[k];
-            operands[k] = operand.value == HEFT_CONSTANT_OPERAND ? (tile_value){0}
-                                                                 : values[operand.value];
+            operands[k] =
+                operand.value == HEFT_CONSTANT_OPERAND ? (tile_value){0} : values[operand.value];
             /* An absent bound is infinite, which no integer is. */
             if (!is_present(operands[k]) && primitive != HEFT_SCALAR_CLIP)
                 operands[k] = HEFT_SIMD(constant_value)(type, operand.number);
@@ -237,7 +237,8 @@ static tile_value translate_quantize(program_draft *draft, const heft_node *node
     if (heft_is_byte(levels))
         return HEFT_SIMD(apply_loop)(draft, HEFT_SIMD(quantize_loop)(levels), levels, operands);
 
-    tile_value lowest = HEFT_SIMD(constant_value)(HEFT_FLOAT32, (double)heft_integer_lowest(levels));
+    tile_value lowest =
+        HEFT_SIMD(constant_value)(HEFT_FLOAT32, (double)heft_integer_lowest(levels));
     tile_value highest =
         HEFT_SIMD(constant_value)(HEFT_FLOAT32, (double)heft_integer_highest(levels));
     tile_value quotient = apply(draft, HEFT_SCALAR_DIV, operands);
@@ -283,9 +284,9 @@ static tile_value translate_step(program_draft *draft, const heft_node *node,
     tile_value result = inputs->values[0]; /* all there is to a Cast, and a reduction's terms */
     if (node->op->function)
         result = translate_formula(draft, node, inputs);
-    else if (heft_quantizes(node->op))
+    else if (heft_op_quantizes(node->op))
         result = translate_quantize(draft, node, inputs);
-    else if (heft_dequantizes(node->op))
+    else if (heft_op_dequantizes(node->op))
         result = translate_dequantize(draft, node, inputs);
 
     heft_type type = node->outputs[0]->type;

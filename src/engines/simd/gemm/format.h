@@ -85,7 +85,7 @@ extern const heft_format HEFT_SIMD(f64); /* formats/f64_i32_i64.c: packed by f32
 extern const heft_format HEFT_SIMD(i32);
 extern const heft_format HEFT_SIMD(i64);
 extern const heft_format HEFT_SIMD(distances); /* formats/distances.c: packed by f32 */
-extern const heft_format HEFT_SIMD(inner); /* formats/inner.c: for a B that is not packed */
+extern const heft_format HEFT_SIMD(inner);     /* formats/inner.c: for a B that is not packed */
 
 static inline const heft_format *heft_float_format(bool is_bf16)
 {

@@ -1,5 +1,5 @@
-/* Tiles for the types of typed_lanes.h, over panels that are laid out as float32's are. They come in
- * fewer shapes than those of float_tile.h, so that a format adds little code. */
+/* Tiles for the types of typed_lanes.h, over panels that are laid out as float32's are. They come
+ * in fewer shapes than those of float_tile.h, so that a format adds little code. */
 #ifndef HEFT_ENGINES_SIMD_GEMM_TYPED_TILE_H
 #define HEFT_ENGINES_SIMD_GEMM_TYPED_TILE_H
 
@@ -13,8 +13,8 @@ enum {
 /* Adds what a number of A and a vector of B contribute to their sums. */
 typedef vec typed_step(heft_type type, vec a, vec b, vec sum);
 
-VEC_INLINE void compute_tile(step, typed_step *step, heft_type type, int rows, int vectors, const heft_block *block,
-                             int row)
+VEC_INLINE void compute_tile(typed_step *step, heft_type type, int rows, int vectors,
+                             const heft_block *block, int row)
 {
     const heft_strip *strip = &block->strip;
     const int words = heft_element_words(type);
@@ -50,7 +50,8 @@ VEC_INLINE void compute_tile(step, typed_step *step, heft_type type, int rows, i
             typed_finish(type, strip, row + r, v * VEC_WIDTH, results[r][v]);
 }
 
-VEC_INLINE void compute_strip(step, typed_step *step, heft_type type, int vectors, const heft_block *block)
+VEC_INLINE void compute_strip(typed_step *step, heft_type type, int vectors,
+                              const heft_block *block)
 {
     const int rows = block->strip.rows;
     int row = 0;

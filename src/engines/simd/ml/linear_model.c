@@ -99,8 +99,8 @@ static heft_status prepare(heft_site *site, heft_weights *weights)
     for (int64_t i = 0; has_plain_scores(model) && i < stack.first.columns; i++)
         own[i] = heft_intercept(model, i);
     if (packed)
-        HEFT_SIMD(pack_stack)(&stack, HEFT_SIMD(panel_width)(stack.first.columns, 0), site->share,
-                              own + count);
+        HEFT_SIMD(pack_stack)
+        (&stack, HEFT_SIMD(panel_width)(stack.first.columns, 0), site->share, own + count);
     return HEFT_OK;
 }
 
@@ -129,8 +129,8 @@ static heft_status bind(heft_site *site)
     const heft_linear_model *model = site->call.params;
     const int64_t count = model->vectors.dims[0];
     state *self = site->state;
-    int64_t rows = heft_clamp(BLOCK_FLOATS / count / BLOCK_UNIT * BLOCK_UNIT, BLOCK_UNIT / 2,
-                              MOST_BLOCK_ROWS);
+    int64_t rows =
+        heft_clamp(BLOCK_FLOATS / count / BLOCK_UNIT * BLOCK_UNIT, BLOCK_UNIT / 2, MOST_BLOCK_ROWS);
     rows = heft_min(rows, heft_predictor_rows(&site->call));
     const bool converts = site->call.inputs[0]->type != HEFT_FLOAT32;
     self->threads = HEFT_SIMD(threads_for)(site, serial_us(site));
@@ -324,10 +324,10 @@ const heft_kernel HEFT_SIMD(linear_model) = {
     .name = "linear_model",
     .version = 1,
     .flushes_denormals = true,
-    .signatures =
-        HEFT_SIGNATURES({HEFT_OPS("ai.onnx.ml.LinearRegressor", "ai.onnx.ml.LinearClassifier",
-                                  "ai.onnx.ml.SVMRegressor", "ai.onnx.ml.SVMClassifier"),
-                         .input = HEFT_F32 | HEFT_F64 | HEFT_I32 | HEFT_I64}),
+    .signatures = HEFT_SIGNATURES({HEFT_OPS("ai.onnx.ml.LinearRegressor",
+                                            "ai.onnx.ml.LinearClassifier",
+                                            "ai.onnx.ml.SVMRegressor", "ai.onnx.ml.SVMClassifier"),
+                                   .input = HEFT_F32 | HEFT_F64 | HEFT_I32 | HEFT_I64}),
     .rejects = rejects,
     .estimate = estimate,
     .prepare = prepare,

@@ -82,7 +82,8 @@ static const char *rejects(const heft_site *site)
 /* Bytes are widened to floats. */
 static double estimate(const heft_site *site)
 {
-    return HEFT_SIMD(estimate_stream)(site) * (site->call.inputs[0]->type == HEFT_FLOAT32 ? 1 : 1.1);
+    return HEFT_SIMD(estimate_stream)(site) *
+           (site->call.inputs[0]->type == HEFT_FLOAT32 ? 1 : 1.1);
 }
 
 static pool_kind kind_of(const heft_call *call)
@@ -124,7 +125,8 @@ static void plan_chunks(pool_state *state)
 
     int64_t divisors = state->chunk_outputs * (state->method == BY_PIXELS ? 1 : state->channels);
     heft_place_part(&state->thread_bytes, state->batch * state->line_floats, sizeof(float));
-    state->divisors_offset = heft_place_part(&state->thread_bytes, divisors + VEC_WIDTH, sizeof(float));
+    state->divisors_offset =
+        heft_place_part(&state->thread_bytes, divisors + VEC_WIDTH, sizeof(float));
 }
 
 static heft_status bind(heft_site *site)
@@ -418,7 +420,8 @@ static heft_status run(const heft_site *site)
     const pool_state *state = site->state;
     const heft_window_axis *axes = state->axes;
     int64_t units = state->lines * heft_ceil_div(axes[POOL_WIDE].output, state->chunk_outputs);
-    int64_t taps = heft_min(axes[POOL_DEEP].taps, most_taps) * heft_min(axes[POOL_HIGH].taps, most_taps);
+    int64_t taps =
+        heft_min(axes[POOL_DEEP].taps, most_taps) * heft_min(axes[POOL_HIGH].taps, most_taps);
     heft_parallel_ranges(site->share, units, state->line_floats * (taps + 1) / 2, pool_units, site);
     return HEFT_OK;
 }

@@ -62,9 +62,11 @@ VEC_INLINE void search_row(const indices_state *state, const float *row, int64_t
         ivec inside = (ivec)((uvec)columns < (uint32_t)wide->input);
         vec x = vec_pick(vec_window_at(row + base, wide->input - base),
                          (columns - (int32_t)base) & inside);
-        ivec is_number = (ivec)vec_select(vec_equal(found->values, found->values), (vec)inside, vec_zero());
+        ivec is_number =
+            (ivec)vec_select(vec_equal(found->values, found->values), (vec)inside, vec_zero());
         ivec wins = (is_number & ~(x <= found->values)) | (inside & (found->indices < 0));
-        uvec indices = (uvec)columns * (uint32_t)state->index_steps[POOL_WIDE] + (uint32_t)row_index;
+        uvec indices =
+            (uvec)columns * (uint32_t)state->index_steps[POOL_WIDE] + (uint32_t)row_index;
         found->values = (vec)((wins & (ivec)x) | (~wins & (ivec)found->values));
         found->indices = (wins & (ivec)indices) | (~wins & found->indices);
     }
@@ -103,7 +105,8 @@ static void pool_lines(const void *argument, int64_t first, int64_t end, int wor
                 for (int64_t h = 0; h < high.count; h++) {
                     int64_t row = high.first + h * axes[POOL_HIGH].dilation;
                     search_row(&state, plane + (layer * axes[POOL_HIGH].input + row) * wide->input,
-                               layer * state.index_steps[POOL_DEEP] + row * state.index_steps[POOL_HIGH],
+                               layer * state.index_steps[POOL_DEEP] +
+                                   row * state.index_steps[POOL_HIGH],
                                at * wide->stride - wide->pad_before, offsets, &found);
                 }
             }

@@ -26,8 +26,7 @@ typedef struct case_generator {
 /* Each ends with an entry that has no name. */
 extern const case_generator attention_cases[], axes_cases[], conv_cases[], elementwise_cases[],
     linear_models_cases[], matmul_cases[], movement_cases[], quantized_cases[], recurrent_cases[],
-    typed_axes_cases[],
-    unsigned_products_cases[], vision_cases[];
+    typed_axes_cases[], unsigned_products_cases[], vision_cases[];
 
 /* Runs each generator of a family as a test of the target. "coverage" checks that, and NULL does
  * everything. Returns the number of failures. */

@@ -147,8 +147,10 @@ static void every_pool(void)
         const char *name;
         heft_type type;
         double tolerance;
-    } kinds[] = {{"MaxPool", HEFT_FLOAT32, 0},        {"MaxPool", HEFT_UINT8, 0},
-                 {"MaxPool", HEFT_INT8, 0},           {"AveragePool", HEFT_FLOAT32, 2e-6},
+    } kinds[] = {{"MaxPool", HEFT_FLOAT32, 0},
+                 {"MaxPool", HEFT_UINT8, 0},
+                 {"MaxPool", HEFT_INT8, 0},
+                 {"AveragePool", HEFT_FLOAT32, 2e-6},
                  {"LpPool", HEFT_FLOAT32, 2e-6}};
     uint64_t random = 4;
     for (int i = 0; i < 150; i++) {
@@ -199,10 +201,7 @@ static void indices_of_maxima(void)
 }
 
 const case_generator vision_cases[] = {
-    {GENERATOR(every_pool), "simd"},
-    {GENERATOR(indices_of_maxima), "simd"},
-    {GENERATOR(any_type_resized), "simd"},
-    {GENERATOR(long_lines_resized), "simd"},
-    {GENERATOR(regions_of_interest), "simd"},
-    {0},
+    {GENERATOR(every_pool), "simd"},          {GENERATOR(indices_of_maxima), "simd"},
+    {GENERATOR(any_type_resized), "simd"},    {GENERATOR(long_lines_resized), "simd"},
+    {GENERATOR(regions_of_interest), "simd"}, {0},
 };

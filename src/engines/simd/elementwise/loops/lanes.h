@@ -17,7 +17,8 @@ typedef element_bits lane_bits __attribute__((vector_size(sizeof(vec))));
 typedef element_sum lane_sums __attribute__((vector_size(sizeof(vec))));
 
 /* What a comparison gives: all ones in each lane where it holds. */
-typedef __typeof__((lanes){0} < (lanes){0}) lane_mask;
+typedef __typeof__(((lanes){0} < (lanes){0})[0]) mask_element;
+typedef mask_element lane_mask __attribute__((vector_size(sizeof(vec))));
 
 VEC_INLINE lanes splat(element x)
 {
@@ -49,7 +50,8 @@ VEC_INLINE lanes truth(lane_mask holds)
 
 VEC_INLINE lane_mask is_nan(lanes x)
 {
-    return x != x; /* NOLINT(misc-redundant-expression) */
+    lanes same = x; /* a compiler would warn of integers compared with themselves */
+    return x != same;
 }
 
 /* These two give NaN if either number is. */

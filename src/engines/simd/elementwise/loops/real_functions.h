@@ -127,10 +127,10 @@ static lanes tangent(lanes x)
 /* The angle of a slope whose sides are not negative, from the nearest multiple of pi / 4. */
 VEC_INLINE lanes angle_of(lanes rise, lanes run)
 {
-    static const double series[] = {-1.0 / 3,  1.0 / 5,  -1.0 / 7,  1.0 / 9,  -1.0 / 11,
-                                    1.0 / 13,  -1.0 / 15, 1.0 / 17, -1.0 / 19, 1.0 / 21,
-                                    -1.0 / 23, 1.0 / 25, -1.0 / 27, 1.0 / 29, -1.0 / 31,
-                                    1.0 / 33,  -1.0 / 35, 1.0 / 37, -1.0 / 39};
+    static const double series[] = {-1.0 / 3,  1.0 / 5,   -1.0 / 7,  1.0 / 9,   -1.0 / 11,
+                                    1.0 / 13,  -1.0 / 15, 1.0 / 17,  -1.0 / 19, 1.0 / 21,
+                                    -1.0 / 23, 1.0 / 25,  -1.0 / 27, 1.0 / 29,  -1.0 / 31,
+                                    1.0 / 33,  -1.0 / 35, 1.0 / 37,  -1.0 / 39};
     lane_mask steep = rise > run * (element)(M_SQRT2 + 1);
     lane_mask shallow = rise < run * (element)(M_SQRT2 - 1);
     lanes t = choose(steep, -run, choose(shallow, rise, rise - run)) /

@@ -1,5 +1,6 @@
-/* Squared distances between the rows of A and the columns of B, in float32. They could be found from
- * a product and two norms, but that cancels for points that are close together and far from 0. */
+/* Squared distances between the rows of A and the columns of B, in float32. They could be found
+ * from a product and two norms, but that cancels for points that are close together and far from 0.
+ */
 #include "engines/simd/gemm/typed_tile.h"
 
 VEC_INLINE vec add_squared_difference(heft_type type, vec a, vec b, vec sum)
