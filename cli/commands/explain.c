@@ -39,6 +39,9 @@ static void print_shapes(const json_t *shapes)
 static void print_heading(size_t number, const json_t *step)
 {
     heft_print("%4zu  %s", number, heft_member_text(step, "op"));
+    const json_t *operators = json_object_get(step, "operators");
+    for (size_t i = 0; i < json_array_size(operators); i++)
+        heft_print("%s%s", i ? "+" : " of ", json_string_value(json_array_get(operators, i)));
     print_shapes(json_object_get(step, "input_shapes"));
     fputs(" ->", stdout);
     print_shapes(json_object_get(step, "shapes"));

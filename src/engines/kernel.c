@@ -2,8 +2,6 @@
 
 #include <assert.h>
 
-#include "ops/fused/elementwise.h"
-
 bool heft_kernel_serves(const heft_kernel *kernel, const heft_node *node)
 {
     if (!kernel->signatures)
@@ -60,8 +58,8 @@ static void lay_out(heft_array *output, heft_layout layout, const heft_call *cal
 void heft_lay_out_output(heft_array *output, heft_layout layout, const heft_call *call)
 {
     lay_out(output, layout, call);
-    if (output == heft_output(call, 0) && heft_is_fused_elementwise(call->node->op))
-        for (int i = 1; i < call->output_count; i++)
+    for (int i = 1; i < call->output_count && output == call->outputs[0]; i++)
+        if (call->node->op->flags & HEFT_OP_ONE_LAYOUT)
             lay_out(call->outputs[i], layout, call);
 }
 

@@ -163,7 +163,8 @@ const char *heft_kernel_rejects(const heft_kernel *kernel, const heft_site *site
 heft_layout heft_kernel_input_layout(const heft_kernel *kernel, const heft_site *site, int input);
 heft_layout heft_kernel_output_layout(const heft_kernel *kernel, const heft_site *site);
 
-/* Sets the strides of a call's first output, which may be NULL, or of a copy of it. */
+/* Sets the strides of a call's first output, which may be NULL, or of a copy of it. Under
+ * HEFT_OP_ONE_LAYOUT the later outputs follow the first. */
 void heft_lay_out_output(heft_array *output, heft_layout layout, const heft_call *call);
 
 /* Gives back what `prepare` took, and zeroes `prepared`. */

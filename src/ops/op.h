@@ -65,6 +65,7 @@ typedef enum heft_op_flag {
     HEFT_OP_THREADED = 1 << 11,  /* `reference` or `evaluate` shares large work among threads */
     HEFT_OP_UNKNOWN_COST = 1 << 12, /* neither its operands nor `operations` bound its work */
     HEFT_OP_NARROWS = 1 << 13,      /* a layer, which the user may allow a lower precision */
+    HEFT_OP_ONE_LAYOUT = 1 << 14,   /* its later outputs are laid out as the first is */
 } heft_op_flag;
 
 /* The attributes that a file may give a node, as lists of names with spaces between. Import

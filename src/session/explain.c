@@ -1,5 +1,6 @@
 /* The plans of a context's last run, as JSON. */
 #include "base/json.h"
+#include "ops/fused/elementwise.h"
 #include "plan/place/forecast.h"
 #include "session/context.h"
 
@@ -48,10 +49,20 @@ static json_t *describe_shapes(explanation *self, const heft_array *const *array
     return shapes;
 }
 
+static json_t *describe_operators(explanation *self, const heft_fused_elementwise_params *fused)
+{
+    json_t *names = json_array();
+    for (int i = 0; i < fused->step_count; i++)
+        append(self, names, heft_json_text(fused->steps[i].node->op_type));
+    return names;
+}
+
 static json_t *describe_call(explanation *self, const heft_call *call, const heft_device *device)
 {
     json_t *step = json_object();
     set(self, step, "op", heft_json_text(call->node->op_type));
+    if (heft_is_fused_elementwise(call->node->op))
+        set(self, step, "operators", describe_operators(self, call->params));
     set(self, step, "nodes", describe_nodes(self, call->node));
     set(self, step, "device", json_string(device ? device->name : self->host));
     set(self, step, "input_shapes", describe_shapes(self, call->inputs, call->input_count));

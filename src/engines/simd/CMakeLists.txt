@@ -32,7 +32,10 @@ function(heft_add_x86_isa isa)
     endif()
 endfunction()
 
-heft_add_isa(generic)
+# Few machines run the generic kernels, so all but their products are compiled for size.
+file(GLOB_RECURSE product_sources attention/transposed.c conv/*.c gemm/*.c)
+set_source_files_properties(${product_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+heft_add_isa(generic $<$<CONFIG:Release>:-Os>)
 if(HEFT_FUZZ) # the sanitizers see all of this one, and the others would double the build
     return()
 endif()

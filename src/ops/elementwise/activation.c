@@ -74,7 +74,7 @@ void heft_activation_attach_as(heft_node *node, const char *name, heft_activatio
 }
 
 /* False unless the operand is a constant that a float holds exactly. */
-static bool read_setting(const heft_node *node, heft_operand operand, float *setting)
+static bool read_setting(const heft_node *node, heft_formula_operand operand, float *setting)
 {
     double number = operand.number;
     if (operand.value != HEFT_CONSTANT_OPERAND) {

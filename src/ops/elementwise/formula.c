@@ -3,15 +3,15 @@
 
 #include "ops/elementwise/expression.h"
 
-static heft_operand constant(double number)
+static heft_formula_operand constant(double number)
 {
-    return (heft_operand){HEFT_CONSTANT_OPERAND, number};
+    return (heft_formula_operand){HEFT_CONSTANT_OPERAND, number};
 }
 
-static heft_operand emit(heft_formula *formula, heft_instruction instruction)
+static heft_formula_operand emit(heft_formula *formula, heft_instruction instruction)
 {
     formula->instructions[formula->count] = instruction;
-    return (heft_operand){formula->input_count + formula->count++};
+    return (heft_formula_operand){formula->input_count + formula->count++};
 }
 
 static int count_instructions(const heft_node *node, const heft_expression *expression)
@@ -24,10 +24,10 @@ static int count_instructions(const heft_node *node, const heft_expression *expr
     return count;
 }
 
-static heft_operand compile_fold(heft_scalar_op op, heft_formula *formula)
+static heft_formula_operand compile_fold(heft_scalar_op op, heft_formula *formula)
 {
-    const heft_operand unused = constant(0);
-    heft_operand total = {.value = 0};
+    const heft_formula_operand unused = constant(0);
+    heft_formula_operand total = {.value = 0};
     if (formula->input_count == 1)
         return emit(formula, (heft_instruction){HEFT_SCALAR_IDENTITY, {total, unused, unused}});
     for (int i = 1; i < formula->input_count; i++)
@@ -35,8 +35,8 @@ static heft_operand compile_fold(heft_scalar_op op, heft_formula *formula)
     return total;
 }
 
-static heft_operand compile(const heft_node *node, const heft_expression *expression,
-                            heft_formula *formula)
+static heft_formula_operand compile(const heft_node *node, const heft_expression *expression,
+                                    heft_formula *formula)
 {
     double number = expression->number;
     switch (expression->kind) {
@@ -45,7 +45,7 @@ static heft_operand compile(const heft_node *node, const heft_expression *expres
     case HEFT_EXPRESSION_INPUT:
         if (!heft_node_input(node, expression->input))
             return constant(number);
-        return (heft_operand){expression->input, number};
+        return (heft_formula_operand){expression->input, number};
     case HEFT_EXPRESSION_NUMBER:
         return constant(number);
     case HEFT_EXPRESSION_FLOAT_ATTR:
@@ -93,7 +93,7 @@ void heft_formula_append(heft_formula *formula, const heft_formula *part, const 
     for (int i = 0; i < part->count; i++) {
         heft_instruction instruction = part->instructions[i];
         for (int k = 0; k < HEFT_SCALAR_OPERANDS; k++) {
-            heft_operand *operand = &instruction.operands[k];
+            heft_formula_operand *operand = &instruction.operands[k];
             if (operand->value >= part->input_count)
                 operand->value += shift;
             else if (operand->value != HEFT_CONSTANT_OPERAND)

@@ -18,16 +18,16 @@ enum {
     HEFT_MAX_EXPRESSION = 16 /* the operations in an entry's function, a fold apart */
 };
 
-typedef struct heft_operand {
+typedef struct heft_formula_operand {
     int value; /* or HEFT_CONSTANT_OPERAND, which an unused operand is too */
 
     /* The constant. It also stands in for an optional input that turns out to be empty. */
     double number;
-} heft_operand;
+} heft_formula_operand;
 
 typedef struct heft_instruction {
     heft_scalar_op op;
-    heft_operand operands[HEFT_SCALAR_OPERANDS];
+    heft_formula_operand operands[HEFT_SCALAR_OPERANDS];
 } heft_instruction;
 
 typedef struct heft_formula {

@@ -41,7 +41,7 @@ static void map_unary(const heft_instruction *only, const heft_array *result, co
             heft_put(result, i, heft_scalar_real(op, heft_get(x, i), y, z));
 }
 
-static double read_operand(heft_operand operand, const double *values)
+static double read_operand(heft_formula_operand operand, const double *values)
 {
     return operand.value == HEFT_CONSTANT_OPERAND ? operand.number : values[operand.value];
 }
@@ -51,7 +51,7 @@ static double follow_formula(const heft_formula *formula, double *values)
 {
     double result = 0;
     for (int i = 0; i < formula->count; i++) {
-        const heft_operand *operands = formula->instructions[i].operands;
+        const heft_formula_operand *operands = formula->instructions[i].operands;
         result =
             heft_scalar_real(formula->instructions[i].op, read_operand(operands[0], values),
                              read_operand(operands[1], values), read_operand(operands[2], values));

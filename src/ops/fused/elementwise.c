@@ -68,7 +68,7 @@ bool heft_may_end_fused_steps(const heft_node *node)
     return how->join == HEFT_JOIN_MAXIMUM || how->join == HEFT_JOIN_MINIMUM;
 }
 
-static bool varies(const heft_node *node, heft_operand operand)
+static bool varies(const heft_node *node, heft_formula_operand operand)
 {
     if (operand.value == HEFT_CONSTANT_OPERAND)
         return false;
@@ -81,7 +81,7 @@ int heft_fusion_weight(const heft_node *member)
     const heft_formula *formula = heft_formula_of(member);
     int weight = formula->count;
     for (int i = 0; i < formula->count; i++) {
-        const heft_operand *operands = formula->instructions[i].operands;
+        const heft_formula_operand *operands = formula->instructions[i].operands;
         weight += varies(member, operands[0]) && varies(member, operands[1]) &&
                   varies(member, operands[2]);
     }
@@ -374,7 +374,7 @@ static double operations(const heft_call *call)
 /* Kernels write the first output last. */
 /* clang-format off */
 const heft_op heft_fused_elementwise_ops[] = {
-    {HEFT_FUSED_ELEMENTWISE, {1, HEFT_CHAIN_INPUTS}, {1, HEFT_CHAIN_OUTPUTS},
+    {HEFT_FUSED_ELEMENTWISE, {1, HEFT_CHAIN_INPUTS}, {1, HEFT_CHAIN_OUTPUTS}, HEFT_OP_ONE_LAYOUT,
      .aliases = {{HEFT_OVERWRITES, 0, HEFT_ALL_BITS}},
      .params_size = sizeof(heft_fused_elementwise_params), .parse = parse, .types = types,
      .infer = infer, .reference = reference, .operations = operations},

@@ -19,7 +19,7 @@ static bool has_scalar_within(const heft_node *node, double least, double most)
     return false;
 }
 
-static bool is_at_least_one(const heft_node *node, heft_operand operand)
+static bool is_at_least_one(const heft_node *node, heft_formula_operand operand)
 {
     double number = operand.number;
     bool known = operand.value == HEFT_CONSTANT_OPERAND ||

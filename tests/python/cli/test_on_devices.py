@@ -36,7 +36,7 @@ def test_bench_names_the_device_and_profiles_copies(command, model):
     report = json.loads(command(*arguments, "--json").stdout)
     assert report["devices"] == [GPU, "cpu"] and report["copies_us"] > 0
     engines = {step["op"]: step["kernel"].split("/")[0] for step in report["steps"]}
-    assert engines == {"Copy": "device", "MatMul": "gpu", "Hardmax": "reference", "Softmax": "gpu"}
+    assert engines == {"Copy": "device", "MatMul": "gpu", "Hardmax": "simd", "Softmax": "gpu"}
     assert f"device        {GPU}: " in command(*arguments).stdout
 
 

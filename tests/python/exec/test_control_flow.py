@@ -278,7 +278,7 @@ def test_shape_arithmetic_outgrows_its_first_size():
         y = Sqrt(numbers)
     }"""
     session = check(text, [3], [0], [5000], [64], [65])
-    assert "Sqrt" in [step["op"] for step in session.explain({"n": np.array(5000)})["steps"]]
+    assert session.explain({"n": np.array(5000)})["steps"][-1]["operators"] == ["Cast", "Sqrt"]
 
 
 def test_more_shapes_than_there_are_plans():

@@ -249,7 +249,7 @@ def test_a_run_past_the_limit_leaves_the_model_usable():
     session = open_heft(sum_of_ones(), memory_limit="8M")
     for _ in range(2):
         with pytest.raises(heft.Error, match=PAST_THE_LIMIT):
-            session.run(None, {"shape": ints(2 * MIB)})
+            session.run(None, {"shape": ints(3 * MIB)})
         assert_close(session.run(None, {"shape": ints(MIB)}), [-ONE])
 
 

@@ -22,7 +22,8 @@ from patterns import Builder
 
 
 def operators_of(session, feeds):
-    return [step["op"] for step in session.explain(feeds)["steps"] if step["op"] != "Reorder"]
+    steps = [step for step in session.explain(feeds)["steps"] if step["op"] != "Reorder"]
+    return [name for step in steps for name in step.get("operators", [step["op"]])]
 
 
 @pytest.mark.parametrize("order", list(itertools.permutations(range(3))))

@@ -342,9 +342,14 @@ def test_where_chooses_among_halves_as_they_are(dtype):
     assert [step["engine"] for step in steps_of(model, feeds)] == ["simd"]
 
 
+def sizes_of_casts(model, feeds):
+    steps = steps_of(model, feeds)
+    casts = [step for step in steps if "Cast" in step.get("operators", [step["op"]])]
+    return [np.prod(step["shapes"][0]) for step in casts]
+
+
 def largest_cast(model, feeds):
-    casts = [step for step in steps_of(model, feeds) if step["op"] == "Cast"]
-    return max(np.prod(step["shapes"][0]) for step in casts)
+    return max(sizes_of_casts(model, feeds))
 
 
 @pytest.mark.parametrize("in_loop", [False, True])
@@ -370,8 +375,7 @@ def test_attention_extends_its_cache_in_halves():
     )
     model = make_model([node("Tanh", ["x"], ["new"]), attention], feeds)
     assert_close(run_heft(model, feeds), run_onnxruntime(model, feeds), 2e-3)
-    casts = [step for step in steps_of(model, feeds) if step["op"] == "Cast"]
-    assert sum(np.prod(step["shapes"][0]) >= CACHE.size for step in casts) == 2
+    assert sum(size >= CACHE.size for size in sizes_of_casts(model, feeds)) == 2
 
 
 @pytest.mark.parametrize("quantised", [False, True])

@@ -94,8 +94,8 @@ def test_tuning_measures_every_device_and_link(tmp_path, command):
     rows = [line.split("\t") for line in lines if line.startswith("measurement")]
     assert {(row[1].split("(")[0], row[6]) for row in rows} == {
         ("Softmax", "simd"),
+        ("Hardmax", "simd"),
         ("Softmax", "gpu"),
-        ("Hardmax", "reference"),
         ("upload", "device"),
         ("download", "device"),
         ("wake-up", "device"),

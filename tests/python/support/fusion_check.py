@@ -7,7 +7,10 @@ BOOKKEEPING = {"Reorder", "Copy", "Reshape", "Transpose", "Shape", "Concat"}
 
 
 def steps_of(session, feeds):
-    return [step["op"] for step in session.explain(feeds)["steps"] if step["op"] not in BOOKKEEPING]
+    """A fused element-wise step counts as the operators in it."""
+    steps = session.explain(feeds)["steps"]
+    names = [name for step in steps for name in step.get("operators", [step["op"]])]
+    return [name for name in names if name not in BOOKKEEPING]
 
 
 def check(model, *all_feeds):

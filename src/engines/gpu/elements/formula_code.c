@@ -37,7 +37,7 @@ static const char *find_load(const heft_node *node, int index, formula_translati
     return NULL;
 }
 
-static const char *translate_operand(const heft_node *node, heft_operand operand,
+static const char *translate_operand(const heft_node *node, heft_formula_operand operand,
                                      formula_translation *result, uint8_t *source, float *immediate)
 {
     *source = IMMEDIATE_VALUE;

@@ -1,5 +1,5 @@
-/* Winograd's method along one axis, where it is Toom and Cook's, channels-last. It takes about a
- * third of the multiplications. A long filter is cut into pieces of up to seven taps.
+/* Winograd's method along one axis, where it is Toom and Cook's, channels-last. It takes under half
+ * of the multiplications. A long filter is cut into pieces of up to five taps.
  *
  * The filter is held as conv_direct holds it, and transformed at each run. That costs little beside
  * a long line, and spares the memory of several more copies. */
@@ -11,10 +11,6 @@ enum {
     MAX_TAPS = 64,
     TRANSFORMED_CHANNELS = 32 /* of a panel of the filter, in one task */
 };
-
-/* A pixel leaves twice as large an error behind as under F(4,3), so its energy counts four times.
- */
-static const float energy_weight = 4;
 
 /* There is no outlier if a patch's energy is within this of every window's. */
 static const float ordinary_ratio = 32 * 32;
@@ -233,7 +229,7 @@ static bool has_outlier(const heft_winograd *self, const patch_input *patch, flo
     heft_extremes found = {0, NAN};
     for (int pixel = patch->first; pixel < patch->end; pixel++) {
         const float own = pixel_energy(patch, pixel);
-        found.pixel = isnan(own) ? INFINITY : fmaxf(found.pixel, own * energy_weight);
+        found.pixel = isnan(own) ? INFINITY : fmaxf(found.pixel, own);
         for (int window = 0; window < patch->outputs; window++)
             if (pixel >= window && pixel < window + patch->taps)
                 windows[window] += own;

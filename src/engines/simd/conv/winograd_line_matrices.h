@@ -1,22 +1,22 @@
-/* The three matrices of a one-dimensional F(size, taps) at ten positions, where size + taps is 11.
- * It interpolates at 0, at four pairs of opposite points and at infinity, in that order.
+/* The three matrices of a one-dimensional F(size, taps) at eight positions, where size + taps is 9.
+ * It interpolates at 0, at three pairs of opposite points and at infinity, in that order.
  *
  * The points are near those that magnify rounding least, and their products are exact. The error
- * is about twice that of F(4,3) in two dimensions. Two more points would double it again. */
+ * is below that of F(4,3) in two dimensions. With two more points it would be twice as large. */
 #ifndef HEFT_ENGINES_SIMD_CONV_WINOGRAD_LINE_MATRICES_H
 #define HEFT_ENGINES_SIMD_CONV_WINOGRAD_LINE_MATRICES_H
 
 #include "engines/simd/vec/vec.h"
 
 enum {
-    TOOM_PAIRS = 4,
+    TOOM_PAIRS = 3,
     TOOM_POSITIONS = 2 * TOOM_PAIRS + 2,
     TOOM_LAST = TOOM_POSITIONS - 1,
     TOOM_MAX_SIZE = TOOM_POSITIONS - 1,
-    TOOM_MAX_TAPS = 7
+    TOOM_MAX_TAPS = 5
 };
 
-static const float toom_points[TOOM_PAIRS] = {0.4375F, 0.8125F, 1.25F, 2.5F};
+static const float toom_points[TOOM_PAIRS] = {0.5F, 1, 2};
 
 /* The coefficients, from the constant on, of the product of (u - point^2) over all pairs but one,
  * which may be -1. Wherever this is inlined, the compiler works them out. */

@@ -16,6 +16,15 @@ static void add_axis(tiling *tiles, int count, int64_t length, const int64_t *st
     tiles->dims[tiles->rank++] = length;
 }
 
+/* Loops write contiguous lines, so a result with gaps has lines of one element. */
+static void add_unit_line(tiling *tiles, int count)
+{
+    int64_t sizes[TILE_ARRAYS];
+    for (int i = 0; i < count; i++)
+        sizes[i] = tiles->arrays[i].size;
+    add_axis(tiles, count, 1, sizes);
+}
+
 /* Whether an axis with these strides continues the outermost one so far. */
 static bool continues(const tiling *tiles, int count, const int64_t *strides)
 {
@@ -43,6 +52,8 @@ void HEFT_SIMD(merge_axes)(tiling *tiles, const heft_array *shape, const heft_ar
         for (int i = 0; i < count; i++)
             strides[i] =
                 heft_broadcast_stride(arrays[i], shape->rank, axis) * tiles->arrays[i].size;
+        if (tiles->rank == 0 && shape->strides[axis] != 1)
+            add_unit_line(tiles, count);
         if (continues(tiles, count, strides))
             tiles->dims[tiles->rank - 1] *= shape->dims[axis];
         else

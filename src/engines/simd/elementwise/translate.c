@@ -202,7 +202,7 @@ static tile_value translate_formula(program_draft *draft, const heft_node *node,
         const heft_instruction *instruction = &formula->instructions[i];
         tile_value operands[HEFT_SCALAR_OPERANDS];
         for (int k = 0; k < HEFT_SCALAR_OPERANDS; k++) {
-            heft_operand operand = instruction->operands[k];
+            heft_formula_operand operand = instruction->operands[k];
             operands[k] =
                 operand.value == HEFT_CONSTANT_OPERAND ? (tile_value){0} : values[operand.value];
             /* An absent bound is infinite, which no integer is. */

@@ -3,7 +3,7 @@
 #ifndef HEFT_ENGINES_SIMD_REDUCE_FOLD_H
 #define HEFT_ENGINES_SIMD_REDUCE_FOLD_H
 
-#include "engines/simd/reduce/typed/evec.h"
+#include "engines/simd/vec/evec.h"
 
 typedef enum fold_kind {
     FOLD_SUM,

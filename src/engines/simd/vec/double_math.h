@@ -99,7 +99,10 @@ VEC_INLINE dvec dvec_sigmoid(dvec x)
 static inline dvec dvec_tanh(dvec x)
 {
     dvec e = dvec_expm1(2 * dvec_min(dvec_broadcast(20), dvec_abs(x)));
-    return dvec_with_sign_of(e / (e + 2), x);
+    dvec sum = e + 2;
+    dvec lost = dvec_select(e < 2, e - (sum - 2), dvec_broadcast(0)); /* in rounding the sum */
+    dvec ratio = e / sum;
+    return dvec_with_sign_of(ratio - ratio * lost * 0.5 * (1 - ratio), x);
 }
 
 /* ---- Logarithms ---- */
@@ -238,9 +241,9 @@ VEC_INLINE vec vec_pow(vec x, vec y)
 
 /* ---- The normal distribution. The polynomials are Chebyshev fits over the ranges given. ---- */
 
-/* The chance that a standard normal variable exceeds x, which is not negative. Without fused
- * multiplication, the far tail is only as exact as the square of x. */
-static inline dvec dvec_normal_tail(dvec x)
+/* `factor` times the chance that a standard normal variable exceeds x, which is not negative.
+ * Without fused multiplication, the far tail is only as exact as the square of x. */
+static inline dvec dvec_normal_tail(dvec x, dvec factor)
 {
     /* The tail over e^(-x^2 / 2) / (x + 4), in terms of (x - 4) / (x + 4), for x <= 39. */
     static const double fit[] = {
@@ -256,7 +259,7 @@ static inline dvec dvec_normal_tail(dvec x)
     dvec t = 1 / (x + 4);
     dvec_pair exponent = dvec_exact_product(x * -0.5, x);
     dvec ratio = dvec_series(dvec_fma(x + x, t, dvec_broadcast(-1)), fit, HEFT_COUNT(fit));
-    return ratio * t * dvec_exp_corrected(exponent.high, exponent.low);
+    return ratio * t * factor * dvec_exp_corrected(exponent.high, exponent.low);
 }
 
 VEC_INLINE dvec dvec_erf(dvec x)
@@ -269,14 +272,14 @@ VEC_INLINE dvec dvec_erf(dvec x)
         -1.6208483801871705e-7, 1.3720064546777686e-8, -7.795898827002142e-10};
     dvec size = dvec_abs(x);
     dvec near = size * dvec_series(size * size, fit, HEFT_COUNT(fit));
-    dvec far = 1 - 2 * dvec_normal_tail(dvec_min(dvec_broadcast(7), size) * M_SQRT2);
+    dvec far = 1 - dvec_normal_tail(dvec_min(dvec_broadcast(7), size) * M_SQRT2, dvec_broadcast(2));
     return dvec_with_sign_of(dvec_select(size < 1, near, far), x);
 }
 
 VEC_INLINE dvec dvec_gelu(dvec x)
 {
-    dvec tail = dvec_normal_tail(dvec_abs(x));
-    return x * dvec_select(x < 0, tail, 1 - tail);
+    dvec tail = dvec_normal_tail(dvec_abs(x), dvec_min(dvec_broadcast(40), x));
+    return dvec_select(x < 0, tail, x - tail);
 }
 
 /* (1 + tanh u) / 2 is the sigmoid of 2 u. */

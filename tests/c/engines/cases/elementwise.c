@@ -332,6 +332,82 @@ static void where(void)
     }
 }
 
+static void functions_of_doubles(void)
+{
+    uint64_t random = 13;
+    for (const heft_op *op = heft_unary_ops; op->name; op++)
+        if (takes_floats(op))
+            check_operator(op->name, HEFT_FLOAT64, 1, 1e-14, &random);
+    for (const heft_op *op = heft_binary_ops; op->name; op++) {
+        for (int i = 0; i < 4 && takes_floats(op) && strcmp(op->name, "Clip") != 0; i++) {
+            kernel_case test;
+            case_start(&test, op->name, &random);
+            if (i < 2)
+                add_pairs(&test, HEFT_FLOAT64, 2, specials, HEFT_COUNT(specials));
+            for (int input = 0; i >= 2 && input < 2; input++)
+                case_input(&test, HEFT_FLOAT64, SHAPE(7, 19));
+            heft_set_int(test.node, "fmod", i % 2);
+            check_kernels(&test, 1e-14);
+        }
+    }
+}
+
+static void shifts_and_powers_of_integers(void)
+{
+    static const heft_type types[] = {HEFT_UINT8, HEFT_UINT16, HEFT_UINT32, HEFT_UINT64};
+    static const double places[] = {0, 1, 2, 7, 8, 15, 16, 31, 32, 63, 64, 200};
+    static const double small[] = {0, 1, -1, 2, -2, 3, 7, -7, 10};
+    uint64_t random = 14;
+    kernel_case test;
+    for (int i = 0; i < 2 * HEFT_COUNT(types); i++) {
+        case_start(&test, "BitShift", &random);
+        add_pairs(&test, types[i / 2], 2, places, HEFT_COUNT(places));
+        heft_set_string(test.node, "direction", i % 2 ? "LEFT" : "RIGHT");
+        check_kernels(&test, 0);
+    }
+    for (int i = 0; i < 2; i++) {
+        case_start(&test, "Pow", &random);
+        add_pairs(&test, i ? HEFT_INT32 : HEFT_INT64, 2, small, HEFT_COUNT(small));
+        check_kernels(&test, 0);
+    }
+}
+
+/* Where(x < y, x * y, x) as a second output, and a reduction of its absolute value. */
+static void fused_nodes_that_reduce(void)
+{
+    static const char *const reductions[] = {"ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin",
+                                             "ReduceL2"};
+    static const struct {
+        const char *name;
+        int count;
+        int64_t inputs[3];
+    } steps[] = {{"Less", 2, {0, 1}}, {"Mul", 2, {0, 1}}, {"Where", 3, {2, 3, 0}}, {"Abs", 1, {4}}};
+    uint64_t random = 15;
+    for (int i = 0; i < 40; i++) {
+        heft_array shape = random_shape(&random, 1, 4);
+        kernel_case test;
+        case_start(&test, HEFT_FUSED_ELEMENTWISE, &random);
+        case_input(&test, HEFT_FLOAT32, shape.rank, shape.dims);
+        add_operand(&test, HEFT_FLOAT32, shape);
+        for (int step = 0; step < HEFT_COUNT(steps); step++) {
+            heft_arena *arena = &test.arena;
+            heft_set_string(test.node, heft_arena_printf(arena, "step%d", step), steps[step].name);
+            heft_set_ints(test.node, heft_arena_printf(arena, "step%d_inputs", step),
+                          steps[step].inputs, steps[step].count);
+        }
+        if (i % 2) {
+            heft_set_int(test.node, "step2_output", 1);
+            case_add_output(&test);
+        }
+        int64_t axes[] = {pick(&random, 0, shape.rank - 1), shape.rank - 1};
+        heft_set_string(test.node, "step4", reductions[i % HEFT_COUNT(reductions)]);
+        heft_set_ints(test.node, "step4_inputs", (const int64_t[]){5}, 1);
+        heft_set_ints(test.node, "step4_over", axes, i % 3 == 0 && axes[0] != axes[1] ? 2 : 1);
+        heft_set_int(test.node, "step4_keepdims", i % 4 < 2);
+        check_kernels(&test, 2e-6);
+    }
+}
+
 static void check_cast(heft_type from, heft_type to, uint64_t *random)
 {
     /* Out of range for one type or another, or half way between two of its numbers. */
@@ -398,6 +474,21 @@ static void casts_near_ties(void)
     }
 }
 
+static void casts_of_doubles(void)
+{
+    static const heft_type types[] = {HEFT_FLOAT32, HEFT_FLOAT16, HEFT_BFLOAT16, HEFT_BOOL,
+                                      HEFT_INT8,    HEFT_INT32,   HEFT_INT64,    HEFT_UINT64};
+    uint64_t random = 16;
+    for (int i = 0; i < 2 * HEFT_COUNT(types); i++) {
+        kernel_case test;
+        case_start(&test, "Cast", &random);
+        heft_type from = i % 2 ? HEFT_FLOAT64 : types[i / 2];
+        fill_for_cast(case_input(&test, from, SHAPE(3, 5, 131)), &random);
+        heft_set_int(test.node, "to", heft_type_to_onnx(i % 2 ? types[i / 2] : HEFT_FLOAT64));
+        check_kernels(&test, 0);
+    }
+}
+
 static void generated_tensors(void)
 {
     static const heft_type types[] = {HEFT_FLOAT32, HEFT_INT64, HEFT_INT32, HEFT_INT16};
@@ -434,20 +525,24 @@ static void generated_tensors(void)
 
 const case_generator elementwise_cases[] = {
     {GENERATOR(common_unary_functions), "simd gpu"},
-    {GENERATOR(every_unary_function), "gpu"},
+    {GENERATOR(every_unary_function), "simd gpu"},
     {GENERATOR(arithmetic), "simd gpu"},
     {GENERATOR(arithmetic_of_many_inputs), "simd"},
-    {GENERATOR(every_binary_function), "gpu"},
+    {GENERATOR(every_binary_function), "simd gpu"},
     {GENERATOR(clip_by_inputs), "simd gpu"},
-    {GENERATOR(clip_by_each_kind_of_bound), "gpu"},
+    {GENERATOR(clip_by_each_kind_of_bound), "simd gpu"},
     {GENERATOR(powers), "simd gpu"},
-    {GENERATOR(a_fused_node), "gpu"},
+    {GENERATOR(a_fused_node), "simd gpu"},
     {GENERATOR(indices_and_masks), "simd gpu"},
-    {GENERATOR(integers), "gpu"},
-    {GENERATOR(logic), "gpu"},
-    {GENERATOR(where), "gpu"},
+    {GENERATOR(integers), "simd gpu"},
+    {GENERATOR(logic), "simd gpu"},
+    {GENERATOR(where), "simd gpu"},
+    {GENERATOR(functions_of_doubles), "simd"},
+    {GENERATOR(shifts_and_powers_of_integers), "simd"},
+    {GENERATOR(fused_nodes_that_reduce), "simd"},
     {GENERATOR(common_casts), "simd gpu"},
-    {GENERATOR(casts_near_ties), "gpu"},
+    {GENERATOR(casts_near_ties), "simd gpu"},
+    {GENERATOR(casts_of_doubles), "simd"},
     {GENERATOR(generated_tensors), "gpu"},
     {0},
 };

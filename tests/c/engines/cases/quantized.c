@@ -277,6 +277,43 @@ static void conversions_are_exact(void)
     }
 }
 
+/* A scale for the whole tensor, for each place along an axis, or for each block of places. */
+static void conversions_by_axis_and_block(void)
+{
+    static const char *const names[] = {"QuantizeLinear", "DequantizeLinear",
+                                        "com.microsoft.QuantizeLinear",
+                                        "com.microsoft.DequantizeLinear"};
+    static const heft_type types[] = {HEFT_INT8, HEFT_UINT8, HEFT_INT16, HEFT_UINT16,
+                                      HEFT_INT4, HEFT_UINT4, HEFT_INT32};
+    uint64_t random = 12;
+    for (int i = 0; i < 12 * HEFT_COUNT(types); i++) {
+        const heft_type type = types[i % HEFT_COUNT(types)];
+        const bool quantizes = i % 2 == 0;
+        if (quantizes && type == HEFT_INT32)
+            continue;
+        kernel_case test;
+        case_start(&test, names[i % 4], &random);
+        heft_array shape = random_shape(&random, 1, 4);
+        case_input(&test, quantizes ? HEFT_FLOAT32 : type, shape.rank, shape.dims);
+
+        const int64_t axis = pick(&random, 0, shape.rank - 1);
+        heft_set_int(test.node, "axis", axis);
+        heft_array scales = heft_array_make(HEFT_FLOAT32, i % 3 > 0, &shape.dims[axis], NULL);
+        if (i % 3 == 2 && i % 4 < 2) {
+            const int64_t block = pick(&random, 2, 40);
+            heft_set_int(test.node, "block_size", block);
+            scales = shape;
+            scales.dims[axis] = heft_ceil_div(shape.dims[axis], block);
+        }
+        heft_array *scale = case_constant(&test, HEFT_FLOAT32, scales.rank, scales.dims);
+        for (int64_t k = 0; k < heft_array_count(scale); k++)
+            heft_put(scale, k, (double)pick(&random, 1, 200) / 1024);
+        if (type != HEFT_INT32)
+            (one_in(&test, 2) ? case_constant : case_input)(&test, type, scales.rank, scales.dims);
+        check_kernels(&test, 0);
+    }
+}
+
 static void bytes_are_pooled(void)
 {
     uint64_t random = 3;
@@ -417,6 +454,7 @@ const case_generator quantized_cases[] = {
     {GENERATOR(deep_sums_are_exact), "simd"},
     {GENERATOR(small_depthwise_filters), "simd"},
     {GENERATOR(conversions_are_exact), "simd"},
+    {GENERATOR(conversions_by_axis_and_block), "simd"},
     {GENERATOR(bytes_are_pooled), "simd"},
     {GENERATOR(blocks), "simd"},
     {GENERATOR(narrow_products_stay_near_reference), "simd"},

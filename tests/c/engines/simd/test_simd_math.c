@@ -1,4 +1,4 @@
-/* The accuracy of vec_math.h and vec_rough.h over the whole range of floats. */
+/* The accuracy of the vector functions over the whole range of floats and doubles. */
 #include <float.h>
 #include <math.h>
 #include <string.h>
@@ -14,34 +14,34 @@ enum {
 
 typedef struct function {
     const char *name;
-    double (*exact)(double x);
+    long double (*exact)(long double x);
     double most_ulps;
     double tail_ulps; /* further ones for each unit of x^2, without fused multiplication */
 } function;
 
-static double sigmoid(double x)
+static long double sigmoid(long double x)
 {
-    return 1 / (1 + exp(-x));
+    return 1 / (1 + expl(-x));
 }
 
-static double gelu(double x)
+static long double gelu(long double x)
 {
-    return 0.5 * x * erfc(-x * M_SQRT1_2);
+    return 0.5 * x * erfcl(-x * sqrtl(0.5L));
 }
 
-static double silu(double x)
+static long double silu(long double x)
 {
     return x * sigmoid(x);
 }
 
-static double gelu_tanh(double x)
+static long double gelu_tanh(long double x)
 {
-    return x * sigmoid(2 * sqrt(2 / M_PI) * (x + 0.044715 * x * x * x));
+    return x * sigmoid(2 * sqrtl(2 / M_PI) * (x + 0.044715 * x * x * x));
 }
 
-static double softplus(double x)
+static long double softplus(long double x)
 {
-    return fmax(x, 0) + log1p(exp(-fabs(x)));
+    return fmaxl(x, 0) + log1pl(expl(-fabsl(x)));
 }
 
 /* A third are any bits at all, a third span the range of exp, and a third lie where curves bend. */
@@ -59,15 +59,33 @@ static void fill_arguments(float *x, uint64_t *random)
     memcpy(x, specials, sizeof specials);
 }
 
-static double ulps(float actual, double exact)
+/* As above, with all of a double's digits, and up to where its exp overflows. */
+static void fill_double_arguments(double *x, uint64_t *random)
 {
-    if (!isfinite((float)exact))
-        return actual == (float)exact || (isnan(actual) && isnan(exact)) ? 0 : INFINITY;
-    return fabs(actual - exact) / ldexp(FLT_EPSILON, ilogb(fmax(fabs(exact), FLT_MIN)));
+    static const double specials[] = {0,       -0.0,     INFINITY, -INFINITY, NAN,    1,     -1,
+                                      DBL_MIN, -DBL_MAX, DBL_MAX,  5e-324,    709.78, 709.79};
+    static const double ranges[] = {0, 760, 6, 1};
+    for (int i = 0; i < SAMPLES; i++) {
+        uint64_t bits = heft_random_bits(random);
+        memcpy(&x[i], &bits, sizeof bits);
+        if (i % 4)
+            x[i] = (2 * heft_random_unit(random) - 1) * ranges[i % 4];
+    }
+    memcpy(x, specials, sizeof specials);
 }
 
-static const float *run_kernel(heft_trial *trial, heft_isa isa, const char *name,
-                               heft_weights *weights)
+static double ulps(heft_type type, double actual, long double exact)
+{
+    bool is_float = type == HEFT_FLOAT32;
+    double rounded = is_float ? (float)exact : (double)exact;
+    if (!isfinite(rounded))
+        return actual == rounded || (isnan(actual) && isnan(rounded)) ? 0 : INFINITY;
+    int exponent = ilogb(fmax(fabs(rounded), is_float ? FLT_MIN : DBL_MIN));
+    return (double)(fabsl(actual - exact) / ldexpl(is_float ? FLT_EPSILON : DBL_EPSILON, exponent));
+}
+
+static const void *run_kernel(heft_trial *trial, heft_isa isa, const char *name,
+                              heft_weights *weights)
 {
     const heft_kernel *const *kernel = heft_simd_engine.kernels(isa);
     while (strcmp((*kernel)->name, name) != 0)
@@ -80,48 +98,65 @@ static const float *run_kernel(heft_trial *trial, heft_isa isa, const char *name
 
 static void check_isa(const function *f, heft_trial *trial, heft_isa isa)
 {
-    const float *x = trial->given[0]->data;
-    const float *y = run_kernel(trial, isa, "unary", NULL);
+    const heft_array *arguments = trial->given[0];
+    const void *results = run_kernel(trial, isa, "elementwise", NULL);
+    const double tail = arguments->type == HEFT_FLOAT32 ? -15 : -39;
     for (int i = 0; i < SAMPLES; i++) {
+        double x = heft_get(arguments, i);
+        double y = heft_load_real(arguments->type, results, i);
         double allowed = f->most_ulps;
-        if (isa == HEFT_ISA_GENERIC && x[i] < 0 && x[i] > -15)
-            allowed += f->tail_ulps * x[i] * x[i];
-        double distance = ulps(y[i], f->exact(x[i]));
+        if (isa == HEFT_ISA_GENERIC && x < 0 && x > tail)
+            allowed += f->tail_ulps * x * x;
+        double distance = ulps(arguments->type, y, f->exact(x));
         if (!(distance <= allowed))
-            fail_msg("%s(%.9g) at %s is %.9g, which is %g ulps out", f->name, x[i],
-                     heft_isa_name(isa), y[i], distance);
+            fail_msg("%s(%.17g) of %s at %s is %.17g, which is %g ulps out", f->name, x,
+                     heft_type_name(arguments->type), heft_isa_name(isa), y, distance);
     }
 }
 
+static void check_function(const function *f, heft_type type, uint64_t *random)
+{
+    kernel_case test;
+    case_start(&test, f->name, random);
+    const heft_array *x = case_input(&test, type, SHAPE(SAMPLES));
+    if (type == HEFT_FLOAT32)
+        fill_arguments(x->data, random);
+    else
+        fill_double_arguments(x->data, random);
+    heft_error error;
+    heft_trial trial;
+    case_resolve(&test);
+    assert_ok(heft_trial_open(&trial, test.node, &x, (heft_share){1, 0}, &error), &error);
+    for (int isa = 0; isa < HEFT_ISA_COUNT; isa++)
+        if (has_own_kernels((heft_isa)isa))
+            check_isa(f, &trial, (heft_isa)isa);
+    heft_trial_close(&trial);
+    heft_arena_release(&test.arena);
+}
+
+/* docs/engines.md states these bounds. */
 static void functions_are_within_a_few_ulps(void **state)
 {
     (void)state;
     static const function functions[] = {
-        {"Exp", exp, 2},           {"Log", log, 2},         {"Tanh", tanh, 2},
-        {"Erf", erf, 3},           {"Sigmoid", sigmoid, 3}, {"Gelu", gelu, 8, 0.5},
-        {"Softplus", softplus, 4}, {"Expm1", expm1, 4},     {"Log1p", log1p, 4},
+        {"Exp", expl, 2},          {"Log", logl, 2},        {"Tanh", tanhl, 2},
+        {"Erf", erfl, 3},          {"Sigmoid", sigmoid, 3}, {"Gelu", gelu, 8, 0.5},
+        {"Softplus", softplus, 4}, {"Expm1", expm1l, 4},    {"Log1p", log1pl, 4},
+        {"Sin", sinl, 3},          {"Cos", cosl, 3},        {"Tan", tanl, 4},
+        {"Asin", asinl, 4},        {"Acos", acosl, 4},      {"Atan", atanl, 3},
+        {"Sinh", sinhl, 4},        {"Cosh", coshl, 3},      {"Asinh", asinhl, 4},
+        {"Acosh", acoshl, 4},      {"Atanh", atanhl, 4},
     };
     uint64_t random = 1;
     for (int i = 0; i < HEFT_COUNT(functions); i++) {
-        kernel_case test;
-        case_start(&test, functions[i].name, &random);
-        const heft_array *x = case_input(&test, HEFT_FLOAT32, SHAPE(SAMPLES));
-        fill_arguments(x->data, &random);
-        heft_error error;
-        heft_trial trial;
-        case_resolve(&test);
-        assert_ok(heft_trial_open(&trial, test.node, &x, (heft_share){1, 0}, &error), &error);
-        for (int isa = 0; isa < HEFT_ISA_COUNT; isa++)
-            if (has_own_kernels((heft_isa)isa))
-                check_isa(&functions[i], &trial, (heft_isa)isa);
-        heft_trial_close(&trial);
-        heft_arena_release(&test.arena);
+        check_function(&functions[i], HEFT_FLOAT32, &random);
+        check_function(&functions[i], HEFT_FLOAT64, &random);
     }
 }
 
 typedef struct rough_function {
     heft_activation_kind kind;
-    double (*exact)(double x);
+    long double (*exact)(long double x);
     double outright; /* error, beside the relative one */
 } rough_function;
 
@@ -130,7 +165,7 @@ static void check_rough(const rough_function *f, const float *x, const float *y)
     for (int i = 0; i < SAMPLES; i++) {
         if (x[i] == -INFINITY) /* where these may give 0 or NaN */
             continue;
-        double exact = f->exact(x[i]);
+        double exact = (double)f->exact(x[i]);
         bool is_same = y[i] == exact || (isnan(y[i]) && isnan(exact));
         if (!is_same && !(fabs(y[i] - exact) <= 1.5e-4 * fabs(exact) + f->outright))
             fail_msg("activation %d of %.9g is %.9g, not %.9g", f->kind, x[i], y[i], exact);

@@ -1,12 +1,12 @@
 /* The element-wise loops of float64. */
-#include "engines/simd/vec/double_math.h"
+#include <stdint.h>
 
+#define ELEM_F64
 #define TABLE HEFT_SIMD(float64_loops)
 #define VECTOR(function) dvec_##function
 #define LIBM(function) function
 #define BY_TYPE(for_float, for_double) (for_double)
 #define GELU(x) dvec_gelu(x)
-typedef double element;
-typedef uint64_t element_bits;
+typedef uint64_t elem_unsigned;
 
 #include "engines/simd/elementwise/loops/real_loops.h"

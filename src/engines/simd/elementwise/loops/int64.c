@@ -1,9 +1,4 @@
 /* The element-wise loops of int64. */
-#include <stdint.h>
-
+#define ELEM_I64
 #define TABLE HEFT_SIMD(int64_loops)
-#define ELEMENT_SIZE 8
-typedef int64_t element;
-typedef uint64_t element_bits;
-
 #include "engines/simd/elementwise/loops/integer_loops.h"

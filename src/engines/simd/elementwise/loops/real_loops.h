@@ -1,6 +1,7 @@
 /* A template: the loops of float or of double, in a table named TABLE.
  *
- * The file that includes it defines the types `element` and `element_bits` (see lanes.h), and:
+ * The file that includes it chooses the type as for vec/evec.h, and defines `elem_unsigned`, the
+ * unsigned integer of its size, and:
  *   VECTOR(function)                  the function of vec/ for vectors of the type
  *   LIBM(function)                    the C library's function for the type
  *   BY_TYPE(for_float, for_double)    one or the other
@@ -8,19 +9,17 @@
 #ifndef HEFT_ENGINES_SIMD_ELEMENTWISE_LOOPS_REAL_LOOPS_H
 #define HEFT_ENGINES_SIMD_ELEMENTWISE_LOOPS_REAL_LOOPS_H
 
-typedef element element_sum;
-
 #include "engines/simd/elementwise/loops/real_functions.h"
 
-VEC_INLINE lanes hard_sigmoid(lanes x, lanes slope, lanes offset)
+VEC_INLINE evec hard_sigmoid(evec x, evec slope, evec offset)
 {
-    return VECTOR(clip)(VECTOR(fma)(x, slope, offset), splat(0), splat(1));
+    return VECTOR(clip)(VECTOR(fma)(x, slope, offset), evec_broadcast(0), evec_broadcast(1));
 }
 
-VEC_INLINE lanes is_infinite(lanes x, lanes counts_negative, lanes counts_positive)
+VEC_INLINE evec is_infinite(evec x, evec counts_negative, evec counts_positive)
 {
-    lanes counts = choose(x < 0, counts_negative, counts_positive);
-    return choose(VECTOR(abs)(x) == INFINITY, truth(counts != 0), splat(0));
+    evec counts = evec_select(x < 0, counts_negative, counts_positive);
+    return evec_select(VECTOR(abs)(x) == INFINITY, truth(counts != 0), evec_broadcast(0));
 }
 
 DEFINE_LOOP(absolute, 1, VECTOR(abs)(a))
@@ -50,13 +49,13 @@ DEFINE_LOOP(sigmoid, 1, VECTOR(sigmoid)(a))
 DEFINE_LOOP(softplus, 1, VECTOR(softplus)(a))
 DEFINE_LOOP(softsign, 1, a / (1 + VECTOR(abs)(a)))
 DEFINE_LOOP(mish, 1, VECTOR(tanh)(VECTOR(softplus)(a)) * a)
-DEFINE_LOOP(hard_swish, 1, hard_sigmoid(a, splat((element)1 / 6), splat(0.5F)) * a)
+DEFINE_LOOP(hard_swish, 1, hard_sigmoid(a, evec_broadcast((elem)1 / 6), evec_broadcast(0.5F)) * a)
 DEFINE_LOOP(gelu, 1, GELU(a))
 DEFINE_LOOP(gelu_tanh, 1, VECTOR(gelu_tanh)(a))
 DEFINE_LOOP(swish, 2, a / VECTOR(one_plus_exp)(-b * a))
-DEFINE_LOOP(elu, 2, choose(a < 0, VECTOR(expm1)(a) * b, a))
+DEFINE_LOOP(elu, 2, evec_select(a < 0, VECTOR(expm1)(a) * b, a))
 DEFINE_LOOP(hard_sigmoid, 3, hard_sigmoid(a, b, c))
-DEFINE_LOOP(is_nan, 1, truth(is_nan(a)))
+DEFINE_LOOP(is_nan, 1, truth(evec_is_nan(a)))
 DEFINE_LOOP(is_infinite, 3, is_infinite(a, b, c))
 DEFINE_LOOP(divide, 2, a / b)
 DEFINE_LOOP(power, 2, power(a, b))

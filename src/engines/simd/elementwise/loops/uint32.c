@@ -1,9 +1,4 @@
 /* The element-wise loops of uint32. */
-#include <stdint.h>
-
+#define ELEM_U32
 #define TABLE HEFT_SIMD(uint32_loops)
-#define ELEMENT_SIZE 4
-typedef uint32_t element;
-typedef uint32_t element_bits;
-
 #include "engines/simd/elementwise/loops/integer_loops.h"

@@ -1,13 +1,14 @@
 /* `evec`: a vector of `elem`, as wide as a `vec`, for code that is written once for several types.
  *
- * A source file chooses the type by defining ELEM_F64, ELEM_I64, ELEM_I32, ELEM_I8 or ELEM_U8
+ * A source file chooses the type by defining one of the ELEM_ names below, such as ELEM_F64,
  * before any include. Otherwise it is float, and an `evec` is a `vec`. A comparison gives an
  * `emask`, whose lanes are all ones or all zeros. */
-#ifndef HEFT_ENGINES_SIMD_REDUCE_TYPED_EVEC_H
-#define HEFT_ENGINES_SIMD_REDUCE_TYPED_EVEC_H
+#ifndef HEFT_ENGINES_SIMD_VEC_EVEC_H
+#define HEFT_ENGINES_SIMD_VEC_EVEC_H
 
 #include <stdbool.h>
 
+#include "engines/simd/vec/double_math.h"
 #include "engines/simd/vec/math.h"
 
 /* `elem_bits` is the signed integer of the same size. Sums and products are taken in
@@ -25,6 +26,14 @@ typedef uint64_t elem_wrapping;
 typedef int32_t elem, elem_bits;
 typedef uint32_t elem_wrapping;
 #define ELEM_HIGHEST INT32_MAX
+#elif defined(ELEM_U64)
+typedef uint64_t elem, elem_wrapping;
+typedef int64_t elem_bits;
+#define ELEM_HIGHEST UINT64_MAX
+#elif defined(ELEM_U32)
+typedef uint32_t elem, elem_wrapping;
+typedef int32_t elem_bits;
+#define ELEM_HIGHEST UINT32_MAX
 #elif defined(ELEM_I8)
 typedef int8_t elem, elem_bits;
 typedef uint8_t elem_wrapping;
@@ -66,7 +75,7 @@ VEC_INLINE evec evec_zero(void)
 
 VEC_INLINE evec evec_broadcast(elem x)
 {
-    return x - evec_zero();
+    return x - evec_zero(); /* adding zero would lose the sign of -0 */
 }
 
 /* ---- Memory ---- */
@@ -106,6 +115,12 @@ VEC_INLINE void evec_store_partial(elem *to, evec v, int count)
 #elif defined(HEFT_VEC_AVX512)
     _mm512_mask_storeu_epi8(to, (UINT64_C(1) << (count * sizeof(elem))) - 1, (__m512i)v);
 #else
+#ifdef HEFT_VEC_AVX2
+    if (sizeof(elem) > 1) {
+        vec_store_partial((float *)to, (vec)v, count * (int)sizeof(elem) / 4);
+        return;
+    }
+#endif
     memcpy(to, &v, (size_t)count * sizeof(elem));
 #endif
 }
@@ -164,6 +179,17 @@ VEC_INLINE uint64_t emask_bits(emask mask)
 #endif
 }
 
+VEC_INLINE bool emask_any(emask mask)
+{
+#if defined(HEFT_VEC_AVX512) || defined(HEFT_VEC_AVX2)
+    return emask_bits(mask) != 0;
+#else
+    uint64_t halves[2];
+    memcpy(halves, &mask, sizeof halves);
+    return (halves[0] | halves[1]) != 0;
+#endif
+}
+
 VEC_INLINE evec evec_select(emask mask, evec yes, evec no)
 {
     return (evec)(((emask)yes & mask) | ((emask)no & ~mask));
@@ -184,6 +210,15 @@ VEC_INLINE bool elem_is_nan(elem x)
 /* Lane i takes lane i ^ distance, which is a constant power of two. */
 VEC_INLINE evec evec_exchange(evec v, int distance)
 {
+#ifdef HEFT_VEC_AVX512
+    /* Its shuffles of bytes stay within 16, so these go by way of words. */
+    if (sizeof(elem) == 1 && distance >= 16)
+        return (evec)(distance == 16 ? _mm512_shuffle_i32x4((__m512i)v, (__m512i)v, 0xB1)
+                                     : _mm512_shuffle_i32x4((__m512i)v, (__m512i)v, 0x4E));
+    if (sizeof(elem) == 1)
+        return (evec)_mm512_shuffle_epi8((__m512i)v,
+                                         (__m512i)(emask_lane_numbers() ^ (elem_bits)distance));
+#endif
 #ifdef __clang__
     evec result;
     VEC_UNROLL
@@ -243,37 +278,7 @@ VEC_INLINE evec evec_exp_of_shifted(evec x)
 #ifdef ELEM_F32
     return vec_exp_of_shifted(x);
 #else
-    /* The Taylor series, which is enough for |r| <= ln 2 / 2. */
-    static const double series[] = {1.0 / 6227020800,
-                                    1.0 / 479001600,
-                                    1.0 / 39916800,
-                                    1.0 / 3628800,
-                                    1.0 / 362880,
-                                    1.0 / 40320,
-                                    1.0 / 5040,
-                                    1.0 / 720,
-                                    1.0 / 120,
-                                    1.0 / 24,
-                                    1.0 / 6,
-                                    1.0 / 2,
-                                    1,
-                                    1};
-    typedef uint64_t words __attribute__((vector_size(sizeof(evec))));
-    const double rounder = 0x1.8p52 + 2 * 1023; /* leaves twice the bias plus n in the low bits */
-    const double ln2_high = 0x1.62e42feep-1;
-    const double ln2_low = 0x1.a39ef35793c76p-33;
-    emask vanishes = (emask)(x < -746);
-    x = evec_select(vanishes, evec_zero(), x);
-    evec biased = x * M_LOG2E + rounder;
-    evec n = biased - rounder;
-    evec r = x - n * ln2_high - n * ln2_low;
-    evec sum = evec_broadcast(series[0]);
-    VEC_UNROLL
-    for (int i = 1; i < HEFT_COUNT(series); i++)
-        sum = sum * r + series[i];
-    words half = (words)biased >> 1;
-    evec e = sum * (evec)(half << 52) * (evec)(((words)biased - half) << 52);
-    return evec_select(vanishes, evec_zero(), e);
+    return dvec_exp(x);
 #endif
 }
 
@@ -282,9 +287,7 @@ VEC_INLINE evec evec_log(evec v)
 #ifdef ELEM_F32
     return vec_log(v);
 #else
-    for (int i = 0; i < EVEC_WIDTH; i++)
-        v[i] = log(v[i]);
-    return v;
+    return dvec_log(v);
 #endif
 }
 
@@ -293,10 +296,7 @@ VEC_INLINE evec evec_sqrt(evec v)
 #ifdef ELEM_F32
     return vec_sqrt(v);
 #else
-    VEC_UNROLL
-    for (int i = 0; i < EVEC_WIDTH; i++)
-        v[i] = sqrt(v[i]);
-    return v;
+    return dvec_sqrt(v);
 #endif
 }
 

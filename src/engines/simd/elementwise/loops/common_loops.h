@@ -1,0 +1,111 @@
+/* A template: the loops that every type has. The file that includes it chooses the type as for
+ * vec/evec.h. */
+#ifndef HEFT_ENGINES_SIMD_ELEMENTWISE_LOOPS_COMMON_LOOPS_H
+#define HEFT_ENGINES_SIMD_ELEMENTWISE_LOOPS_COMMON_LOOPS_H
+
+#include "engines/simd/elementwise/loops/loops.h"
+#include "engines/simd/vec/evec.h"
+
+VEC_INLINE evec truth(emask holds)
+{
+    return evec_select(holds, evec_broadcast(1), evec_broadcast(0));
+}
+
+/* Inputs past the last are zero. */
+typedef evec lane_function(evec a, evec b, evec c);
+
+VEC_INLINE void map_line(const patch *part, int64_t line, int inputs, lane_function *function)
+{
+    const int64_t length = part->length;
+    elem *to = patch_line(part, 0, line);
+    const elem *from[3] = {NULL};
+    bool varies[3] = {false};
+    evec x[3] = {{0}};
+    VEC_UNROLL
+    for (int k = 0; k < inputs; k++) {
+        from[k] = patch_line(part, k + 1, line);
+        varies[k] = part->operands[k + 1].step != 0;
+        x[k] = evec_broadcast(*from[k]);
+    }
+    int64_t i = 0;
+    for (; i + EVEC_WIDTH <= length; i += EVEC_WIDTH) {
+        VEC_UNROLL
+        for (int k = 0; k < inputs; k++)
+            if (__builtin_expect(varies[k], 1))
+                x[k] = evec_load(from[k] + i);
+        evec_store(to + i, function(x[0], x[1], x[2]));
+    }
+    if (i == length)
+        return;
+    VEC_UNROLL
+    for (int k = 0; k < inputs; k++)
+        if (varies[k])
+            x[k] = evec_load_partial(from[k] + i, (int)(length - i));
+    evec_store_partial(to + i, function(x[0], x[1], x[2]), (int)(length - i));
+}
+
+/* Defines a loop from an expression in the vectors a, b and c. */
+#define DEFINE_LOOP(name, inputs, expression)                                                      \
+    enum {                                                                                         \
+        name##_inputs = (inputs)                                                                   \
+    };                                                                                             \
+    VEC_INLINE evec name##_lanes(evec a, evec b, evec c)                                           \
+    {                                                                                              \
+        (void)b;                                                                                   \
+        (void)c;                                                                                   \
+        return expression;                                                                         \
+    }                                                                                              \
+    static void name##_loop(const patch *part)                                                     \
+    {                                                                                              \
+        for (int64_t line = 0; line < part->lines; line++)                                         \
+            map_line(part, line, inputs, name##_lanes);                                            \
+    }
+
+/* The fields of its entry in a table. */
+#define LOOP(name, cost) name##_loop, name##_inputs, cost
+
+DEFINE_LOOP(identity, 1, a)
+DEFINE_LOOP(negate, 1, (evec) - (evec_wrapping)a)
+DEFINE_LOOP(sign, 1, evec_select(evec_is_nan(a), a, truth(a > 0) - truth(a < 0)))
+DEFINE_LOOP(relu, 1, evec_select(a < 0, evec_broadcast(0), a))
+DEFINE_LOOP(is_false, 1, truth(a == 0))
+DEFINE_LOOP(add, 2, evec_add(a, b))
+DEFINE_LOOP(subtract, 2, (evec)((evec_wrapping)a - (evec_wrapping)b))
+DEFINE_LOOP(multiply, 2, evec_multiply(a, b))
+DEFINE_LOOP(minimum, 2, evec_minimum(a, b))
+DEFINE_LOOP(maximum, 2, evec_maximum(a, b))
+DEFINE_LOOP(leak, 2, evec_select(a < 0, evec_multiply(a, b), a))
+DEFINE_LOOP(equal, 2, truth(a == b))
+DEFINE_LOOP(less, 2, truth(a < b))
+DEFINE_LOOP(at_most, 2, truth(a <= b))
+DEFINE_LOOP(both, 2, evec_select(a != 0, truth(b != 0), evec_broadcast(0)))
+DEFINE_LOOP(either, 2, evec_select(a != 0, evec_broadcast(1), truth(b != 0)))
+DEFINE_LOOP(one_of, 2, evec_select(a != 0, truth(b == 0), truth(b != 0)))
+DEFINE_LOOP(clip, 3, evec_minimum(evec_maximum(a, b), c))
+DEFINE_LOOP(select, 3, evec_select(a != 0, b, c))
+
+/* "Greater" is "less" with its inputs swapped, and so has no loop. */
+/* clang-format off */
+#define COMMON_LOOPS                                                                               \
+    [HEFT_SCALAR_IDENTITY] = {LOOP(identity, 1)},                                                  \
+    [HEFT_SCALAR_NEG] = {LOOP(negate, 1)},                                                         \
+    [HEFT_SCALAR_SIGN] = {LOOP(sign, 1)},                                                          \
+    [HEFT_SCALAR_RELU] = {LOOP(relu, 1)},                                                          \
+    [HEFT_SCALAR_NOT] = {LOOP(is_false, 1)},                                                       \
+    [HEFT_SCALAR_ADD] = {LOOP(add, 1)},                                                            \
+    [HEFT_SCALAR_SUB] = {LOOP(subtract, 1)},                                                       \
+    [HEFT_SCALAR_MUL] = {LOOP(multiply, 1)},                                                       \
+    [HEFT_SCALAR_MIN] = {LOOP(minimum, 1)},                                                        \
+    [HEFT_SCALAR_MAX] = {LOOP(maximum, 1)},                                                        \
+    [HEFT_SCALAR_LEAKY_RELU] = {LOOP(leak, 1)},                                                    \
+    [HEFT_SCALAR_EQUAL] = {LOOP(equal, 1)},                                                        \
+    [HEFT_SCALAR_LESS] = {LOOP(less, 1)},                                                          \
+    [HEFT_SCALAR_LESS_OR_EQUAL] = {LOOP(at_most, 1)},                                              \
+    [HEFT_SCALAR_AND] = {LOOP(both, 1)},                                                           \
+    [HEFT_SCALAR_OR] = {LOOP(either, 1)},                                                          \
+    [HEFT_SCALAR_XOR] = {LOOP(one_of, 1)},                                                         \
+    [HEFT_SCALAR_CLIP] = {LOOP(clip, 1)},                                                          \
+    [HEFT_SCALAR_SELECT] = {LOOP(select, 1)}
+/* clang-format on */
+
+#endif
