@@ -96,7 +96,7 @@ foreach(folder base options graph ops io/npy passes weights schedule plan exec s
 endforeach()
 # Their loops are worth vectorising.
 set_source_files_properties(src/ops/movement/nonzero.c src/ops/movement/update.c
-                            src/ops/shape/generate.c src/ops/ml/features.c
+                            src/ops/shape/generate.c src/ops/ml/features.c src/ops/nn/unpool.c
                             PROPERTIES COMPILE_OPTIONS -O3)
 file(GLOB sources CONFIGURE_DEPENDS src/engines/*.c src/engines/vendor/*.c)
 heft_add_part(heft_engines ${sources})

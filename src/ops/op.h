@@ -215,6 +215,9 @@ const heft_op *heft_op_at(int index);
 
 /* ---- For the functions of an entry ---- */
 
+/* For a loop that is specialised by constant arguments, such as the size of an element. */
+#define HEFT_SPECIALIZED static inline __attribute__((always_inline))
+
 /* NULL if absent. */
 static inline const heft_array *heft_input(const heft_call *call, int index)
 {

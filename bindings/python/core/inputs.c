@@ -195,6 +195,50 @@ static bool is_array_of_objects(PyObject *value)
     return dtype == heft_py.objects;
 }
 
+/* False, with no exception set, unless each key is an int that fits. */
+static bool read_integer_keys(PyObject *const *items, Py_ssize_t count, int64_t *keys)
+{
+    int overflows = 0;
+    for (Py_ssize_t i = 0; i < count && !overflows; i++) {
+        if (!PyLong_CheckExact(items[i]))
+            return false;
+        keys[i] = PyLong_AsLongLongAndOverflow(items[i], &overflows);
+    }
+    return !overflows;
+}
+
+/* For the usual map: a dict of floats. False, with no exception set, if it must go the long way. */
+static bool copy_float_map(heft_py_loans *loans, const heft_port *port, PyObject *dict,
+                           heft_tensor *tensor)
+{
+    static const int64_t two = 2;
+    const size_t count = (size_t)PyDict_Size(dict);
+    heft_arena *arena = &loans->arena;
+    heft_tensor *parts = heft_arena_alloc(arena, 2, sizeof *parts);
+    int64_t *length = heft_arena_alloc(arena, 1 + count, sizeof *length); /* then integer keys */
+    PyObject **names = (PyObject **)heft_arena_alloc(arena, count, sizeof *names);
+    float *values = heft_arena_alloc(arena, count, sizeof *values);
+    if (!parts || !length || !names || !values)
+        return false;
+    PyObject *name, *value;
+    for (Py_ssize_t position = 0; PyDict_Next(dict, &position, &name, &value); ++*length) {
+        if (!PyFloat_CheckExact(value))
+            return false;
+        names[*length] = name;
+        values[*length] = (float)PyFloat_AsDouble(value);
+    }
+    parts[0] = (heft_tensor){.type = HEFT_INT64, .rank = 1, .shape = length};
+    if (strstr(port->type_name, "map(string")) {
+        parts[0].type = HEFT_STRING;
+        parts[0].data = copy_strings(loans, names, *length);
+    } else if (read_integer_keys(names, *length, length + 1)) {
+        parts[0].data = length + 1;
+    }
+    parts[1] = (heft_tensor){.data = values, .type = HEFT_FLOAT32, .rank = 1, .shape = length};
+    *tensor = (heft_tensor){.data = parts, .type = HEFT_MAP, .rank = 1, .shape = &two};
+    return parts[0].data != NULL;
+}
+
 bool heft_py_borrow(heft_py_loans *loans, const heft_port *port, PyObject *value,
                     heft_tensor *tensor)
 {
@@ -216,6 +260,9 @@ bool heft_py_borrow(heft_py_loans *loans, const heft_port *port, PyObject *value
         if (tensor->data)
             return true;
     }
+    if (port->type == HEFT_MAP && port->element_type == HEFT_FLOAT32 && PyDict_CheckExact(value) &&
+        copy_float_map(loans, port, value, tensor))
+        return true;
     if (suits_dlpack(port, value))
         return borrow_capsule(loans, port, value, tensor);
     PyObject *encoded =

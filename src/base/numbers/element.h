@@ -14,6 +14,8 @@ static inline double heft_load_real(heft_type type, const void *data, int64_t in
 {
     if (type == HEFT_FLOAT32)
         return ((const float *)data)[index];
+    if (type == HEFT_FLOAT64)
+        return ((const double *)data)[index];
     return heft_load_other_real(type, data, index);
 }
 
@@ -23,6 +25,8 @@ static inline void heft_store_real(heft_type type, void *data, int64_t index, do
 {
     if (type == HEFT_FLOAT32)
         ((float *)data)[index] = (float)value;
+    else if (type == HEFT_FLOAT64)
+        ((double *)data)[index] = value;
     else
         heft_store_other_real(type, data, index, value);
 }

@@ -4,9 +4,15 @@
 
 #include <stdint.h>
 
+/* The state after so many more numbers, so that threads can share a stream. */
+static inline uint64_t heft_random_skip(uint64_t state, uint64_t count)
+{
+    return state + count * 0x9e3779b97f4a7c15;
+}
+
 static inline uint64_t heft_random_bits(uint64_t *state)
 {
-    uint64_t bits = *state += 0x9e3779b97f4a7c15;
+    uint64_t bits = *state = heft_random_skip(*state, 1);
     bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
     bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
     return bits ^ (bits >> 31);

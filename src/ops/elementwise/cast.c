@@ -99,16 +99,30 @@ static const char *format_real(heft_arena *arena, heft_type type, double value)
     return heft_arena_string(arena, real.text, strlen(real.text));
 }
 
+/* printf would take ten times as long. */
+static const char *format_integer(heft_arena *arena, heft_type type, int64_t value)
+{
+    const bool is_negative = value < 0 && type != HEFT_UINT64;
+    uint64_t size = is_negative ? 0 - (uint64_t)value : (uint64_t)value;
+    char digits[sizeof "-18446744073709551615"];
+    char *start = digits + sizeof digits;
+    do {
+        *--start = (char)('0' + size % 10);
+        size /= 10;
+    } while (size > 0);
+    if (is_negative)
+        *--start = '-';
+    return heft_arena_string(arena, start, (size_t)(digits + sizeof digits - start));
+}
+
 static heft_status write_number(const heft_call *call, int64_t index)
 {
     const heft_array *x = call->inputs[0];
     const char **text = heft_array_at(call->outputs[0], index);
     if (heft_type_is(x->type, HEFT_FLOATS))
         *text = format_real(call->storage, x->type, heft_get(x, index));
-    else if (x->type == HEFT_UINT64)
-        *text = heft_arena_printf(call->storage, "%" PRIu64, (uint64_t)heft_get_int(x, index));
     else
-        *text = heft_arena_printf(call->storage, "%" PRId64, heft_get_int(x, index));
+        *text = format_integer(call->storage, x->type, heft_get_int(x, index));
     return *text ? HEFT_OK : heft_out_of_memory(call->error);
 }
 

@@ -1,6 +1,7 @@
 /* Operators that pick elements by their values. */
 #include <inttypes.h>
 
+#include "base/table.h"
 #include "ops/families.h"
 #include "ops/movement/gather.h"
 #include "ops/movement/movement.h"
@@ -167,6 +168,53 @@ static heft_status slice_keys(const heft_call *call, heft_array x, int axis, hef
     return HEFT_OK;
 }
 
+/* Gives each string its rank among the distinct ones as its key, so that only those are compared.
+ */
+static heft_status rank_strings(const heft_call *call, heft_sort_items *items)
+{
+    heft_sort_items distinct = {heft_scratch(call, items->count, sizeof(heft_sort_key)), 0, 1,
+                                true};
+    int64_t *order = heft_scratch(call, items->count, sizeof *order);
+    if (!distinct.keys || !order)
+        return HEFT_OUT_OF_MEMORY;
+    heft_table places = {call->scratch};
+    for (heft_sort_key *key = items->keys; key < items->keys + items->count; key++) {
+        heft_sort_key *first = heft_table_get_name(&places, key->string);
+        if (!first) {
+            first = &distinct.keys[distinct.count++];
+            *first = *key;
+            if (!heft_table_put_name(&places, key->string, first))
+                return heft_out_of_memory(call->error);
+        }
+        key->number = (uint64_t)(first - distinct.keys);
+    }
+    heft_sort_least(&distinct, distinct.count, order);
+    for (int64_t rank = 0; rank < distinct.count; rank++)
+        distinct.keys[order[rank]].number = (uint64_t)rank;
+    for (int64_t i = 0; i < items->count; i++)
+        items->keys[i] = distinct.keys[items->keys[i].number];
+    items->strings = false;
+    return HEFT_OK;
+}
+
+static heft_status sort_slices(const heft_call *call, const heft_sort_items *items, int64_t *order)
+{
+    const int64_t count = items->count;
+    if (items->strings || items->width != 1 || count == 0) {
+        heft_sort_least(items, count, order);
+        return HEFT_OK;
+    }
+    heft_sort_entry *entries = heft_scratch_data(call, count, 2 * sizeof *entries);
+    if (!entries)
+        return HEFT_OUT_OF_MEMORY;
+    for (int64_t i = 0; i < count; i++)
+        entries[i] = (heft_sort_entry){items->keys[i].number, i};
+    heft_sort_entries(entries, entries + count, count, count);
+    for (int64_t i = 0; i < count; i++)
+        order[i] = entries[i].index;
+    return HEFT_OK;
+}
+
 static heft_status emit_list(const heft_call *call, int output, const int64_t *items, int64_t count)
 {
     HEFT_TRY(heft_allocate_output(call, output, 1, &count));
@@ -192,7 +240,9 @@ static heft_status evaluate_unique(const heft_call *call)
     int64_t *firsts = group + length;
     int64_t *counts = firsts + length;
 
-    heft_sort_least(&items, length, order);
+    if (items.strings && items.width == 1)
+        HEFT_TRY(rank_strings(call, &items));
+    HEFT_TRY(sort_slices(call, &items, order));
     for (int64_t i = 0; i < length; i++) {
         bool repeats = i > 0 && heft_compare_items(&items, order[i - 1], order[i]) == 0;
         leader[order[i]] = repeats ? leader[order[i - 1]] : order[i];

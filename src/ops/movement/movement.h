@@ -31,9 +31,6 @@ heft_status heft_reject_index(const heft_call *call, int64_t index, int64_t leng
 heft_status heft_append_dims(const heft_call *call, heft_array *shape, const heft_array *from,
                              int first, int end);
 
-/* For a loop that is specialised by constant arguments, such as the size of an element. */
-#define HEFT_SPECIALIZED static inline __attribute__((always_inline))
-
 /* A memcpy that makes no call for one element of a common size, and accepts an empty array's NULL.
  */
 static inline void heft_move_bytes(void *to, const void *from, size_t size)

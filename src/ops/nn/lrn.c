@@ -1,19 +1,14 @@
 /* Local response normalisation, across neighbouring channels. */
+#include "ops/nn/lrn.h"
+
 #include <math.h>
 
 #include "ops/families.h"
 #include "ops/support/lanes.h"
 
-typedef struct lrn_params {
-    int64_t size;
-    double alpha;
-    double beta;
-    double bias;
-} lrn_params;
-
 static heft_status parse(const heft_node *node, void *params, heft_error *error)
 {
-    lrn_params *lrn = params;
+    heft_lrn_params *lrn = params;
     lrn->size = heft_attr_int(node, "size", 0);
     lrn->alpha = heft_attr_float(node, "alpha", 1e-4F);
     lrn->beta = heft_attr_float(node, "beta", 0.75F);
@@ -31,7 +26,7 @@ static heft_status infer(const heft_call *call)
 
 static heft_status reference(const heft_call *call)
 {
-    const lrn_params *lrn = call->params;
+    const heft_lrn_params *lrn = call->params;
     const heft_array *x = call->inputs[0];
     heft_lanes lanes = heft_lanes_along(x, 1, 2);
     for (int64_t lane = 0; lane < lanes.count; lane++) {
@@ -54,7 +49,7 @@ static heft_status reference(const heft_call *call)
 /* clang-format off */
 const heft_op heft_lrn_ops[] = {
     {"LRN", {1, 1}, {1, 1}, .flags = HEFT_OP_UNKNOWN_COST,
-     .accepts = HEFT_FLOATS, .params_size = sizeof(lrn_params),
+     .accepts = HEFT_FLOATS, .params_size = sizeof(heft_lrn_params),
      .parse = parse, .infer = infer, .reference = reference,
      .attributes = {.integer = "size", .real = "alpha beta bias"}},
     {NULL},

@@ -161,11 +161,12 @@ heft_recurrent_form heft_recurrent_form_of(const heft_call *call)
     const recurrent_params *params = call->params;
     const cell_kind *cell = kind_of(call->node);
     bool usual = isinf(params->clip) && !params->input_forget;
+    bool rectifies = cell->gates == 1 && params->functions[0][0].kind == RELU;
     for (int way = 0; way < direction_count(params); way++)
         for (int i = 0; i < cell->function_count; i++)
-            usual &= params->functions[way][i].kind == cell->defaults[i];
+            usual &= params->functions[way][i].kind == (rectifies ? RELU : cell->defaults[i]);
     return (heft_recurrent_form){params->batch_first, params->direction == REVERSE,
-                                 params->linear_before_reset, usual};
+                                 params->linear_before_reset, usual, rectifies};
 }
 
 static heft_status expect_optional(const heft_call *call, int input, int rank, const int64_t *dims)

@@ -25,7 +25,8 @@ typedef struct heft_recurrent_form {
     bool batch_first;
     bool reversed; /* whether it has one direction, and that is backwards */
     bool linear_before_reset;
-    bool usual; /* the default activations, no clip, and no coupled gates */
+    bool usual;     /* the default activations or `rectifies`, no clip, and no coupled gates */
+    bool rectifies; /* it is an RNN with Relu in every direction */
 } heft_recurrent_form;
 
 heft_recurrent_form heft_recurrent_form_of(const heft_call *call);

@@ -30,43 +30,94 @@ static heft_status infer_from_attribute(const heft_call *call)
     return HEFT_OK;
 }
 
+/* Each element has its own place in the stream, so threads do not change the numbers. */
+typedef struct draw {
+    const heft_call *call;
+    uint64_t state;
+    double settings[2];
+} draw;
+
+enum {
+    DRAW_COST = 8 /* for heft_parallel_ranges */
+};
+
+static void draw_uniform(const void *argument, int64_t first, int64_t end, int worker)
+{
+    (void)worker;
+    const draw *self = argument;
+    const heft_array y = *self->call->outputs[0];
+    const double low = self->settings[0];
+    const double high = self->settings[1];
+    uint64_t state = heft_random_skip(self->state, (uint64_t)first);
+    for (int64_t i = first; i < end; i++) {
+        heft_put(&y, i, low + (high - low) * heft_random_unit(&state));
+        /* Models turn these into indices, so rounding must not reach the upper bound. */
+        if (low < high && heft_get(&y, i) >= high)
+            heft_put(&y, i, low);
+    }
+}
+
 static heft_status uniform(const heft_call *call)
 {
-    const heft_array *y = call->outputs[0];
-    double low = heft_attr_float(call->node, "low", 0);
-    double high = heft_attr_float(call->node, "high", 1);
-    uint64_t state = heft_start_draw(call);
-    int64_t count = heft_array_count(y);
-    for (int64_t i = 0; i < count; i++) {
-        heft_put(y, i, low + (high - low) * heft_random_unit(&state));
-        /* Models turn these into indices, so rounding must not reach the upper bound. */
-        if (low < high && heft_get(y, i) >= high)
-            heft_put(y, i, low);
-    }
+    const draw self = {
+        call,
+        heft_start_draw(call),
+        {heft_attr_float(call->node, "low", 0), heft_attr_float(call->node, "high", 1)}};
+    heft_parallel_ranges(call->share, heft_array_count(call->outputs[0]), DRAW_COST, draw_uniform,
+                         &self);
     return HEFT_OK;
 }
 
-/* By the Box-Muller transform. */
+/* Marsaglia's polar method gives two numbers at a time. It may try again, so each pair has a stream
+ * of its own. */
+static void draw_normal_pairs(const void *argument, int64_t first, int64_t end, int worker)
+{
+    (void)worker;
+    const draw *self = argument;
+    const heft_array y = *self->call->outputs[0];
+    const int64_t count = heft_array_count(&y);
+    uint64_t seeds = heft_random_skip(self->state, (uint64_t)first);
+    for (int64_t i = 2 * first; i < 2 * end; i += 2) {
+        uint64_t state = heft_random_bits(&seeds);
+        double point[2];
+        double square;
+        do {
+            point[0] = 2 * heft_random_unit(&state) - 1;
+            point[1] = 2 * heft_random_unit(&state) - 1;
+            square = point[0] * point[0] + point[1] * point[1];
+        } while (square >= 1 || square == 0);
+        const double factor = self->settings[1] * sqrt(-2 * log(square) / square);
+        for (int k = 0; k < 2 && i + k < count; k++)
+            heft_put(&y, i + k, self->settings[0] + factor * point[k]);
+    }
+}
+
 static heft_status normal(const heft_call *call)
 {
-    double mean = heft_attr_float(call->node, "mean", 0);
-    double scale = heft_attr_float(call->node, "scale", 1);
-    uint64_t state = heft_start_draw(call);
-    int64_t count = heft_array_count(call->outputs[0]);
-    for (int64_t i = 0; i < count; i++) {
-        double radius = sqrt(-2 * log(1 - heft_random_unit(&state)));
-        double angle = 2 * M_PI * heft_random_unit(&state);
-        heft_put(call->outputs[0], i, mean + scale * radius * cos(angle));
-    }
+    const draw self = {
+        call,
+        heft_start_draw(call),
+        {heft_attr_float(call->node, "mean", 0), heft_attr_float(call->node, "scale", 1)}};
+    const int64_t pairs = heft_ceil_div(heft_array_count(call->outputs[0]), 2);
+    heft_parallel_ranges(call->share, pairs, 8 * (int64_t)DRAW_COST, draw_normal_pairs, &self);
     return HEFT_OK;
+}
+
+static void draw_bernoulli(const void *argument, int64_t first, int64_t end, int worker)
+{
+    (void)worker;
+    const draw *self = argument;
+    const heft_array x = *self->call->inputs[0];
+    const heft_array y = *self->call->outputs[0];
+    uint64_t state = heft_random_skip(self->state, (uint64_t)first);
+    for (int64_t i = first; i < end; i++)
+        heft_put(&y, i, heft_random_unit(&state) < heft_get(&x, i));
 }
 
 static heft_status bernoulli(const heft_call *call)
 {
-    uint64_t state = heft_start_draw(call);
-    int64_t count = heft_array_count(call->outputs[0]);
-    for (int64_t i = 0; i < count; i++)
-        heft_put(call->outputs[0], i, heft_random_unit(&state) < heft_get(call->inputs[0], i));
+    heft_parallel_ranges(call->share, heft_array_count(call->outputs[0]), DRAW_COST, draw_bernoulli,
+                         &(draw){call, heft_start_draw(call)});
     return HEFT_OK;
 }
 
@@ -117,20 +168,37 @@ static int64_t draw_class(const double *sums, int64_t classes, uint64_t *state)
     return low;
 }
 
-static heft_status multinomial(const heft_call *call)
+typedef struct class_draw {
+    const heft_call *call;
+    uint64_t state;
+    double *sums; /* a row for each thread */
+} class_draw;
+
+static void draw_rows(const void *argument, int64_t first, int64_t end, int worker)
 {
-    const heft_array *y = call->outputs[0];
-    int64_t classes = call->inputs[0]->dims[1];
-    double *sums = heft_scratch(call, classes, sizeof *sums);
-    if (!sums)
-        return HEFT_OUT_OF_MEMORY;
-    uint64_t state = heft_start_draw(call);
-    for (int64_t row = 0; row < y->dims[0]; row++) {
-        heft_row_load(sums, call->inputs[0], row * classes, classes);
+    const class_draw *self = argument;
+    const heft_array *x = self->call->inputs[0];
+    const heft_array *y = self->call->outputs[0];
+    const int64_t classes = x->dims[1];
+    double *sums = self->sums + worker * classes;
+    uint64_t state = heft_random_skip(self->state, (uint64_t)(first * y->dims[1]));
+    for (int64_t row = first; row < end; row++) {
+        heft_row_load(sums, x, row * classes, classes);
         sum_weights(sums, classes);
         for (int64_t i = 0; i < y->dims[1]; i++)
             heft_put_int(y, row * y->dims[1] + i, draw_class(sums, classes, &state));
     }
+}
+
+static heft_status multinomial(const heft_call *call)
+{
+    const heft_array *y = call->outputs[0];
+    const int64_t classes = call->inputs[0]->dims[1];
+    double *sums = heft_scratch_data(call, classes, (size_t)call->share.threads * sizeof *sums);
+    if (!sums)
+        return HEFT_OUT_OF_MEMORY;
+    heft_parallel_ranges(call->share, y->dims[0], (classes + y->dims[1]) * 4 * DRAW_COST, draw_rows,
+                         &(class_draw){call, heft_start_draw(call), sums});
     return HEFT_OK;
 }
 
@@ -179,49 +247,63 @@ static heft_status infer_dropout(const heft_call *call)
     return heft_infer_same_shape(call);
 }
 
+static void drop_range(const void *argument, int64_t first, int64_t end, int worker)
+{
+    (void)worker;
+    const draw *self = argument;
+    const heft_call *call = self->call;
+    const heft_array *mask = heft_output(call, 1);
+    const double ratio = self->settings[0];
+    uint64_t state = heft_random_skip(self->state, (uint64_t)first);
+    for (int64_t i = first; i < end; i++) {
+        bool kept = heft_random_unit(&state) >= ratio;
+        heft_put(call->outputs[0], i, kept * heft_get(call->inputs[0], i) / (1 - ratio));
+        if (mask)
+            heft_put_int(mask, i, kept);
+    }
+}
+
 static heft_status dropout(const heft_call *call)
 {
     const heft_array *training = heft_optional_input(call, DROPOUT_TRAINING);
     const heft_array *given = heft_optional_input(call, DROPOUT_RATIO);
-    const heft_array *mask = heft_output(call, 1);
     double ratio = 0;
     if (training && heft_get(training, 0) != 0)
         ratio = given ? heft_get(given, 0) : 0.5;
     if (!(ratio >= 0 && ratio < 1))
         return heft_reject(call, "the ratio is %g; expected at least 0 and below 1", ratio);
 
-    uint64_t state = ratio > 0 ? heft_start_draw(call) : 0;
-    int64_t count = heft_array_count(call->inputs[0]);
-    for (int64_t i = 0; i < count; i++) {
-        bool kept = heft_random_unit(&state) >= ratio;
-        heft_put(call->outputs[0], i, kept * heft_get(call->inputs[0], i) / (1 - ratio));
-        if (mask)
-            heft_put_int(mask, i, kept);
-    }
+    const draw self = {call, ratio > 0 ? heft_start_draw(call) : 0, {ratio}};
+    heft_parallel_ranges(call->share, heft_array_count(call->inputs[0]), DRAW_COST, drop_range,
+                         &self);
     return HEFT_OK;
 }
 
+enum {
+    DRAWS = HEFT_OP_RANDOM | HEFT_OP_THREADED
+};
+
 /* clang-format off */
 const heft_op heft_random_ops[] = {
-    {"RandomUniform", {0, 0}, {1, 1}, HEFT_OP_RANDOM, .types = types,
+    {"RandomUniform", {0, 0}, {1, 1}, DRAWS, .types = types,
      .infer = infer_from_attribute, .reference = uniform,
      .attributes = {.integer = "dtype", .real = "high low seed", .integers = "shape"}},
-    {"RandomNormal", {0, 0}, {1, 1}, HEFT_OP_RANDOM, .types = types,
+    {"RandomNormal", {0, 0}, {1, 1}, DRAWS, .types = types,
      .infer = infer_from_attribute, .reference = normal,
      .attributes = {.integer = "dtype", .real = "mean scale seed", .integers = "shape"}},
-    {"RandomUniformLike", {1, 1}, {1, 1}, HEFT_OP_RANDOM | HEFT_OP_KEEPS_TYPE, HEFT_TENSORS,
+    {"RandomUniformLike", {1, 1}, {1, 1}, DRAWS | HEFT_OP_KEEPS_TYPE, HEFT_TENSORS,
      .types = types, .infer = heft_infer_same_shape, .reference = uniform,
      .attributes = {.integer = "dtype", .real = "high low seed"}},
-    {"RandomNormalLike", {1, 1}, {1, 1}, HEFT_OP_RANDOM, HEFT_TENSORS, .types = types,
+    {"RandomNormalLike", {1, 1}, {1, 1}, DRAWS, HEFT_TENSORS, .types = types,
      .infer = heft_infer_same_shape, .reference = normal,
      .attributes = {.integer = "dtype", .real = "mean scale seed"}},
-    {"Bernoulli", {1, 1}, {1, 1}, HEFT_OP_RANDOM, HEFT_FLOATS, .types = types,
+    {"Bernoulli", {1, 1}, {1, 1}, DRAWS, HEFT_FLOATS, .types = types,
      .infer = heft_infer_same_shape, .reference = bernoulli,
      .attributes = {.integer = "dtype", .real = "seed"}},
-    {"Multinomial", {1, 1}, {1, 1}, HEFT_OP_RANDOM, HEFT_FLOATS, .types = multinomial_types,
+    {"Multinomial", {1, 1}, {1, 1}, DRAWS, HEFT_FLOATS, .types = multinomial_types,
      .infer = infer_multinomial, .reference = multinomial,
      .attributes = {.integer = "dtype sample_size", .real = "seed"}},
-    {"Dropout", {1, 3}, {1, 2}, HEFT_OP_RANDOM, .types = dropout_types, .lower = lower_dropout,
+    {"Dropout", {1, 3}, {1, 2}, DRAWS, .types = dropout_types, .lower = lower_dropout,
      .infer = infer_dropout, .reference = dropout, .attributes = {.integer = "seed"}},
     {NULL},
 };

@@ -2,6 +2,7 @@
  * The last axis of a signal has length 1 for real numbers, or 2 for complex ones. */
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 #include "ops/families.h"
 #include "ops/signal/fft.h"
@@ -58,9 +59,12 @@ static heft_status make_window(const heft_call *call)
     double beta = window_term(call->node, "beta", 1);
     int64_t size = call->outputs[0]->dims[0];
     int64_t period = heft_attr_int(call->node, "periodic", 1) ? size : size - 1;
-    for (int64_t i = 0; i < size; i++) {
-        double angle = 2 * M_PI * (double)i / (double)period;
-        heft_put(call->outputs[0], i, alpha - beta * cos(angle) + terms[2] * cos(2 * angle));
+    for (int64_t i = 0; i < size && 2 * i <= period; i++) {
+        double cosine = cos(2 * M_PI * (double)i / (double)period);
+        double value = alpha - beta * cosine + terms[2] * (2 * cosine * cosine - 1);
+        heft_put(call->outputs[0], i, value);
+        if (period - i < size)
+            heft_put(call->outputs[0], period - i, value);
     }
     return HEFT_OK;
 }
@@ -82,18 +86,59 @@ static heft_status check_signal(const heft_call *call, bool must_be_real)
                        must_be_real ? "1, since the transform is one-sided" : "1 or 2");
 }
 
-static double complex get_sample(const heft_array *signal, int64_t index)
+/* Reads sample `index`, times a factor, into one lane. */
+static inline void get_sample(const heft_array *signal, int64_t index, double factor,
+                              heft_fft_sample *to, int lane)
 {
-    if (parts(signal) == 1)
-        return heft_get(signal, index);
-    return heft_get(signal, 2 * index) + I * heft_get(signal, 2 * index + 1);
+    to->real[lane] = factor * heft_get(signal, parts(signal) * index);
+    to->imaginary[lane] = parts(signal) == 2 ? factor * heft_get(signal, 2 * index + 1) : 0;
 }
 
-static void put_sample(const heft_array *signal, int64_t index, double complex value)
+static inline void put_sample(const heft_array *signal, int64_t index, const heft_fft_sample *from,
+                              int lane)
 {
-    heft_put(signal, parts(signal) * index, creal(value));
+    heft_put(signal, parts(signal) * index, from->real[lane]);
     if (parts(signal) == 2)
-        heft_put(signal, 2 * index + 1, cimag(value));
+        heft_put(signal, 2 * index + 1, from->imaginary[lane]);
+}
+
+typedef struct transform_job transform_job;
+
+/* Moves a signal between a tensor and one lane of the buffer. */
+typedef void signal_mover(const transform_job *job, int64_t signal, heft_fft_sample *values,
+                          int lane);
+
+struct transform_job {
+    const heft_call *call;
+    const void *plan;
+    int64_t signals;
+    signal_mover *load;
+    signal_mover *store;
+    heft_fft fft;
+};
+
+static void transform_groups(const void *argument, int64_t first, int64_t end, int worker)
+{
+    const transform_job *job = argument;
+    heft_fft_sample *values = heft_fft_buffer(&job->fft, worker);
+    for (int64_t start = first * HEFT_FFT_LANES; start < end * HEFT_FFT_LANES;
+         start += HEFT_FFT_LANES) {
+        for (int lane = 0; lane < HEFT_FFT_LANES; lane++)
+            job->load(job, heft_min(start + lane, job->signals - 1), values, lane);
+        heft_fft_run(&job->fft, values);
+        for (int lane = 0; lane < HEFT_FFT_LANES && start + lane < job->signals; lane++)
+            job->store(job, start + lane, values, lane);
+    }
+}
+
+static heft_status transform_signals(transform_job *job, int64_t length)
+{
+    const int64_t sample_cost = 64;
+    const int64_t groups = heft_ceil_div(job->signals, HEFT_FFT_LANES);
+    const heft_share share = job->call->share;
+    HEFT_TRY(heft_fft_prepare(job->call, length, groups > 1 ? share.threads : 1, &job->fft));
+    heft_parallel_ranges(share, groups, job->fft.padded * sample_cost, transform_groups, job);
+    return HEFT_OK;
 }
 
 /* ---- DFT ---- */
@@ -144,30 +189,46 @@ static heft_lanes lanes_of_samples(const heft_array *signal, int axis)
 }
 
 /* The inverse is the forward transform, conjugated before and after. */
+static void load_lane(const transform_job *job, int64_t signal, heft_fft_sample *values, int lane)
+{
+    const dft_plan *plan = job->plan;
+    const heft_array x = *job->call->inputs[0];
+    const heft_lanes from = lanes_of_samples(&x, plan->axis);
+    const int64_t start = heft_lane_start(from, signal);
+    for (int64_t i = 0; i < plan->length; i++) {
+        bool mirrored = plan->one_sided && plan->inverse && i > plan->length / 2;
+        int64_t source = mirrored ? plan->length - i : i;
+        if (source < from.length)
+            get_sample(&x, start + source * from.step, 1, &values[i], lane);
+        else
+            values[i].real[lane] = values[i].imaginary[lane] = 0;
+        if (plan->inverse && !mirrored)
+            values[i].imaginary[lane] = -values[i].imaginary[lane];
+    }
+}
+
+static void store_lane(const transform_job *job, int64_t signal, heft_fft_sample *values, int lane)
+{
+    const dft_plan *plan = job->plan;
+    const heft_array y = *job->call->outputs[0];
+    const heft_lanes to = lanes_of_samples(&y, plan->axis);
+    const int64_t start = heft_lane_start(to, signal);
+    for (int64_t i = 0; i < to.length; i++) {
+        if (plan->inverse) {
+            values[i].real[lane] /= (double)plan->length;
+            values[i].imaginary[lane] /= (double)-plan->length;
+        }
+        put_sample(&y, start + i * to.step, &values[i], lane);
+    }
+}
+
 static heft_status dft(const heft_call *call)
 {
     dft_plan plan;
-    heft_fft fft;
     HEFT_TRY(plan_dft(call, &plan));
-    HEFT_TRY(heft_fft_prepare(call, plan.length, &fft));
-    heft_lanes from = lanes_of_samples(call->inputs[0], plan.axis);
-    heft_lanes to = lanes_of_samples(call->outputs[0], plan.axis);
-    for (int64_t lane = 0; lane < to.count; lane++) {
-        int64_t start = heft_lane_start(from, lane);
-        for (int64_t i = 0; i < plan.length; i++) {
-            bool mirrored = plan.one_sided && plan.inverse && i > plan.length / 2;
-            int64_t source = mirrored ? plan.length - i : i;
-            double complex value =
-                source < from.length ? get_sample(call->inputs[0], start + source * from.step) : 0;
-            fft.values[i] = plan.inverse && !mirrored ? conj(value) : value;
-        }
-        heft_fft_run(&fft);
-        start = heft_lane_start(to, lane);
-        for (int64_t i = 0; i < to.length; i++)
-            put_sample(call->outputs[0], start + i * to.step,
-                       plan.inverse ? conj(fft.values[i]) / (double)plan.length : fft.values[i]);
-    }
-    return HEFT_OK;
+    const int64_t signals = lanes_of_samples(call->outputs[0], plan.axis).count;
+    return transform_signals(&(transform_job){call, &plan, signals, load_lane, store_lane},
+                             plan.length);
 }
 
 /* ---- STFT ---- */
@@ -218,27 +279,33 @@ static heft_status infer_stft(const heft_call *call)
     return HEFT_OK;
 }
 
+static void load_frame(const transform_job *job, int64_t frame, heft_fft_sample *values, int lane)
+{
+    const int64_t *step = job->plan;
+    const heft_array x = with_parts(job->call->inputs[0]);
+    const heft_array *window = heft_optional_input(job->call, STFT_WINDOW);
+    const int64_t frames = job->call->outputs[0]->dims[1];
+    const int64_t start = frame / frames * x.dims[1] + frame % frames * *step;
+    for (int64_t i = 0; i < job->fft.length; i++)
+        get_sample(&x, start + i, window ? heft_get(window, i) : 1, &values[i], lane);
+}
+
+static void store_frame(const transform_job *job, int64_t frame, heft_fft_sample *values, int lane)
+{
+    const heft_array *y = job->call->outputs[0];
+    const int64_t bins = y->dims[2];
+    for (int64_t i = 0; i < bins; i++)
+        put_sample(y, frame * bins + i, &values[i], lane);
+}
+
 static heft_status stft(const heft_call *call)
 {
-    const heft_array x = with_parts(call->inputs[0]);
-    const heft_array *window = heft_optional_input(call, STFT_WINDOW);
-    const heft_array *y = call->outputs[0];
     int64_t length;
     int64_t step;
-    heft_fft fft;
     HEFT_TRY(plan_frames(call, &length, &step));
-    HEFT_TRY(heft_fft_prepare(call, length, &fft));
-    int64_t frames = y->dims[1];
-    int64_t bins = y->dims[2];
-    for (int64_t frame = 0; frame < y->dims[0] * frames; frame++) {
-        int64_t start = frame / frames * x.dims[1] + frame % frames * step;
-        for (int64_t i = 0; i < length; i++)
-            fft.values[i] = get_sample(&x, start + i) * (window ? heft_get(window, i) : 1);
-        heft_fft_run(&fft);
-        for (int64_t i = 0; i < bins; i++)
-            put_sample(y, frame * bins + i, fft.values[i]);
-    }
-    return HEFT_OK;
+    const int64_t frames = heft_dims_product(call->outputs[0], 0, 2);
+    return transform_signals(&(transform_job){call, &step, frames, load_frame, store_frame},
+                             length);
 }
 
 /* ---- MelWeightMatrix ---- */
@@ -292,11 +359,17 @@ static heft_status mel_weights(const heft_call *call)
 {
     const heft_array *y = call->outputs[0];
     HEFT_TRY(check_positive(call, "sample_rate", heft_get_int(call->inputs[MEL_SAMPLE_RATE], 0)));
+    memset(y->data, 0, heft_array_bytes(y));
+    double peak = corner_bin(call, 0);
+    double end = corner_bin(call, 1);
     for (int64_t band = 0; band < y->dims[1]; band++) {
-        double start = corner_bin(call, band);
-        double peak = corner_bin(call, band + 1);
-        double end = corner_bin(call, band + 2);
-        for (int64_t bin = 0; bin < y->dims[0]; bin++)
+        const double start = peak;
+        peak = end;
+        end = corner_bin(call, band + 2);
+        const double bins = (double)y->dims[0];
+        const int64_t first = (int64_t)fmin(fmax(fmin(start, peak), 0), bins);
+        const int64_t last = (int64_t)fmax(fmin(fmax(end, peak), bins - 1), -1);
+        for (int64_t bin = first; bin <= last; bin++)
             heft_put(y, bin * y->dims[1] + band, triangle((double)bin, start, peak, end));
     }
     return HEFT_OK;
@@ -311,9 +384,9 @@ const heft_op heft_signal_ops[] = {
     {"HannWindow", WINDOW(hann), .attributes = {.integer = "output_datatype periodic"}},
     {"HammingWindow", WINDOW(hamming), .attributes = {.integer = "output_datatype periodic"}},
     {"BlackmanWindow", WINDOW(blackman), .attributes = {.integer = "output_datatype periodic"}},
-    {"DFT", {1, 3}, {1, 1}, .accepts = HEFT_FLOATS, .shape_inputs = HEFT_BIT(1) | HEFT_BIT(2),
+    {"DFT", {1, 3}, {1, 1}, HEFT_OP_THREADED, HEFT_FLOATS, .shape_inputs = HEFT_BIT(1) | HEFT_BIT(2),
      .infer = infer_dft, .reference = dft, .attributes = {.integer = "inverse onesided"}},
-    {"STFT", {2, 4}, {1, 1}, .accepts = HEFT_FLOATS,
+    {"STFT", {2, 4}, {1, 1}, HEFT_OP_THREADED, HEFT_FLOATS,
      .shape_inputs = HEFT_BIT(STFT_STEP) | HEFT_BIT(STFT_LENGTH),
      .infer = infer_stft, .reference = stft, .attributes = {.integer = "onesided"}},
     {"MelWeightMatrix", {5, 5}, {1, 1},

@@ -23,7 +23,8 @@ typedef struct ngram_params {
     int64_t most_skips;
     int64_t columns;
     heft_lookup tokens;
-    heft_table grams;
+    heft_table grams;     /* of two tokens or more */
+    const gram **singles; /* by token; NULL where it is no gram by itself */
 } ngram_params;
 
 static heft_status read_grams(const heft_node *node, ngram_params *self, gram **grams,
@@ -56,7 +57,9 @@ static heft_status index_pool(const heft_node *node, const heft_array *pool, ngr
     HEFT_TRY(read_grams(node, self, &grams, &gram_count, error));
     self->grams.arena = node->graph->arena;
     int64_t *ids = heft_arena_alloc(self->grams.arena, (size_t)pool->dims[0], sizeof *ids);
-    if (!ids)
+    self->singles =
+        (const gram **)heft_arena_alloc(self->grams.arena, (size_t)pool->dims[0], sizeof(gram *));
+    if (!ids || !self->singles)
         return heft_out_of_memory(error);
     for (int64_t i = 0; i < pool->dims[0]; i++)
         ids[i] = heft_lookup_find(&self->tokens, pool, i);
@@ -71,9 +74,13 @@ static heft_status index_pool(const heft_node *node, const heft_array *pool, ngr
             return heft_fail(
                 error, HEFT_BAD_MODEL,
                 "ngram_counts, ngram_indexes and the pool disagree on the %" PRId64 "-grams", n);
-        for (; start < end; start += n)
-            if (!heft_table_put(&self->grams, ids + start, (size_t)n * sizeof *ids, &grams[used++]))
+        for (; start < end; start += n, used++) {
+            if (n == 1)
+                self->singles[ids[start]] = &grams[used];
+            else if (!heft_table_put(&self->grams, ids + start, (size_t)n * sizeof *ids,
+                                     &grams[used]))
                 return heft_out_of_memory(error);
+        }
     }
     return HEFT_OK;
 }
@@ -115,10 +122,37 @@ static void count_grams(const ngram_params *self, const int64_t *ids, int64_t le
     for (int64_t at = 0, n = 1; n <= self->longest && at < length && ids[at] >= 0;
          at += step, n++) {
         key[n - 1] = ids[at];
-        const gram *found =
-            n < shortest ? NULL : heft_table_get(&self->grams, key, (size_t)n * sizeof *key);
+        if (n < shortest)
+            continue;
+        const gram *found = n == 1 ? self->singles[ids[at]]
+                                   : heft_table_get(&self->grams, key, (size_t)n * sizeof *key);
         if (found)
             row[found->column] = (self->mode == WEIGH_IDF ? 0 : row[found->column]) + found->weight;
+    }
+}
+
+typedef struct job {
+    const heft_call *call;
+    int64_t *ids; /* for each thread, those of a row's tokens and then room for a key */
+    int64_t worker_ids;
+} job;
+
+static void count_rows(const void *argument, int64_t first, int64_t end, int worker)
+{
+    const job *work = argument;
+    const ngram_params *self = work->call->params;
+    const heft_array *x = work->call->inputs[0];
+    const int64_t length = x->dims[x->rank - 1];
+    const int64_t steps = self->longest > 1 ? heft_min(self->most_skips, length) + 1 : 1;
+    int64_t *ids = work->ids + worker * work->worker_ids;
+    for (int64_t row = first; row < end; row++) {
+        float *counts = heft_array_at(work->call->outputs[0], row * self->columns);
+        memset(counts, 0, (size_t)self->columns * sizeof *counts);
+        for (int64_t i = 0; i < length; i++)
+            ids[i] = heft_lookup_find(&self->tokens, x, row * length + i);
+        for (int64_t step = 1; step <= steps; step++)
+            for (int64_t i = 0; i < length; i++)
+                count_grams(self, ids + i, length - i, step, ids + length, counts);
     }
 }
 
@@ -126,27 +160,21 @@ static heft_status reference(const heft_call *call)
 {
     const ngram_params *self = call->params;
     const heft_array *x = call->inputs[0];
-    const heft_array *y = call->outputs[0];
-    int64_t length = x->dims[x->rank - 1];
-    int64_t steps = self->longest > 1 ? heft_min(self->most_skips, length) + 1 : 1;
-    int64_t *ids = heft_scratch(call, length + self->longest, sizeof *ids);
-    if (!ids)
+    const int64_t length = x->dims[x->rank - 1];
+    job work = {call, NULL,
+                heft_round_up(length + self->longest, HEFT_ALIGNMENT / sizeof(int64_t))};
+    work.ids =
+        heft_scratch_data(call, work.worker_ids, (size_t)call->share.threads * sizeof(int64_t));
+    if (!work.ids)
         return HEFT_OUT_OF_MEMORY;
-    memset(y->data, 0, heft_array_bytes(y));
-    for (int64_t row = 0; row < heft_dims_product(x, 0, x->rank - 1); row++) {
-        for (int64_t i = 0; i < length; i++)
-            ids[i] = heft_lookup_find(&self->tokens, x, row * length + i);
-        for (int64_t step = 1; step <= steps; step++)
-            for (int64_t i = 0; i < length; i++)
-                count_grams(self, ids + i, length - i, step, ids + length,
-                            heft_array_at(y, row * self->columns));
-    }
+    heft_parallel_ranges(call->share, heft_dims_product(x, 0, x->rank - 1),
+                         self->columns + 2 * length * HEFT_LOOKUP_COST, count_rows, &work);
     return HEFT_OK;
 }
 
 /* clang-format off */
 const heft_op heft_ngram_ops[] = {
-    {"TfIdfVectorizer", {1, 1}, {1, 1}, .flags = HEFT_OP_UNKNOWN_COST,
+    {"TfIdfVectorizer", {1, 1}, {1, 1}, .flags = HEFT_OP_UNKNOWN_COST | HEFT_OP_THREADED,
      .accepts = HEFT_INTEGERS | HEFT_STRINGS,
      .params_size = sizeof(ngram_params), .parse = parse, .types = heft_types_float,
      .infer = infer, .reference = reference,

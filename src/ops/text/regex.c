@@ -117,16 +117,71 @@ static heft_status parse_full_match(const heft_node *node, void *params, heft_er
     return compile(node, heft_attr_string(node, "pattern", ""), PCRE2_ANCHORED, params, error);
 }
 
+/* Backtracking is several times quicker than the DFA on most strings. So threads try it first, with
+ * limits on its steps and memory, and the DFA takes the strings that this leaves undecided. */
+enum {
+    UNDECIDED = 2,
+    STEPS_FOR_EACH_BYTE = 4,
+    LONGEST_BACKTRACKED = 1024, /* one step may read the whole string */
+    BACKTRACKING_BYTES = 48 << 10,
+    STRING_COST = 256 /* for heft_parallel_ranges */
+};
+
+typedef struct fixed_memory {
+    size_t used;
+    _Alignas(max_align_t) char bytes[BACKTRACKING_BYTES];
+} fixed_memory;
+
+static void *take_fixed_memory(PCRE2_SIZE size, void *argument)
+{
+    fixed_memory *memory = argument;
+    if (size > sizeof memory->bytes - memory->used)
+        return NULL;
+    void *taken = memory->bytes + memory->used;
+    memory->used += (size_t)heft_round_up((int64_t)size, _Alignof(max_align_t));
+    return taken;
+}
+
+static void try_backtracking(const void *argument, int64_t first, int64_t end, int worker)
+{
+    (void)worker;
+    const heft_call *call = argument;
+    const pcre2_code *code = *(const pcre2_code *const *)call->params;
+    const char *const *strings = call->inputs[0]->data;
+    uint8_t *results = call->outputs[0]->data;
+    fixed_memory memory;
+    memory.used = 0;
+    pcre2_general_context *source =
+        pcre2_general_context_create(take_fixed_memory, arena_keep, &memory);
+    pcre2_match_context *limits = pcre2_match_context_create(source);
+    pcre2_match_data *found = pcre2_match_data_create(1, source);
+    for (int64_t i = first; i < end; i++) {
+        const size_t length = strlen(strings[i]);
+        const int64_t steps = STEPS_FOR_EACH_BYTE * ((int64_t)length + 8);
+        pcre2_set_match_limit(limits, (uint32_t)steps);
+        int result = length > LONGEST_BACKTRACKED
+                         ? PCRE2_ERROR_MATCHLIMIT
+                         : pcre2_match(code, (PCRE2_SPTR)strings[i], length, 0, PCRE2_ENDANCHORED,
+                                       found, limits);
+        results[i] = result >= 0 ? true : result == PCRE2_ERROR_NOMATCH ? false : UNDECIDED;
+    }
+}
+
 static heft_status run_full_match(const heft_call *call)
 {
     const pcre2_code *code = *(const pcre2_code *const *)call->params;
     const char *const *strings = call->inputs[0]->data;
+    const int64_t count = heft_array_count(call->inputs[0]);
+    uint8_t *results = call->outputs[0]->data;
+    heft_parallel_ranges(call->share, count, STRING_COST, try_backtracking, call);
     matcher self;
     HEFT_TRY(start_matcher(call, &self));
-    for (int64_t i = 0; i < heft_array_count(call->inputs[0]); i++) {
+    for (int64_t i = 0; i < count; i++) {
+        if (results[i] != UNDECIDED)
+            continue;
         search at = {strings[i], strlen(strings[i])};
         HEFT_TRY(find_next(&self, code, 0, &at));
-        heft_put_int(call->outputs[0], i, at.matched && at.end == at.length);
+        results[i] = at.matched && at.end == at.length;
     }
     return HEFT_OK;
 }
@@ -231,7 +286,8 @@ static heft_status evaluate_tokenizer(const heft_call *call)
 
 /* clang-format off */
 const heft_op heft_regex_ops[] = {
-    {"RegexFullMatch", {1, 1}, {1, 1}, .accepts = HEFT_STRINGS, .params_size = sizeof(pcre2_code *),
+    {"RegexFullMatch", {1, 1}, {1, 1}, HEFT_OP_THREADED, HEFT_STRINGS,
+     .params_size = sizeof(pcre2_code *),
      .parse = parse_full_match, .types = heft_types_bool, .infer = heft_infer_same_shape,
      .reference = run_full_match, .attributes = {.string = "pattern"}},
     {"com.microsoft.Tokenizer", {1, 1}, {1, 1}, .accepts = HEFT_STRINGS,

@@ -114,11 +114,13 @@ static heft_status split_at_delimiter(const heft_call *call, const char *text, h
 }
 
 /* Whether the character at `text` has Unicode's property White_Space. */
-static bool is_space(const char *text)
+static inline bool is_space(const char *text)
 {
     static const wint_t ranges[][2] = {
         {0x09, 0x0d},     {0x20, 0x20},     {0x85, 0x85},     {0xa0, 0xa0},     {0x1680, 0x1680},
         {0x2000, 0x200a}, {0x2028, 0x2029}, {0x202f, 0x202f}, {0x205f, 0x205f}, {0x3000, 0x3000}};
+    if (*text > ' ' && *text <= '~')
+        return false;
     wint_t code = decode_character(text, heft_character_length(text));
     for (int i = 0; i < HEFT_COUNT(ranges) && code >= ranges[i][0]; i++)
         if (code <= ranges[i][1])

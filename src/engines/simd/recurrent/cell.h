@@ -1,4 +1,4 @@
-/* What the kernels of LSTM and GRU share. */
+/* What the kernels of RNN, GRU and LSTM share. */
 #ifndef HEFT_ENGINES_SIMD_RECURRENT_CELL_H
 #define HEFT_ENGINES_SIMD_RECURRENT_CELL_H
 
@@ -16,7 +16,8 @@ static const double heft_lone_row_cost = 2.5;
 
 static inline int64_t heft_gate_count(const heft_call *call)
 {
-    return heft_node_is(call->node, "LSTM") ? LSTM_GATES : GRU_GATES;
+    const heft_array *recurrence = call->inputs[HEFT_RNN_R];
+    return recurrence->dims[1] / recurrence->dims[2];
 }
 
 /* Updates the cell, and gives the new hidden state. */

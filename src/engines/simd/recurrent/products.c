@@ -1,5 +1,5 @@
-/* LSTM and GRU as matrix products: one for the inputs of many steps, and one at each step for the
- * whole batch. So the weights are read far less often than by a kernel that takes each sequence
+/* RNN, GRU and LSTM as matrix products: one for the inputs of many steps, and one at each step for
+ * the whole batch. So the weights are read far less often than by a kernel that takes each sequence
  * alone, and one sequence can use several threads. */
 #include <inttypes.h>
 
@@ -202,6 +202,16 @@ static vec advance_gru(const sweep *self, piece at)
                          vec_load_up_to(self->hidden + at.state, at.left));
 }
 
+static vec advance_cell(const sweep *self, piece at)
+{
+    if (self->state->gates == LSTM_GATES)
+        return advance_lstm(self, at);
+    if (self->state->gates == GRU_GATES)
+        return advance_gru(self, at);
+    vec sum = gate_sum(self, at, 0);
+    return self->state->form.rectifies ? vec_max(vec_zero(), sum) : vec_tanh(sum);
+}
+
 /* Beyond a sequence's length, its state is unchanged and its output is zero. */
 static void advance(const void *argument, int64_t first, int64_t end, int worker)
 {
@@ -212,9 +222,7 @@ static void advance(const void *argument, int64_t first, int64_t end, int worker
         bool has_ended = self->lengths && self->time >= self->lengths[sequence];
         for (int64_t i = 0; !has_ended && i < state->size; i += VEC_WIDTH) {
             piece at = piece_at(state, sequence, i);
-            vec hidden =
-                state->gates == LSTM_GATES ? advance_lstm(self, at) : advance_gru(self, at);
-            vec_store_up_to(self->hidden + at.state, hidden, at.left);
+            vec_store_up_to(self->hidden + at.state, advance_cell(self, at), at.left);
         }
         float *y = output_row(self, sequence);
         if (y && has_ended)
@@ -361,7 +369,7 @@ const heft_kernel HEFT_SIMD(recurrent_products) = {
     .name = "recurrent_products",
     .version = 1,
     .flushes_denormals = true,
-    .signatures = HEFT_SIGNATURES({HEFT_OPS("LSTM", "GRU"), .input = HEFT_F32}),
+    .signatures = HEFT_SIGNATURES({HEFT_OPS("LSTM", "GRU", "RNN"), .input = HEFT_F32}),
     .rejects = rejects,
     .input_layout = HEFT_SIMD(recurrent_layout),
     .estimate = estimate,

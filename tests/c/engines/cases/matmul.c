@@ -360,7 +360,25 @@ static void narrow_matrices(void)
         check_fused(&random, rows, pick(&random, 50, 99), 1 + rows % 2, rows % 4 < 2);
 }
 
+/* A large diagonal, with its rows out of order, keeps the result well conditioned. */
+static void determinants(void)
+{
+    uint64_t random = 31;
+    for (int i = 0; i < 20; i++) {
+        const int64_t size = 1 + i;
+        const int64_t count = i % 3 ? 1 : 50;
+        kernel_case test;
+        case_start(&test, "Det", &random);
+        const heft_array *x =
+            case_input(&test, i % 2 ? HEFT_FLOAT32 : HEFT_FLOAT64, SHAPE(count, size, size));
+        for (int64_t row = 0; row < count * size; row++)
+            heft_put(x, row * size + (row + 1) % size, 2 * (double)size);
+        check_kernels(&test, i % 2 ? 1e-7 : 1e-13);
+    }
+}
+
 const case_generator matmul_cases[] = {
+    {GENERATOR(determinants), "simd"},
     {GENERATOR(doubles_and_integers), "simd"},
     {GENERATOR(narrow_matrices), "simd"},
     {GENERATOR(every_shape_of_tile), "simd"},

@@ -1,4 +1,4 @@
-/* LSTM and GRU. */
+/* RNN, GRU and LSTM. */
 #include "engines/cases/cases.h"
 
 /* Small enough that the gates do not saturate. */
@@ -31,19 +31,21 @@ static void add_lengths(kernel_case *test, int64_t batch, int64_t steps)
 static void random_cells(void)
 {
     static const char *const ways[] = {"forward", "reverse", "bidirectional"};
+    static const char *const rectifiers[] = {"Relu", "Relu"};
     uint64_t random = 1;
-    for (int i = 0; i < 48; i++) {
-        bool lstm = i % 2;
+    for (int i = 0; i < 66; i++) {
+        bool plain = i >= 48;
+        bool lstm = i % 2 && !plain;
         bool batch_first = heft_random_between(&random, 0, 1);
         int64_t directions = i % 3 == 2 ? 2 : 1;
         int64_t steps = heft_random_between(&random, 1, i % 8 == 7 ? 200 : 5);
         int64_t batch = heft_random_between(&random, 1, 3);
         int64_t features = heft_random_between(&random, 1, 20);
         int64_t size = heft_random_between(&random, 1, 40);
-        int64_t rows = (lstm ? 4 : 3) * size;
+        int64_t rows = (plain ? 1 : 3 + lstm) * size;
 
         kernel_case test;
-        case_start(&test, lstm ? "LSTM" : "GRU", &random);
+        case_start(&test, plain ? "RNN" : lstm ? "LSTM" : "GRU", &random);
         case_input(&test, HEFT_FLOAT32,
                    SHAPE(batch_first ? batch : steps, batch_first ? steps : batch, features));
         add_weights(&test, SHAPE(directions, rows, features));
@@ -58,6 +60,10 @@ static void random_cells(void)
         heft_set_string(test.node, "direction", ways[i % 3]);
         heft_set_int(test.node, "layout", batch_first);
         heft_set_int(test.node, "linear_before_reset", i % 4 == 0);
+        if (plain && i % 2)
+            heft_set_attr(test.node, &(heft_attr){"activations", .array = heft_array_make(
+                                                                     HEFT_STRING, 1, &directions,
+                                                                     (void *)rectifiers)});
         check_kernels(&test, 1e-5);
     }
 }

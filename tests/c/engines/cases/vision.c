@@ -200,8 +200,89 @@ static void indices_of_maxima(void)
     }
 }
 
+static void grids_sampled(void)
+{
+    static const char *const modes[] = {"linear", "nearest", "cubic"};
+    static const char *const paddings[] = {"zeros", "border", "reflection"};
+    uint64_t random = 21;
+    for (int i = 0; i < 54; i++) {
+        const heft_type type = i % 4 ? HEFT_FLOAT32 : HEFT_FLOAT64;
+        const int rank = (int)pick(&random, 1, 3);
+        int64_t dims[5] = {pick(&random, 1, 2), pick(&random, 1, i % 5 ? 5 : 90)};
+        int64_t points[5] = {dims[0]};
+        for (int axis = 0; axis < rank; axis++) {
+            dims[2 + axis] = pick(&random, 1, 7);
+            points[1 + axis] = pick(&random, 1, 24 / rank);
+        }
+        points[1 + rank] = rank;
+        kernel_case test;
+        case_start(&test, "GridSample", &random);
+        add_special(case_input(&test, type, 2 + rank, dims), i, &random);
+        add_special(case_input(&test, type, 2 + rank, points), i + 5, &random);
+        heft_set_string(test.node, "mode", modes[i % 3]);
+        heft_set_string(test.node, "padding_mode", paddings[i / 3 % 3]);
+        heft_set_int(test.node, "align_corners", i / 9 % 2);
+        check_kernels(&test, type == HEFT_FLOAT32 ? 2e-6 : 1e-13);
+    }
+}
+
+static void deformed_windows(void)
+{
+    uint64_t random = 22;
+    for (int i = 0; i < 24; i++) {
+        const int64_t groups = i % 3 ? 1 : 2;
+        const int64_t offset_groups = i % 4 ? 1 : 3;
+        const int64_t channels = groups * offset_groups * pick(&random, 1, i % 2 ? 4 : 40);
+        const int64_t filters = groups * pick(&random, 1, 40);
+        const int64_t images = pick(&random, 1, 2);
+        const int64_t height = pick(&random, 1, 12);
+        const int64_t width = pick(&random, 1, 12);
+        const int64_t taps = offset_groups * 3 * 2;
+        kernel_case test;
+        case_start(&test, "DeformConv", &random);
+        case_input(&test, HEFT_FLOAT32, SHAPE(images, channels, 2 * height, width));
+        (i % 5 ? case_constant : case_input)(&test, HEFT_FLOAT32,
+                                             SHAPE(filters, channels / groups, 3, 2));
+        case_input(&test, HEFT_FLOAT32, SHAPE(images, 2 * taps, height, width));
+        if (i % 2)
+            case_constant(&test, HEFT_FLOAT32, SHAPE(filters));
+        else
+            case_absent(&test);
+        if (i % 3)
+            case_input(&test, HEFT_FLOAT32, SHAPE(images, taps, height, width));
+        heft_set_int(test.node, "group", groups);
+        heft_set_int(test.node, "offset_group", offset_groups);
+        heft_set_ints(test.node, "strides", (const int64_t[]){2, 1}, 2);
+        heft_set_ints(test.node, "dilations", (const int64_t[]){1, 2}, 2);
+        heft_set_ints(test.node, "pads", (const int64_t[]){1, 2, 0, 0}, 4);
+        check_kernels(&test, 2e-5);
+    }
+}
+
+static void local_responses(void)
+{
+    uint64_t random = 23;
+    for (int i = 0; i < 24; i++) {
+        const int64_t channels = pick(&random, 3, 70);
+        kernel_case test;
+        case_start(&test, "LRN", &random);
+        add_special(case_input(&test, HEFT_FLOAT32, SHAPE(2, channels, 1 + i % 3, 1 + i)), i,
+                    &random);
+        heft_set_int(test.node, "size", 1 + i % 6);
+        heft_set_float(test.node, "alpha", i % 2 ? 1e-4F : 3);
+        heft_set_float(test.node, "beta", i % 3 ? 0.75F : 0.4F);
+        check_kernels(&test, 1e-6);
+    }
+}
+
 const case_generator vision_cases[] = {
-    {GENERATOR(every_pool), "simd"},          {GENERATOR(indices_of_maxima), "simd"},
-    {GENERATOR(any_type_resized), "simd"},    {GENERATOR(long_lines_resized), "simd"},
-    {GENERATOR(regions_of_interest), "simd"}, {0},
+    {GENERATOR(grids_sampled), "simd"},
+    {GENERATOR(deformed_windows), "simd"},
+    {GENERATOR(local_responses), "simd"},
+    {GENERATOR(every_pool), "simd"},
+    {GENERATOR(indices_of_maxima), "simd"},
+    {GENERATOR(any_type_resized), "simd"},
+    {GENERATOR(long_lines_resized), "simd"},
+    {GENERATOR(regions_of_interest), "simd"},
+    {0},
 };
