@@ -124,7 +124,9 @@ def tfidf_text() -> Exported:
     pipeline = make_pipeline(TfidfVectorizer(max_features=2000), LogisticRegression())
     pipeline.fit(texts[TRAINING], y[TRAINING])
     inputs = [("text", StringTensorType([None, 1]))]
-    return skl2onnx.to_onnx(pipeline, initial_types=inputs), {"text": texts[TESTING, None]}
+    options = {TfidfVectorizer: {"locale": "C.UTF-8"}}  # which every machine has
+    model = skl2onnx.to_onnx(pipeline, initial_types=inputs, options=options)
+    return model, {"text": texts[TESTING, None]}
 
 
 PIPELINES: dict[str, Callable[[], Exported]] = {

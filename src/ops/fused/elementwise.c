@@ -64,7 +64,7 @@ bool heft_may_end_fused_steps(const heft_node *node)
         return false;
     const heft_reduction *how = node->op->reduction;
     if (how->join == HEFT_JOIN_SUM)
-        return how->term != HEFT_TERM_MAGNITUDE && how->result != HEFT_RESULT_LOGARITHM;
+        return how->term != HEFT_TERM_MAGNITUDE;
     return how->join == HEFT_JOIN_MAXIMUM || how->join == HEFT_JOIN_MINIMUM;
 }
 

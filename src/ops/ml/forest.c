@@ -30,6 +30,12 @@ static bool takes_extreme(const heft_forest *forest)
     return forest->aggregate == HEFT_TREE_MIN || forest->aggregate == HEFT_TREE_MAX;
 }
 
+static inline uint64_t read_key(const heft_array *x, int64_t row_start, heft_tree_column column)
+{
+    double value = heft_get(x, row_start + column.feature);
+    return isnan(value) ? column.missing_key : heft_tree_key(value);
+}
+
 static void read_keys(const heft_call *call, int64_t row, uint64_t *keys)
 {
     const heft_forest *forest = call->params;
@@ -38,10 +44,8 @@ static void read_keys(const heft_call *call, int64_t row, uint64_t *keys)
     const heft_tree_column *columns = forest->columns;
     const int64_t count = forest->column_count;
     keys[0] = 0;
-    for (int64_t i = 1; i < count; i++) {
-        double value = heft_get(x, start + columns[i].feature);
-        keys[i * LANES] = isnan(value) ? columns[i].missing_key : heft_tree_key(value);
-    }
+    for (int64_t i = 1; i < count; i++)
+        keys[i * LANES] = read_key(x, start, columns[i]);
 }
 
 /* Takes each lane from its node to a leaf. `lane_step` is 1 if each has a row of its own, and 0 if
@@ -88,7 +92,7 @@ static inline void add_leaf(const heft_forest *forest, heft_tree_span leaf, doub
             scores[weights[i].target] += weights[i].value;
 }
 
-/* Both ways of scoring add the trees in their order, so a row's scores do not depend on its place.
+/* All ways of scoring add the trees in their order, so a row's scores do not depend on its place.
  */
 static void score_groups(const heft_forest *forest, const uint64_t *keys, int64_t groups,
                          double *scores)
@@ -125,6 +129,40 @@ static void score_row(const heft_forest *forest, const uint64_t *keys, double *s
     }
 }
 
+/* For a forest whose walks meet fewer features than a row has, as one tree's do. Rows take their
+ * steps in turn, so that the loads overlap, and each drops out of the list at its leaf. */
+static void score_without_keys(const heft_call *call, int64_t first_row, int64_t rows,
+                               double *scores)
+{
+    const heft_forest *forest = call->params;
+    const heft_array x = *call->inputs[0];
+    const int64_t features = x.dims[x.rank - 1];
+    uint32_t at[MOST_BLOCK_GROUPS * LANES];
+    uint32_t walking[MOST_BLOCK_GROUPS * LANES];
+    for (int64_t tree = 0; tree < forest->tree_count; tree++) {
+        for (uint32_t row = 0; row < rows; row++) {
+            at[row] = forest->roots[tree];
+            walking[row] = row;
+        }
+        for (int64_t left = forest->nodes[forest->roots[tree]].place ? rows : 0; left > 0;) {
+            const int64_t count = left;
+            left = 0;
+            for (int64_t i = 0; i < count; i++) {
+                const uint32_t row = walking[i];
+                const heft_tree_node *node = &forest->nodes[at[row]];
+                uint64_t key = read_key(&x, (first_row + row) * features,
+                                        forest->columns[node->place / LANES]);
+                at[row] = node->children + (key > node->threshold);
+                walking[left] = row;
+                left += forest->nodes[at[row]].place != 0;
+            }
+        }
+        for (int64_t row = 0; row < rows; row++)
+            add_leaf(forest, forest->nodes[at[row]].weights,
+                     scores + row * forest->predictor.columns);
+    }
+}
+
 static void emit_row(const heft_call *call, int64_t row, double *scores)
 {
     const heft_forest *forest = call->params;
@@ -150,19 +188,33 @@ static int64_t key_place(const heft_forest *forest, int64_t row)
     return row / LANES * forest->column_count * LANES + row % LANES;
 }
 
+/* Of one row through all trees, were they balanced. */
+static int64_t walk_steps(const heft_forest *forest)
+{
+    int64_t trees = heft_max(forest->tree_count, 1);
+    int levels = 1;
+    for (int64_t nodes = forest->node_count / trees; nodes > 0; nodes /= 2)
+        levels++;
+    return trees * levels;
+}
+
 static void score_block(const job *self, int64_t first_row, int64_t rows, int worker)
 {
     const heft_forest *forest = self->call->params;
     const int64_t columns = forest->predictor.columns;
     uint64_t *keys = self->keys + worker * self->worker_keys;
     double *scores = self->scores + worker * self->worker_scores;
-    for (int64_t row = 0; row < rows; row++)
-        read_keys(self->call, first_row + row, keys + key_place(forest, row));
     for (int64_t i = 0; i < rows * columns; i++)
         scores[i] = takes_extreme(forest) ? NAN : 0;
-    score_groups(forest, keys, rows / LANES, scores);
-    for (int64_t row = rows - rows % LANES; row < rows; row++)
-        score_row(forest, keys + key_place(forest, row), scores + row * columns);
+    if (walk_steps(forest) < forest->column_count) {
+        score_without_keys(self->call, first_row, rows, scores);
+    } else {
+        for (int64_t row = 0; row < rows; row++)
+            read_keys(self->call, first_row + row, keys + key_place(forest, row));
+        score_groups(forest, keys, rows / LANES, scores);
+        for (int64_t row = rows - rows % LANES; row < rows; row++)
+            score_row(forest, keys + key_place(forest, row), scores + row * columns);
+    }
     for (int64_t row = 0; row < rows; row++)
         emit_row(self->call, first_row + row, scores + row * columns);
 }
@@ -188,11 +240,7 @@ static int64_t choose_block_groups(const heft_forest *forest)
 
 static int64_t row_steps(const heft_forest *forest)
 {
-    int64_t trees = heft_max(forest->tree_count, 1);
-    int levels = 1;
-    for (int64_t nodes = forest->node_count / trees; nodes > 0; nodes /= 2)
-        levels++;
-    return trees * levels + forest->column_count;
+    return walk_steps(forest) + heft_min(walk_steps(forest), forest->column_count);
 }
 
 static heft_status reference(const heft_call *call)
@@ -219,7 +267,8 @@ static double operations(const heft_call *call)
 
 #define FOREST(parser)                                                                             \
     .params_size = sizeof(heft_forest), .parse = (parser), .infer = heft_predictor_infer,          \
-    .reference = reference, .operations = operations, .flags = HEFT_OP_UNKNOWN_COST
+    .reference = reference, .operations = operations,                                              \
+    .flags = HEFT_OP_UNKNOWN_COST | HEFT_OP_THREADED
 
 /* clang-format off */
 const heft_op heft_ml_forest_ops[] = {

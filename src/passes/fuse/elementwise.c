@@ -12,8 +12,8 @@ enum {
     /* In a group of no more elements, starting a step costs more than repeating its work. */
     FEW_ELEMENTS = 1024,
 
-    /* Fewer for each result do not fill vectors, and are left to the reduction's own kernel. */
-    FEWEST_TERMS = 32
+    /* With fewer for each result, the reduction's own kernel is quicker. */
+    FEWEST_TERMS = 128
 };
 
 typedef struct group_limits {

@@ -6,14 +6,17 @@
  * only share the work among threads. */
 enum {
     LONE_TILE_BYTES = 16384,
-    TILE_BYTES = 4096,
-    FEW_REGISTERS = 4 /* with more, tiles are half as large */
+    REGISTER_BYTES = 16384, /* of all together, within the next two */
+    LEAST_TILE_BYTES = 2048,
+    MOST_TILE_BYTES = 8192
 };
 
 void HEFT_SIMD(plan_tiles)(tiling *tiles, const tile_program *program, const heft_array *shape,
                            const heft_array *const *arrays)
 {
-    int64_t bytes = program->register_count <= FEW_REGISTERS ? TILE_BYTES : TILE_BYTES / 2;
+    int64_t bytes = MOST_TILE_BYTES;
+    while (bytes > LEAST_TILE_BYTES && bytes * program->register_count > REGISTER_BYTES)
+        bytes /= 2;
     if (program->count == 1)
         bytes = LONE_TILE_BYTES;
     HEFT_SIMD(merge_axes)(tiles, shape, arrays, program->array_count);

@@ -54,9 +54,9 @@ tile_value HEFT_SIMD(apply_loop)(program_draft *draft, tile_loop loop, heft_type
     }
     tile_value value = {TILE_ARRAYS + program->count, result};
     tile_instruction *instruction = &program->instructions[program->count++];
-    *instruction =
-        (tile_instruction){loop.run, (int16_t)value.slot, .operand_count = (uint8_t)loop.inputs,
-                           .size = (uint8_t)heft_type_size(result)};
+    *instruction = (tile_instruction){loop.run, loop.run_to_bools, (int16_t)value.slot,
+                                      .operand_count = (uint8_t)loop.inputs,
+                                      .size = (uint8_t)heft_type_size(result)};
     for (int i = 0; i < loop.inputs; i++) {
         instruction->operands[i] = (int16_t)operands[i].slot;
         instruction->constants[i] = operands[i].constant;
@@ -114,13 +114,26 @@ static tile_loop copy_loop(heft_type type)
     }
 }
 
+/* The instruction that makes a value, if it is the latest one; else NULL. */
+static tile_instruction *latest_maker(const tile_program *program, tile_value value)
+{
+    if (program->count == 0 || value.slot < TILE_ARRAYS)
+        return NULL;
+    tile_instruction *latest = &program->instructions[program->count - 1];
+    return latest->result == value.slot ? latest : NULL;
+}
+
 void HEFT_SIMD(store_value)(program_draft *draft, tile_value value, int output, heft_type type)
 {
     tile_program *program = &draft->program;
+    tile_instruction *test = latest_maker(program, value);
+    if (output == 0 && type == HEFT_BOOL && test &&
+        test->run_to_bools) { /* it has no other reader */
+        test->run = test->run_to_bools;
+        value.type = HEFT_BOOL;
+    }
     tile_value stored = HEFT_SIMD(convert_value)(draft, value, type);
-    bool is_latest = program->count > 0 && stored.slot >= TILE_ARRAYS &&
-                     stored.slot == program->instructions[program->count - 1].result;
-    if (!is_latest)
+    if (!latest_maker(program, stored))
         HEFT_SIMD(apply_loop)(draft, copy_loop(type), type, &stored);
 
     /* The instruction writes the output in place of its register, and its readers follow. */

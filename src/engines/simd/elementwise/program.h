@@ -23,6 +23,7 @@ typedef struct tile_constant {
 
 typedef struct tile_instruction {
     void (*run)(const patch *part);
+    void (*run_to_bools)(const patch *part);
     int16_t result;
     int16_t operands[HEFT_SCALAR_OPERANDS];
     uint8_t operand_count;

@@ -108,6 +108,18 @@ VEC_INLINE double join_totals(fold_kind kind, double total, double x)
     return total + x;
 }
 
+VEC_INLINE void join_vector(fold_kind kind, double *totals, dvec x)
+{
+    dvec total;
+    memcpy(&total, totals, sizeof total);
+    if (fold_of_totals(kind) == FOLD_SUM)
+        total += x;
+    else
+        total = dvec_select((kind == FOLD_MAXIMUM ? x <= total : x >= total) | dvec_is_nan(total),
+                            total, x);
+    memcpy(totals, &total, sizeof total);
+}
+
 VEC_INLINE void fold_along_lines(fold_kind kind, const tile_cursor *cursor, const float *terms,
                                  double *totals)
 {
@@ -129,10 +141,10 @@ VEC_INLINE void fold_across_lines(fold_kind kind, const float *terms, int64_t li
         for (int64_t line = 0; line < lines; line++)
             lanes = fold_in(kind, lanes, vec_load_up_to(terms + line * length + i, length - i),
                             vec_zero());
-        if (length - i >= VEC_WIDTH)
-            for (int k = 0; k < VEC_WIDTH; k++)
-                totals[i + k] = join_totals(kind, totals[i + k], lanes[k]);
-        else
+        if (length - i >= VEC_WIDTH) {
+            join_vector(kind, totals + i, dvec_from_lower(lanes));
+            join_vector(kind, totals + i + DVEC_WIDTH, dvec_from_upper(lanes));
+        } else
             for (int k = 0; k < length - i; k++)
                 totals[i + k] = join_totals(kind, totals[i + k], lanes[k]);
     }
@@ -179,6 +191,8 @@ static void write_results(const reduction_job *self, const int64_t *position, co
             if (result == HEFT_RESULT_MEAN)
                 total /= (double)self->plan->terms;
             float *to = (float *)(first + line * strides[ACROSS_LINES] + i * strides[ALONG_LINES]);
+            if (result == HEFT_RESULT_LOGARITHM)
+                total = log(total);
             *to = (float)(result == HEFT_RESULT_ROOT ? sqrt(total) : total);
         }
     }

@@ -142,6 +142,12 @@ VEC_INLINE dvec dvec_select(dvec_mask mask, dvec yes, dvec no)
     return (dvec)((mask & (dvec_mask)yes) | (~mask & (dvec_mask)no));
 }
 
+VEC_INLINE dvec_mask dvec_is_nan(dvec v)
+{
+    const dvec same = v;
+    return v != same;
+}
+
 VEC_INLINE dvec dvec_min(dvec a, dvec b)
 {
     return dvec_select(a < b, a, b);

@@ -179,6 +179,27 @@ VEC_INLINE uint64_t emask_bits(emask mask)
 #endif
 }
 
+/* Writes the first `count` lanes as bytes of 0 or 1. */
+VEC_INLINE void emask_store_bools(uint8_t *to, emask mask, int count)
+{
+#ifdef HEFT_VEC_AVX512
+    if (sizeof(elem) > 1) {
+        __m128i bools = _mm_maskz_set1_epi8((__mmask16)emask_bits(mask), 1);
+        _mm_mask_storeu_epi8(to, (__mmask16)((1U << count) - 1), bools);
+        return;
+    }
+#endif
+    if (sizeof(elem) == 1) {
+        evec_store_up_to((elem *)to, (evec)(mask & 1), count);
+        return;
+    }
+    /* Eight lanes at most: the product copies their bits to each byte, which keeps its own. */
+    const uint64_t ones = 0x0101010101010101;
+    const uint64_t own_bits = (emask_bits(mask) * ones) & 0x8040201008040201;
+    const uint64_t bools = (own_bits + 0x7f * ones) >> 7 & ones;
+    memcpy(to, &bools, (size_t)count);
+}
+
 VEC_INLINE bool emask_any(emask mask)
 {
 #if defined(HEFT_VEC_AVX512) || defined(HEFT_VEC_AVX2)

@@ -45,6 +45,13 @@
 #include "engines/simd/vec/generic.h"
 #endif
 
+/* Whether vec_fma is sure to round once. */
+#ifdef HEFT_VEC_GENERIC
+#define VEC_FUSES 0
+#else
+#define VEC_FUSES 1
+#endif
+
 enum {
     VEC_LINE_BYTES = 64 /* of the cache, for fetching ahead */
 };

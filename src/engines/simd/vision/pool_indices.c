@@ -3,6 +3,7 @@
 
 #include "engines/simd/streaming.h"
 #include "engines/simd/vec/lookup.h"
+#include "engines/simd/vision/elements.h"
 #include "engines/simd/vision/pool_shape.h"
 
 typedef int64_t wide_indices __attribute__((vector_size(2 * sizeof(vec))));
@@ -48,9 +49,22 @@ typedef struct best {
     ivec indices; /* within the plane; -1 until a tap falls inside it */
 } best;
 
+/* From the VEC_WINDOW elements at `base`, of which only so many may be `left`. */
+VEC_INLINE vec pick_elements(elements row, int64_t base, int64_t left, ivec indices)
+{
+    if (row.type == HEFT_FLOAT32)
+        return vec_pick(vec_window_at((const float *)row.data + base, left), indices);
+    float window[VEC_WINDOW];
+    vec_store(window, load_elements(row, base, left));
+    vec_store(window + VEC_WIDTH, left > VEC_WIDTH
+                                      ? load_elements(row, base + VEC_WIDTH, left - VEC_WIDTH)
+                                      : vec_zero());
+    return vec_pick(vec_window_at(window, VEC_WINDOW), indices);
+}
+
 /* The first of equal elements wins, and NaN beats every number. `start` is where the first lane's
  * window starts in the row, and `offsets` has each lane's distance from that. */
-VEC_INLINE void search_row(const indices_state *state, const float *row, int64_t row_index,
+VEC_INLINE void search_row(const indices_state *state, elements row, int64_t row_index,
                            int64_t start, ivec offsets, best *found)
 {
     const heft_window_axis *wide = &state->axes[POOL_WIDE];
@@ -60,8 +74,7 @@ VEC_INLINE void search_row(const indices_state *state, const float *row, int64_t
         int64_t base = heft_max(start, 0);
         ivec columns = offsets + (int32_t)start;
         ivec inside = (ivec)((uvec)columns < (uint32_t)wide->input);
-        vec x = vec_pick(vec_window_at(row + base, wide->input - base),
-                         (columns - (int32_t)base) & inside);
+        vec x = pick_elements(row, base, wide->input - base, (columns - (int32_t)base) & inside);
         ivec is_number =
             (ivec)vec_select(vec_equal(found->values, found->values), (vec)inside, vec_zero());
         ivec wins = (is_number & ~(x <= found->values)) | (inside & (found->indices < 0));
@@ -91,30 +104,33 @@ static void pool_lines(const void *argument, int64_t first, int64_t end, int wor
     const heft_window_axis *axes = state.axes;
     const heft_window_axis *wide = &axes[POOL_WIDE];
     const int64_t plane_size = heft_plane_size(site->call.inputs[0]);
+    const float of_no_taps = site->call.inputs[0]->type == HEFT_FLOAT32 ? -INFINITY : 0;
     const ivec numbers = ivec_lane_numbers();
     const ivec offsets = (numbers & (numbers < (int32_t)state.lanes)) * (int32_t)wide->stride;
-    float *values = heft_array_at(site->call.outputs[0], first * wide->output);
+    const elements x = {site->call.inputs[0]->data, site->call.inputs[0]->type};
+    elements values = {heft_array_at(site->call.outputs[0], first * wide->output), x.type};
     int64_t *indices = heft_array_at(site->call.outputs[1], first * wide->output);
     for (pool_line line = pool_line_at(axes, first); first < end; first++) {
-        const float *plane = (const float *)site->call.inputs[0]->data + line.image * plane_size;
+        const elements plane = elements_after(x, line.image * plane_size);
         const pool_span high = pool_span_of(&axes[POOL_HIGH], line.row);
         for (int64_t at = 0; at < wide->output; at += state.lanes) {
-            best found = {vec_broadcast(-INFINITY), (ivec){0} - 1};
+            best found = {vec_broadcast(of_no_taps), (ivec){0} - 1};
             for (int64_t d = 0; d < line.deep.count; d++) {
                 int64_t layer = line.deep.first + d * axes[POOL_DEEP].dilation;
                 for (int64_t h = 0; h < high.count; h++) {
                     int64_t row = high.first + h * axes[POOL_HIGH].dilation;
-                    search_row(&state, plane + (layer * axes[POOL_HIGH].input + row) * wide->input,
-                               layer * state.index_steps[POOL_DEEP] +
-                                   row * state.index_steps[POOL_HIGH],
-                               at * wide->stride - wide->pad_before, offsets, &found);
+                    search_row(
+                        &state,
+                        elements_after(plane, (layer * axes[POOL_HIGH].input + row) * wide->input),
+                        layer * state.index_steps[POOL_DEEP] + row * state.index_steps[POOL_HIGH],
+                        at * wide->stride - wide->pad_before, offsets, &found);
                 }
             }
             int64_t left = (end - first) * wide->output - at;
-            vec_store_up_to(values + at, found.values, left);
+            store_elements(values, at, found.values, left);
             store_indices(indices + at, found.indices, line.image * plane_size, left);
         }
-        values += wide->output;
+        values = elements_after(values, wide->output);
         indices += wide->output;
         pool_next_line(axes, &line);
     }
@@ -133,7 +149,7 @@ const heft_kernel HEFT_SIMD(pool_indices) = {
     .engine = "simd",
     .name = "pool_indices",
     .version = 1,
-    .signatures = HEFT_SIGNATURES({HEFT_OPS("MaxPool"), .input = HEFT_F32}),
+    .signatures = HEFT_SIGNATURES({HEFT_OPS("MaxPool"), .input = HEFT_F32 | HEFT_BYTE_TYPES}),
     .rejects = rejects,
     .estimate = HEFT_SIMD(estimate_stream),
     .state_size = sizeof(indices_state),

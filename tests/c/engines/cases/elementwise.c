@@ -375,8 +375,8 @@ static void shifts_and_powers_of_integers(void)
 /* Where(x < y, x * y, x) as a second output, and a reduction of its absolute value. */
 static void fused_nodes_that_reduce(void)
 {
-    static const char *const reductions[] = {"ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin",
-                                             "ReduceL2"};
+    static const char *const reductions[] = {"ReduceSum", "ReduceMean", "ReduceMax",
+                                             "ReduceMin", "ReduceL2",   "ReduceLogSum"};
     static const struct {
         const char *name;
         int count;

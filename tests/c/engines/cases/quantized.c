@@ -314,6 +314,26 @@ static void conversions_by_axis_and_block(void)
     }
 }
 
+/* Quotients at and next to ties, where one that is not rounded rightly gives another level. */
+static void quotients_near_ties(void)
+{
+    uint64_t random = 13;
+    for (int i = 0; i < 40; i++) {
+        const float scale = (float)ldexp(1 + heft_random_unit(&random), i - 30);
+        kernel_case test;
+        case_start(&test, "QuantizeLinear", &random);
+        const heft_array *x = case_input(&test, HEFT_FLOAT32, SHAPE(3 * 520));
+        for (int64_t k = 0; k < heft_array_count(x); k++) {
+            const int64_t level = k / 3 - 260;
+            float tie = ((float)level + 0.5F) * scale;
+            heft_put(x, k, k % 3 ? nextafterf(tie, k % 3 == 1 ? INFINITY : -INFINITY) : tie);
+        }
+        heft_put(x, 0, i % 2 ? NAN : INFINITY);
+        add_scale_and_zero(&test, byte_type(&test), scale);
+        check_kernels(&test, 0);
+    }
+}
+
 static void bytes_are_pooled(void)
 {
     uint64_t random = 3;
@@ -455,6 +475,7 @@ const case_generator quantized_cases[] = {
     {GENERATOR(small_depthwise_filters), "simd"},
     {GENERATOR(conversions_are_exact), "simd"},
     {GENERATOR(conversions_by_axis_and_block), "simd"},
+    {GENERATOR(quotients_near_ties), "simd"},
     {GENERATOR(bytes_are_pooled), "simd"},
     {GENERATOR(blocks), "simd"},
     {GENERATOR(narrow_products_stay_near_reference), "simd"},

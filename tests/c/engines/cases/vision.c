@@ -187,7 +187,8 @@ static void indices_of_maxima(void)
         kernel_case test;
         case_start(&test, "MaxPool", &random);
         set_window(&test, rank, 90 / rank, false, dims + 2);
-        heft_array *x = case_input(&test, HEFT_FLOAT32, 2 + rank, dims);
+        const heft_type byte = i % 2 ? HEFT_INT8 : HEFT_UINT8;
+        heft_array *x = case_input(&test, i % 5 == 3 ? byte : HEFT_FLOAT32, 2 + rank, dims);
         for (int64_t k = 0; k < heft_array_count(x); k++) {
             double tied = round(heft_get(x, k));
             heft_put(x, k, tied < 0 && i % 4 == 0 ? -INFINITY : tied);

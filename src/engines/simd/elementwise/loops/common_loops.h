@@ -14,10 +14,22 @@ VEC_INLINE evec truth(emask holds)
 /* Inputs past the last are zero. */
 typedef evec lane_function(evec a, evec b, evec c);
 
-VEC_INLINE void map_line(const patch *part, int64_t line, int inputs, lane_function *function)
+/* `count` is at most a vector's. */
+VEC_INLINE void store_results(bool as_bools, void *to, int64_t at, evec results, int count)
 {
+    if (as_bools)
+        emask_store_bools((uint8_t *)to + at, (emask)(results != 0), count);
+    else
+        evec_store_up_to((elem *)to + at, results, count);
+}
+
+VEC_INLINE void map_line(const patch *part, int64_t line, int inputs, lane_function *function,
+                         bool as_bools)
+{
+    /* A long function fills the processor's window, which then reaches few loads ahead. */
+    const int64_t ahead = 1024 / sizeof(elem);
     const int64_t length = part->length;
-    elem *to = patch_line(part, 0, line);
+    void *to = patch_line(part, 0, line);
     const elem *from[3] = {NULL};
     bool varies[3] = {false};
     evec x[3] = {{0}};
@@ -33,7 +45,11 @@ VEC_INLINE void map_line(const patch *part, int64_t line, int inputs, lane_funct
         for (int k = 0; k < inputs; k++)
             if (__builtin_expect(varies[k], 1))
                 x[k] = evec_load(from[k] + i);
-        evec_store(to + i, function(x[0], x[1], x[2]));
+        if (inputs == 1 && !as_bools) {
+            vec_prefetch(from[0] + i + ahead);
+            vec_prefetch((elem *)to + i + ahead);
+        }
+        store_results(as_bools, to, i, function(x[0], x[1], x[2]), EVEC_WIDTH);
     }
     if (i == length)
         return;
@@ -41,7 +57,7 @@ VEC_INLINE void map_line(const patch *part, int64_t line, int inputs, lane_funct
     for (int k = 0; k < inputs; k++)
         if (varies[k])
             x[k] = evec_load_partial(from[k] + i, (int)(length - i));
-    evec_store_partial(to + i, function(x[0], x[1], x[2]), (int)(length - i));
+    store_results(as_bools, to, i, function(x[0], x[1], x[2]), (int)(length - i));
 }
 
 /* Defines a loop from an expression in the vectors a, b and c. */
@@ -58,11 +74,21 @@ VEC_INLINE void map_line(const patch *part, int64_t line, int inputs, lane_funct
     static void name##_loop(const patch *part)                                                     \
     {                                                                                              \
         for (int64_t line = 0; line < part->lines; line++)                                         \
-            map_line(part, line, inputs, name##_lanes);                                            \
+            map_line(part, line, inputs, name##_lanes, false);                                     \
     }
 
-/* The fields of its entry in a table. */
+/* The same for an expression that is true or false. */
+#define DEFINE_TEST(name, inputs, expression)                                                      \
+    DEFINE_LOOP(name, inputs, expression)                                                          \
+    static void name##_to_bools(const patch *part)                                                 \
+    {                                                                                              \
+        for (int64_t line = 0; line < part->lines; line++)                                         \
+            map_line(part, line, inputs, name##_lanes, true);                                      \
+    }
+
+/* The fields of an entry in a table. */
 #define LOOP(name, cost) name##_loop, name##_inputs, cost
+#define TEST(name) LOOP(name, 1), name##_to_bools
 
 DEFINE_LOOP(identity, 1, a)
 DEFINE_LOOP(negate, 1, (evec) - (evec_wrapping)a)
@@ -75,9 +101,9 @@ DEFINE_LOOP(multiply, 2, evec_multiply(a, b))
 DEFINE_LOOP(minimum, 2, evec_minimum(a, b))
 DEFINE_LOOP(maximum, 2, evec_maximum(a, b))
 DEFINE_LOOP(leak, 2, evec_select(a < 0, evec_multiply(a, b), a))
-DEFINE_LOOP(equal, 2, truth(a == b))
-DEFINE_LOOP(less, 2, truth(a < b))
-DEFINE_LOOP(at_most, 2, truth(a <= b))
+DEFINE_TEST(equal, 2, truth(a == b))
+DEFINE_TEST(less, 2, truth(a < b))
+DEFINE_TEST(at_most, 2, truth(a <= b))
 DEFINE_LOOP(both, 2, evec_select(a != 0, truth(b != 0), evec_broadcast(0)))
 DEFINE_LOOP(either, 2, evec_select(a != 0, evec_broadcast(1), truth(b != 0)))
 DEFINE_LOOP(one_of, 2, evec_select(a != 0, truth(b == 0), truth(b != 0)))
@@ -98,9 +124,9 @@ DEFINE_LOOP(select, 3, evec_select(a != 0, b, c))
     [HEFT_SCALAR_MIN] = {LOOP(minimum, 1)},                                                        \
     [HEFT_SCALAR_MAX] = {LOOP(maximum, 1)},                                                        \
     [HEFT_SCALAR_LEAKY_RELU] = {LOOP(leak, 1)},                                                    \
-    [HEFT_SCALAR_EQUAL] = {LOOP(equal, 1)},                                                        \
-    [HEFT_SCALAR_LESS] = {LOOP(less, 1)},                                                          \
-    [HEFT_SCALAR_LESS_OR_EQUAL] = {LOOP(at_most, 1)},                                              \
+    [HEFT_SCALAR_EQUAL] = {TEST(equal)},                                                           \
+    [HEFT_SCALAR_LESS] = {TEST(less)},                                                             \
+    [HEFT_SCALAR_LESS_OR_EQUAL] = {TEST(at_most)},                                                 \
     [HEFT_SCALAR_AND] = {LOOP(both, 1)},                                                           \
     [HEFT_SCALAR_OR] = {LOOP(either, 1)},                                                          \
     [HEFT_SCALAR_XOR] = {LOOP(one_of, 1)},                                                         \

@@ -10,6 +10,9 @@ typedef struct tile_loop {
     void (*run)(const patch *part); /* NULL in a table that lacks the operation */
     int inputs;
     int cost; /* against copying its result */
+
+    /* Optional: the same, with the result as bools. */
+    void (*run_to_bools)(const patch *part);
 } tile_loop;
 
 /* Operations besides the primitives of scalar_op.h, whose numbers they continue. */

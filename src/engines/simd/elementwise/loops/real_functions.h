@@ -8,13 +8,6 @@
 
 typedef elem_unsigned evec_unsigned __attribute__((vector_size(sizeof(evec))));
 
-/* What needs fused multiplication is left to the C library where there may be none. */
-#ifdef HEFT_VEC_GENERIC
-#define FUSES false
-#else
-#define FUSES true
-#endif
-
 /* Adding this rounds a small number to an integer, which is left in the low bits. */
 #define ROUNDER BY_TYPE(0x1.8p23F, 0x1.8p52)
 
@@ -64,7 +57,7 @@ VEC_INLINE evec flip_sign(evec x, evec_unsigned sign)
 /* ---- Trigonometric functions ---- */
 
 /* Up to here three parts of pi are enough. */
-#define LARGEST_ANGLE (FUSES ? BY_TYPE(0x1p20F, 0x1p30) : 0)
+#define LARGEST_ANGLE (VEC_FUSES ? BY_TYPE(0x1p20F, 0x1p30) : 0)
 
 /* sin(x - turns pi), for an angle that is within about pi / 2 of that multiple. */
 VEC_INLINE evec sine_of_rest(evec x, evec turns)
@@ -220,7 +213,7 @@ static evec power(evec x, evec y)
     result = evec_select((x < 0) & ~is_whole, evec_broadcast(NAN), result);
 
     emask rare = ~((size < INFINITY) & (VECTOR(abs)(y) < INFINITY));
-    if (!FUSES && BY_TYPE(false, true))
+    if (!VEC_FUSES && BY_TYPE(false, true))
         rare = ~(emask){0};
     return __builtin_expect(emask_any(rare), 0) ? call_for_pairs(result, rare, LIBM(pow), x, y)
                                                 : result;
@@ -238,7 +231,7 @@ static evec truncated_remainder(evec x, evec y)
     evec times = VECTOR(floor)(VECTOR(abs)(x) / divisor);
     evec rest = VECTOR(fma)(-times, divisor, VECTOR(abs)(x));
     rest = flip_sign(evec_select(rest < 0, rest + divisor, rest), sign_bit(x));
-    emask rare = ~((times < (FUSES ? ROUNDER : 0)) & (divisor < INFINITY));
+    emask rare = ~((times < (VEC_FUSES ? ROUNDER : 0)) & (divisor < INFINITY));
     return __builtin_expect(emask_any(rare), 0) ? call_for_pairs(rest, rare, LIBM(fmod), x, y)
                                                 : rest;
 }

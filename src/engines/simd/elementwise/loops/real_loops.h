@@ -55,8 +55,8 @@ DEFINE_LOOP(gelu_tanh, 1, VECTOR(gelu_tanh)(a))
 DEFINE_LOOP(swish, 2, a / VECTOR(one_plus_exp)(-b * a))
 DEFINE_LOOP(elu, 2, evec_select(a < 0, VECTOR(expm1)(a) * b, a))
 DEFINE_LOOP(hard_sigmoid, 3, hard_sigmoid(a, b, c))
-DEFINE_LOOP(is_nan, 1, truth(evec_is_nan(a)))
-DEFINE_LOOP(is_infinite, 3, is_infinite(a, b, c))
+DEFINE_TEST(is_nan, 1, truth(evec_is_nan(a)))
+DEFINE_TEST(is_infinite, 3, is_infinite(a, b, c))
 DEFINE_LOOP(divide, 2, a / b)
 DEFINE_LOOP(power, 2, power(a, b))
 DEFINE_LOOP(half_power, 1, half_power(a))
@@ -98,8 +98,8 @@ const tile_loop TABLE[LOOP_COUNT] = {
     [HEFT_SCALAR_SWISH] = {LOOP(swish, BY_TYPE(3, 5))},
     [HEFT_SCALAR_ELU] = {LOOP(elu, 6)},
     [HEFT_SCALAR_HARD_SIGMOID] = {LOOP(hard_sigmoid, 3)},
-    [HEFT_SCALAR_IS_NAN] = {LOOP(is_nan, 1)},
-    [HEFT_SCALAR_IS_INF] = {LOOP(is_infinite, 1)},
+    [HEFT_SCALAR_IS_NAN] = {TEST(is_nan)},
+    [HEFT_SCALAR_IS_INF] = {TEST(is_infinite)},
     [HEFT_SCALAR_DIV] = {LOOP(divide, 2)},
     [HEFT_SCALAR_POW] = {LOOP(power, 16)},
     [HEFT_SCALAR_MODULO] = {LOOP(modulo, 4)},

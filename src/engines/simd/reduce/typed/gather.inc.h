@@ -21,8 +21,12 @@ static void gather_i64(void *to, const void *from, int64_t step, int64_t count)
 {
     int64_t *restrict list = to;
     const elem *x = from;
-    for (int64_t i = 0; i < count; i++)
-        list[i] = (int64_t)x[i * step];
+    if (step == 1) /* apart, so that it is vectorised */
+        for (int64_t i = 0; i < count; i++)
+            list[i] = (int64_t)x[i];
+    else
+        for (int64_t i = 0; i < count; i++)
+            list[i] = (int64_t)x[i * step];
 }
 
 static void scatter(void *to, int64_t step, const void *from, int64_t count)

@@ -54,14 +54,14 @@ VEC_INLINE void scan_each_line(bool multiplies, bool exclusive, bool backward, l
 VEC_INLINE void scan_each_column(bool multiplies, bool exclusive, bool backward, line_block x,
                                  elem *restrict y)
 {
-    const elem *from = x.data;
     running_total totals[MOST_COLUMNS];
     for (int64_t i = 0; i < x.length; i++)
         totals[i] = multiplies;
     for (int64_t line = 0; line < x.lines; line++) {
         int64_t start = (backward ? x.lines - 1 - line : line) * x.stride;
+        const elem *restrict from = (const elem *)x.data + start;
         for (int64_t i = 0; i < x.length; i++)
-            y[start + i] = advance(multiplies, exclusive, &totals[i], from[start + i]);
+            y[start + i] = advance(multiplies, exclusive, &totals[i], from[i]);
     }
 }
 
@@ -77,8 +77,10 @@ static void scan_lines(scan_rule rule, const line_block *x, void *y)
 
 static void scan_columns(scan_rule rule, const line_block *x, void *y)
 {
-    if (rule.multiplies)
-        scan_each_column(true, rule.exclusive, rule.backward, *x, y);
+    if (rule.exclusive)
+        scan_each_column(rule.multiplies, true, rule.backward, *x, y);
+    else if (rule.multiplies)
+        scan_each_column(true, false, rule.backward, *x, y);
     else
-        scan_each_column(false, rule.exclusive, rule.backward, *x, y);
+        scan_each_column(false, false, rule.backward, *x, y);
 }

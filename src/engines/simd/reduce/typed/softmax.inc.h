@@ -38,6 +38,12 @@ VEC_INLINE evec load_shifted(const elem *x, int64_t left, elem peak)
                        evec_broadcast(ELEM_BOTTOM));
 }
 
+/* The next lines arrive from memory while this one's exponentials are computed. */
+VEC_INLINE void fetch_ahead(const elem *place, int64_t length)
+{
+    vec_prefetch(place + heft_max(length, SOFTMAX_ELEMENTS));
+}
+
 /* Writes e^(x - peak), and returns the sum. */
 static elem write_exponentials(const elem *x, int64_t length, elem peak, elem *y)
 {
@@ -48,6 +54,8 @@ static elem write_exponentials(const elem *x, int64_t length, elem peak, elem *y
              i += EVEC_WIDTH) {
             evec e = evec_exp_of_shifted(load_shifted(x + i, length - i, peak));
             evec_store_up_to(y + i, e, length - i);
+            fetch_ahead(x + i, length);
+            fetch_ahead(y + i, length);
             part += e;
         }
         sum += part;
@@ -61,8 +69,11 @@ static elem excess_of_line(const elem *x, int64_t length, elem peak)
     split_sum sum = {evec_zero(), evec_zero()};
     for (int64_t i = 0; i < length;) {
         split_sum part = {evec_zero(), evec_zero()};
-        for (int64_t end = heft_min(i + FOLD_BATCH * EVEC_WIDTH, length); i < end; i += EVEC_WIDTH)
+        for (int64_t end = heft_min(i + FOLD_BATCH * EVEC_WIDTH, length); i < end;
+             i += EVEC_WIDTH) {
             add_term(&part, load_shifted(x + i, length - i, peak));
+            fetch_ahead(x + i, length);
+        }
         sum.peaks += part.peaks;
         sum.rest += part.rest;
     }
