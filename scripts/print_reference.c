@@ -80,6 +80,16 @@ static const char *kind_name(const heft_op *op)
     return op->evaluate ? "dynamic" : "lowered";
 }
 
+/* A signature for many operators may name types that one of them does not take. */
+static heft_type_set accepted_types(const heft_op *op)
+{
+    heft_type_set types = HEFT_ALL_TYPES;
+    for (int code = 1; op->function && heft_type_from_onnx(code) != HEFT_NO_TYPE; code++)
+        if (!heft_type_is(heft_type_from_onnx(code), op->accepts ? op->accepts : HEFT_REALS))
+            types &= ~HEFT_BIT(code);
+    return types;
+}
+
 static heft_type_set fast_types(const heft_engine *engine, const heft_op *op)
 {
     heft_type_set types = 0;
@@ -87,7 +97,7 @@ static heft_type_set fast_types(const heft_engine *engine, const heft_op *op)
         for (const heft_signature *entry = (*kernel)->signatures; heft_is_signature(entry); entry++)
             if (heft_signature_has_op(entry, op))
                 types |= heft_signature_types(entry);
-    return types;
+    return types & accepted_types(op);
 }
 
 static void print_list(heft_type_set types)
@@ -181,7 +191,8 @@ static void print_operator(const heft_op *op, const heft_op *previous)
             puts("\n## ai.onnx");
         puts("\n| Operator | Kind | `simd` | `gpu` | Libraries |\n|---|---|---|---|---|");
     }
-    printf("| %s | %s |", short_name(op), kind_name(op));
+    printf("| %s | %s%s |", short_name(op), kind_name(op),
+           op->flags & HEFT_OP_THREADED ? ", threaded" : "");
     print_engine(&heft_simd_engine, op);
     print_engine(&heft_gpu_engine, op);
     print_libraries(op);
@@ -216,7 +227,8 @@ static bool print_operators(void)
          "| view | It copies nothing, where the strides allow. |\n"
          "| lowered | It becomes other operators when the model is loaded. |\n"
          "| dynamic | Its result's size depends on the data, or it works on containers. |\n"
-         "| control flow | It runs subgraphs. |");
+         "| control flow | It runs subgraphs. |\n"
+         "| threaded | Its plain C kernel, for all types, shares large work among threads. |");
     puts("\nThe other columns give the types in which an [engine](engines.md) has a fast kernel: "
          "`simd`\n"
          "on the CPU, `gpu` on CUDA and OpenCL, and the engines that call a library. A type is "

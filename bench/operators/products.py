@@ -121,3 +121,26 @@ def multi_head_attention(ask: Setting) -> Iterator[Case]:
     heads, length = ask.pick((2, 8), (12, 256))
     inputs = (ask.values(1, length, heads * 64, low=-1, high=1) for _ in range(3))
     yield node(ask, "", *inputs, num_heads=heads)
+
+
+@recipe("LinearAttention", SINGLE)
+def linear_attention(ask: Setting) -> Iterator[Case]:
+    heads, length, size = ask.pick((2, 1, 16), (16, 64, 64))
+    inputs = (ask.values(1, length, heads * size, low=-1, high=1) for _ in range(3))
+    yield node(
+        ask, "", *inputs, outputs=2, q_num_heads=heads, kv_num_heads=heads, update_rule="linear"
+    )
+
+
+@recipe("CausalConvWithState", SINGLE)
+def causal_conv(ask: Setting) -> Iterator[Case]:
+    channels, length = ask.pick((256, 1), (2048, 128))
+    weights = Constant(ask.values(channels, 1, 4))
+    yield node(ask, "", ask.values(1, channels, length), weights, outputs=2, activation="silu")
+
+
+@recipe("GroupedMatMul", SINGLE)
+def experts(ask: Setting) -> Iterator[Case]:
+    rows, size = ask.pick((2, 32), (32, 512))
+    weights = Constant(ask.values(8, size, size))
+    yield node(ask, "", ask.values(rows, size), weights, ask.indices(8, rows, 2))

@@ -45,11 +45,17 @@ def along_an_axis(ask: Setting) -> Iterator[Case]:
 
 
 @recipe("CumSum", WIDE_NUMBERS)
-@recipe("CumProd LogCumSumExp", FLOATS)
+@recipe("CumProd", FLOATS)
 def scan(ask: Setting) -> Iterator[Case]:
     x = ask.values(*ask.cube, low=0.99, high=1.01)
     for label, axis in AXES.items():
         yield node(ask, label, x, scalar(axis, "int64"))
+
+
+@recipe("LogCumSumExp", FLOATS)
+def logarithmic_scan(ask: Setting) -> Iterator[Case]:
+    for label, axis in AXES.items():
+        yield node(ask, label, ask.values(*ask.cube), axis=axis)
 
 
 @recipe("TopK", WIDE_NUMBERS)

@@ -186,6 +186,13 @@ void *heft_scratch(const heft_call *call, int64_t count, size_t size)
     return memory;
 }
 
+heft_thread_rows heft_scratch_rows(const heft_call *call, int64_t count)
+{
+    const int64_t stride = count + HEFT_ALIGNMENT / (int64_t)sizeof(double);
+    return (heft_thread_rows){
+        heft_scratch(call, stride, (size_t)call->share.threads * sizeof(double)), stride};
+}
+
 void *heft_scratch_data(const heft_call *call, int64_t count, size_t size)
 {
     size_t bytes;

@@ -291,6 +291,19 @@ void *heft_scratch(const heft_call *call, int64_t count, size_t size);
 /* Likewise, but uninitialised, and aligned for tensor data. */
 void *heft_scratch_data(const heft_call *call, int64_t count, size_t size);
 
+/* Zeroed doubles for each of the call's threads, of which no two share a line of the cache. */
+typedef struct heft_thread_rows {
+    double *first; /* NULL, with the error set, if there is no memory */
+    int64_t stride;
+} heft_thread_rows;
+
+heft_thread_rows heft_scratch_rows(const heft_call *call, int64_t count);
+
+static inline double *heft_thread_row(heft_thread_rows rows, int worker)
+{
+    return rows.first + worker * rows.stride;
+}
+
 /* For `evaluate`: gives an output its shape and uninitialised data. Does nothing if it is absent.
  */
 heft_status heft_allocate_output(const heft_call *call, int index, int rank, const int64_t *dims);

@@ -109,14 +109,24 @@ static heft_status infer_merge(const heft_call *call)
     return HEFT_OK;
 }
 
+static bool merge_as_copy(const heft_call *call, heft_array *to, heft_array *from)
+{
+    *from = *call->inputs[0];
+    const int64_t *dims = from->dims;
+    *to = heft_array_make(from->type, 5, dims, call->outputs[0]->data);
+    if (call->outputs[0]->rank == 3) { /* the tokens come before the heads */
+        to->strides[3] = dims[1] * dims[2] * dims[4];
+        to->strides[2] = dims[4];
+        to->strides[1] = dims[2] * dims[4];
+    }
+    return true;
+}
+
 static heft_status merge(const heft_call *call)
 {
-    const heft_array *x = call->inputs[0];
-    heft_array from = heft_array_make(
-        x->type, 4, (int64_t[]){x->dims[0], x->dims[1] * x->dims[2], x->dims[3], x->dims[4]},
-        x->data);
     heft_array to;
-    HEFT_TRY(heft_view_heads(call, call->outputs[0], from.dims[1], &to));
+    heft_array from;
+    merge_as_copy(call, &to, &from);
     heft_array_copy(&to, &from);
     return HEFT_OK;
 }
@@ -140,6 +150,12 @@ const heft_op heft_head_ops[] = {
      .shape_inputs = HEFT_BIT(1),
      .infer = infer_group,
      .view = view_group},
-    {"heft.MergeHeads", {2, 2}, {1, 1}, HEFT_OP_MOVES, .infer = infer_merge, .reference = merge},
+    {"heft.MergeHeads",
+     {2, 2},
+     {1, 1},
+     HEFT_OP_MOVES,
+     .as_copy = merge_as_copy,
+     .infer = infer_merge,
+     .reference = merge},
     {NULL},
 };

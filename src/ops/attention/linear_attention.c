@@ -198,21 +198,32 @@ static void run_head(const memory *self, int64_t sequence)
     }
 }
 
-static heft_status linear_attention(const heft_call *call)
+typedef struct job {
+    const heft_call *call;
+    heft_thread_rows rows;
+} job;
+
+static memory describe_memory(const heft_call *call)
 {
     const linear_params *params = call->params;
-    int64_t heads = params->value_heads;
-    const heft_array *past = heft_input(call, INPUT_STATE);
     memory self = {call, .key_size = call->inputs[INPUT_KEY]->dims[2] / params->key_heads,
-                   .value_size = call->inputs[INPUT_VALUE]->dims[2] / heads};
+                   .value_size = call->inputs[INPUT_VALUE]->dims[2] / params->value_heads};
     self.state = (heft_array){HEFT_FLOAT64, 2, {self.key_size, self.value_size}};
-    HEFT_TRY(heft_array_allocate(&self.state, call->scratch, call->error));
-    self.row = heft_scratch(call, self.value_size, sizeof *self.row);
-    if (!self.row)
-        return HEFT_OUT_OF_MEMORY;
+    return self;
+}
 
-    int64_t size = heft_array_count(&self.state);
-    for (int64_t i = 0; i < call->outputs[0]->dims[0] * heads; i++) {
+static void run_heads(const void *argument, int64_t first, int64_t end, int worker)
+{
+    const job *work = argument;
+    const heft_call *call = work->call;
+    const linear_params *params = call->params;
+    const int64_t heads = params->value_heads;
+    const heft_array *past = heft_input(call, INPUT_STATE);
+    memory self = describe_memory(call);
+    self.row = heft_thread_row(work->rows, worker);
+    self.state.data = self.row + self.value_size;
+    const int64_t size = heft_array_count(&self.state);
+    for (int64_t i = first; i < end; i++) {
         if (past)
             heft_row_load(self.state.data, past, i * size, size);
         else
@@ -223,6 +234,19 @@ static heft_status linear_attention(const heft_call *call)
         if (heft_output(call, OUTPUT_STATE))
             heft_row_store(self.state.data, call->outputs[OUTPUT_STATE], i * size, size);
     }
+}
+
+static heft_status linear_attention(const heft_call *call)
+{
+    const heft_array *y = call->outputs[0];
+    const memory sizes = describe_memory(call);
+    HEFT_TRY(heft_check_shape(&sizes.state, call->error));
+    const int64_t size = heft_array_count(&sizes.state);
+    const job work = {call, heft_scratch_rows(call, sizes.value_size + size)};
+    if (!work.rows.first)
+        return HEFT_OUT_OF_MEMORY;
+    const int64_t heads = ((const linear_params *)call->params)->value_heads;
+    heft_parallel_ranges(call->share, y->dims[0] * heads, 4 * size * y->dims[1], run_heads, &work);
     return HEFT_OK;
 }
 
@@ -271,8 +295,10 @@ static heft_status infer_causal(const heft_call *call)
     return HEFT_OK;
 }
 
-static heft_status causal_conv(const heft_call *call)
+static void convolve_planes(const void *argument, int64_t first, int64_t end, int worker)
 {
+    const job *work = argument;
+    const heft_call *call = work->call;
     const causal_params *params = call->params;
     const heft_array *x = call->inputs[CAUSAL_X];
     const heft_array *weights = call->inputs[CAUSAL_WEIGHTS];
@@ -281,11 +307,9 @@ static heft_status causal_conv(const heft_call *call)
     int64_t length = x->dims[2];
     int64_t taps = weights->dims[2];
     int64_t carried = (taps - 1) * params->dilation;
-    double *line = heft_scratch(call, carried + length, sizeof *line);
-    double *filter = heft_scratch(call, taps, sizeof *filter);
-    if (!line || !filter)
-        return HEFT_OUT_OF_MEMORY;
-    for (int64_t plane = 0; plane < x->dims[0] * x->dims[1]; plane++) {
+    double *filter = heft_thread_row(work->rows, worker);
+    double *line = filter + taps;
+    for (int64_t plane = first; plane < end; plane++) {
         int64_t channel = plane % x->dims[1];
         if (past)
             heft_row_load(line, past, plane * carried, carried);
@@ -301,6 +325,18 @@ static heft_status causal_conv(const heft_call *call)
         if (heft_output(call, 1))
             heft_row_store(line + length, call->outputs[1], plane * carried, carried);
     }
+}
+
+static heft_status causal_conv(const heft_call *call)
+{
+    const heft_array *x = call->inputs[CAUSAL_X];
+    const int64_t taps = call->inputs[CAUSAL_WEIGHTS]->dims[2];
+    const int64_t carried = (taps - 1) * ((const causal_params *)call->params)->dilation;
+    const job work = {call, heft_scratch_rows(call, taps + carried + x->dims[2])};
+    if (!work.rows.first)
+        return HEFT_OUT_OF_MEMORY;
+    heft_parallel_ranges(call->share, x->dims[0] * x->dims[1], 8 * (taps + x->dims[2]),
+                         convolve_planes, &work);
     return HEFT_OK;
 }
 
@@ -308,6 +344,7 @@ const heft_op heft_linear_attention_ops[] = {
     {"LinearAttention",
      {3, 6},
      {1, 3},
+     HEFT_OP_THREADED,
      .accepts = HEFT_FLOATS,
      .same_type = ~HEFT_BIT(INPUT_STATE),
      .params_size = sizeof(linear_params),
@@ -322,6 +359,7 @@ const heft_op heft_linear_attention_ops[] = {
     {"CausalConvWithState",
      {2, 4},
      {1, 2},
+     HEFT_OP_THREADED,
      .accepts = HEFT_FLOATS,
      .same_type = HEFT_ALL_BITS,
      .params_size = sizeof(causal_params),

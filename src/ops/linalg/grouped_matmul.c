@@ -59,30 +59,48 @@ static void multiply(const heft_call *call, const double *row, int64_t group, do
             heft_row_add(sums, row[k], weights, start + k * columns, columns);
 }
 
+typedef struct job {
+    const heft_call *call;
+    heft_thread_rows rows;
+} job;
+
+static void multiply_rows(const void *argument, int64_t first, int64_t end, int worker)
+{
+    const job *work = argument;
+    const heft_call *call = work->call;
+    const heft_array *y = call->outputs[0];
+    const int64_t depth = call->inputs[INPUT_ROWS]->dims[1];
+    double *row = heft_thread_row(work->rows, worker);
+    double *sums = row + depth;
+    for (int64_t i = first; i < end; i++) {
+        heft_row_load(row, call->inputs[INPUT_ROWS], i / y->dims[1] * depth, depth);
+        multiply(call, row, heft_get_int(call->inputs[INPUT_GROUPS], i), sums);
+        heft_row_store(sums, y, i * y->dims[2], y->dims[2]);
+    }
+}
+
 static heft_status reference(const heft_call *call)
 {
     const heft_array *y = call->outputs[0];
-    int64_t depth = call->inputs[INPUT_ROWS]->dims[1];
-    int64_t group_count = call->inputs[INPUT_WEIGHTS]->dims[0];
-    double *row = heft_scratch(call, depth, sizeof *row);
-    double *sums = heft_scratch(call, y->dims[2], sizeof *sums);
-    if (!row || !sums)
-        return HEFT_OUT_OF_MEMORY;
-    for (int64_t i = 0; i < y->dims[0] * y->dims[1]; i++) {
+    const int64_t depth = call->inputs[INPUT_ROWS]->dims[1];
+    const int64_t group_count = call->inputs[INPUT_WEIGHTS]->dims[0];
+    const int64_t count = y->dims[0] * y->dims[1];
+    for (int64_t i = 0; i < count; i++) {
         int64_t group = heft_get_int(call->inputs[INPUT_GROUPS], i);
         if (group < 0 || group >= group_count)
             return heft_reject(call, "group_indices holds %" PRId64 "; expected 0 to %" PRId64,
                                group, group_count - 1);
-        heft_row_load(row, call->inputs[INPUT_ROWS], i / y->dims[1] * depth, depth);
-        multiply(call, row, group, sums);
-        heft_row_store(sums, y, i * y->dims[2], y->dims[2]);
     }
+    const job work = {call, heft_scratch_rows(call, depth + y->dims[2])};
+    if (!work.rows.first)
+        return HEFT_OUT_OF_MEMORY;
+    heft_parallel_ranges(call->share, count, depth * y->dims[2], multiply_rows, &work);
     return HEFT_OK;
 }
 
 /* clang-format off */
 const heft_op heft_grouped_matmul_ops[] = {
-    {"GroupedMatMul", {3, 4}, {1, 1}, .same_type = ~HEFT_BIT(INPUT_GROUPS),
+    {"GroupedMatMul", {3, 4}, {1, 1}, HEFT_OP_THREADED, .same_type = ~HEFT_BIT(INPUT_GROUPS),
      .params_size = sizeof(bool), .parse = parse, .infer = infer, .reference = reference,
      .operations = operations, .attributes = {.integer = "transB"}},
     {NULL},

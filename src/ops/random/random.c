@@ -171,7 +171,7 @@ static int64_t draw_class(const double *sums, int64_t classes, uint64_t *state)
 typedef struct class_draw {
     const heft_call *call;
     uint64_t state;
-    double *sums; /* a row for each thread */
+    heft_thread_rows sums;
 } class_draw;
 
 static void draw_rows(const void *argument, int64_t first, int64_t end, int worker)
@@ -180,7 +180,7 @@ static void draw_rows(const void *argument, int64_t first, int64_t end, int work
     const heft_array *x = self->call->inputs[0];
     const heft_array *y = self->call->outputs[0];
     const int64_t classes = x->dims[1];
-    double *sums = self->sums + worker * classes;
+    double *sums = heft_thread_row(self->sums, worker);
     uint64_t state = heft_random_skip(self->state, (uint64_t)(first * y->dims[1]));
     for (int64_t row = first; row < end; row++) {
         heft_row_load(sums, x, row * classes, classes);
@@ -194,8 +194,8 @@ static heft_status multinomial(const heft_call *call)
 {
     const heft_array *y = call->outputs[0];
     const int64_t classes = call->inputs[0]->dims[1];
-    double *sums = heft_scratch_data(call, classes, (size_t)call->share.threads * sizeof *sums);
-    if (!sums)
+    const heft_thread_rows sums = heft_scratch_rows(call, classes);
+    if (!sums.first)
         return HEFT_OUT_OF_MEMORY;
     heft_parallel_ranges(call->share, y->dims[0], (classes + y->dims[1]) * 4 * DRAW_COST, draw_rows,
                          &(class_draw){call, heft_start_draw(call), sums});

@@ -301,20 +301,34 @@ static void accumulate_lane(const heft_call *call, int64_t at, int64_t step, int
     }
 }
 
+typedef struct scan_job {
+    const heft_call *call;
+    heft_lanes lanes;
+} scan_job;
+
+static void accumulate_lanes(const void *argument, int64_t first, int64_t end, int worker)
+{
+    (void)worker;
+    const scan_job *job = argument;
+    const heft_lanes lanes = job->lanes;
+    const bool exclusive = heft_attr_int(job->call->node, "exclusive", 0) != 0;
+    const bool backward = heft_attr_int(job->call->node, "reverse", 0) != 0;
+    const int64_t start = backward ? (lanes.length - 1) * lanes.step : 0;
+    for (int64_t lane = first; lane < end; lane++)
+        accumulate_lane(job->call, heft_lane_start(lanes, lane) + start,
+                        backward ? -lanes.step : lanes.step, lanes.length, exclusive);
+}
+
 static heft_status accumulate(const heft_call *call)
 {
     const heft_array *x = call->inputs[0];
-    bool exclusive = heft_attr_int(call->node, "exclusive", 0) != 0;
-    bool backward = heft_attr_int(call->node, "reverse", 0) != 0;
     int axis;
     const heft_array *axis_input = heft_input(call, 1);
     int64_t given = axis_input ? heft_get_int(axis_input, 0) : heft_attr_int(call->node, "axis", 0);
     HEFT_TRY(heft_check_axis(call, given, x->rank, &axis));
-    heft_lanes lanes = heft_lanes_along(x, axis, axis + 1);
-    int64_t first = backward ? lanes.length - 1 : 0;
-    for (int64_t lane = 0; lane < lanes.count; lane++)
-        accumulate_lane(call, heft_lane_start(lanes, lane) + first * lanes.step,
-                        backward ? -lanes.step : lanes.step, lanes.length, exclusive);
+    const scan_job job = {call, heft_lanes_along(x, axis, axis + 1)};
+    heft_parallel_ranges(call->share, job.lanes.count, 16 * job.lanes.length, accumulate_lanes,
+                         &job);
     return HEFT_OK;
 }
 
@@ -328,8 +342,8 @@ static heft_status accumulate(const heft_call *call)
                     .family_data = HOW(join),                                                      \
                     .attributes = {.integer = "axis keepdims select_last_index"}
 #define CUMULATIVE(inputs, join)                                                                   \
-    {inputs, inputs}, {1, 1}, .infer = infer_cumulative, .reference = accumulate,                  \
-                              .family_data = HOW(join)
+    {inputs, inputs}, {1, 1}, HEFT_OP_THREADED, .infer = infer_cumulative,                         \
+                                                .reference = accumulate, .family_data = HOW(join)
 
 const heft_op heft_reduce_ops[] = {
     {"ReduceSum", REDUCE(HEFT_JOIN_SUM)},

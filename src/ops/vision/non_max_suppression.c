@@ -275,7 +275,7 @@ const heft_op heft_suppression_ops[] = {
     {"NonMaxSuppression",
      {2, 5},
      {1, 1},
-     .flags = HEFT_OP_UNKNOWN_COST,
+     .flags = HEFT_OP_UNKNOWN_COST | HEFT_OP_THREADED,
      .params_size = sizeof(suppression_params),
      .parse = parse,
      .types = heft_types_int64,

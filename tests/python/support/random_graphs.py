@@ -191,6 +191,32 @@ class RandomGraph:
         return x._replace(name=g.Cast(wide, to=TensorProto.FLOAT))
 
     @step(1)
+    def through_integers(self, g, x):
+        """The numbers come from an input, so that no earlier rounding moves one past a whole."""
+        to = self.r.choice([TensorProto.INT32, TensorProto.INT64])
+        source = self.input(x.shape[self.r.randint(0, x.rank) :])
+        whole = g.Cast(g.Mul(source.name, 4), to=to)
+        mixed = g.add(self.r.choice(["Mul", "Sub", "Max"]), whole, g.Abs(whole))
+        chosen = g.Or(g.Equal(mixed, whole), g.Greater(source.name, 1))
+        number = g.Div(g.Cast(g.Where(chosen, whole, mixed), to=TensorProto.FLOAT), 64)
+        return x._replace(name=g.Add(x.name, number))
+
+    @step(1)
+    def two_results(self, g, x):
+        other = self.partner(x)
+        first = Tensor(g.Sin(g.Sub(x.name, other.name)), broadcast(x.shape, other.shape))
+        return [first, first._replace(name=g.Mul(g.Cos(first.name), x.name))]
+
+    @step(1)
+    def reduced_whole(self, g, x):
+        if x.rank == 0 or not is_solid(*x.shape):
+            return None
+        op_type = self.r.choice(["ReduceMean", "ReduceMax", "ReduceMin"])
+        axes = list(range(self.r.randint(0, 1), x.rank)) or [0]
+        name = g.add(op_type, g.Mul(g.Atan(x.name), x.name), axes, keepdims=0)
+        return Tensor(name, x.shape[: axes[0]])
+
+    @step(1)
     def branch(self, g, x):
         def body(op_type):
             name = f"inner{len(g.nodes)}{op_type}"

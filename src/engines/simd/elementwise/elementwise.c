@@ -82,7 +82,7 @@ const heft_kernel HEFT_SIMD(elementwise) = {
     .works_in_place = true,
     .signatures = HEFT_SIGNATURES(
         {.has_trait = heft_maps_elements, .input = COMMON_TYPES, .others = COMMON_TYPES},
-        {.has_trait = heft_is_fused_elementwise}),
+        {.has_trait = heft_is_fused_elementwise, .input = COMMON_TYPES}),
     .rejects = rejects,
     .input_layout = HEFT_SIMD(strided_input),
     .output_layout = HEFT_SIMD(like_inputs),

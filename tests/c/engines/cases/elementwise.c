@@ -372,6 +372,29 @@ static void shifts_and_powers_of_integers(void)
     }
 }
 
+/* Max(x, y) * x, and in another type its comparison with y. */
+static void fused_nodes_of_each_type(void)
+{
+    static const heft_type types[] = {HEFT_FLOAT64, HEFT_FLOAT16, HEFT_BFLOAT16, HEFT_BOOL,
+                                      HEFT_INT8,    HEFT_INT16,   HEFT_INT32,    HEFT_INT64,
+                                      HEFT_UINT8,   HEFT_UINT16,  HEFT_UINT32,   HEFT_UINT64};
+    uint64_t random = 17;
+    for (int i = 0; i < 2 * HEFT_COUNT(types); i++) {
+        const heft_type type = types[i / 2];
+        kernel_case test;
+        start_operator(&test, HEFT_FUSED_ELEMENTWISE, type, 2, &random);
+        heft_set_string(test.node, "step0", type == HEFT_BOOL ? "Xor" : "Max");
+        heft_set_ints(test.node, "step0_inputs", (const int64_t[]){0, 1}, 2);
+        heft_set_string(test.node, "step1", type == HEFT_BOOL ? "And" : "Mul");
+        heft_set_ints(test.node, "step1_inputs", (const int64_t[]){2, 0}, 2);
+        if (i % 2) {
+            heft_set_string(test.node, "step2", "Equal");
+            heft_set_ints(test.node, "step2_inputs", (const int64_t[]){3, 1}, 2);
+        }
+        check_kernels(&test, 0);
+    }
+}
+
 /* Where(x < y, x * y, x) as a second output, and a reduction of its absolute value. */
 static void fused_nodes_that_reduce(void)
 {
@@ -539,6 +562,7 @@ const case_generator elementwise_cases[] = {
     {GENERATOR(where), "simd gpu"},
     {GENERATOR(functions_of_doubles), "simd"},
     {GENERATOR(shifts_and_powers_of_integers), "simd"},
+    {GENERATOR(fused_nodes_of_each_type), "simd"},
     {GENERATOR(fused_nodes_that_reduce), "simd"},
     {GENERATOR(common_casts), "simd gpu"},
     {GENERATOR(casts_near_ties), "simd gpu"},

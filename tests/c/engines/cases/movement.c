@@ -348,7 +348,20 @@ static void elements_of_every_type(void)
     }
 }
 
+static void merged_heads(void)
+{
+    uint64_t random = 41;
+    for (int i = 0; i < 8; i++) {
+        kernel_case test;
+        case_start(&test, "heft.MergeHeads", &random);
+        case_input(&test, HEFT_FLOAT32, SHAPE(2, 1 + i % 3, 1 + i / 4, 1 + i, 19));
+        case_ints(&test, 3 + i % 2, (const int64_t[4]){0});
+        check_kernels(&test, 0);
+    }
+}
+
 const case_generator movement_cases[] = {
+    {GENERATOR(merged_heads), "simd gpu"},
     {GENERATOR(reorder), "simd gpu"},
     {GENERATOR(reorder_of_any_rank), "simd gpu"},
     {GENERATOR(rearrangements), "simd gpu"},
