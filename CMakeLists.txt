@@ -17,7 +17,7 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS OFF)
-set(CMAKE_C_FLAGS_RELEASE "-O2")
+set(CMAKE_C_FLAGS_RELEASE "-O2 -ffunction-sections")
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
@@ -62,7 +62,8 @@ target_include_directories(heft_shared PUBLIC include)
 target_link_libraries(heft_shared PRIVATE heft_common)
 target_link_libraries(heft_static PUBLIC heft_common)
 # nodelete: the pool's threads outlive a dlclose.
-target_link_options(heft_shared PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,nodelete)
+target_link_options(heft_shared PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,nodelete
+                    LINKER:--gc-sections)
 
 # Compiles sources once, for both libraries.
 function(heft_add_part name)

@@ -32,10 +32,11 @@ function(heft_add_x86_isa isa)
     endif()
 endfunction()
 
-# Few machines run the generic kernels, so all but their products are compiled for size.
-file(GLOB_RECURSE product_sources attention/transposed.c conv/*.c gemm/*.c)
-set_source_files_properties(${product_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
-heft_add_isa(generic $<$<CONFIG:Release>:-Os>)
+# Few machines run the generic kernels, so all but their hottest loops are compiled for size.
+set_source_files_properties(attention/transposed.c conv/depthwise_line.c gemm/epilogue.c
+                            gemm/formats/f32.c
+                            PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+heft_add_isa(generic "$<$<CONFIG:Release>:-Os$<SEMICOLON>-fno-asynchronous-unwind-tables>")
 if(HEFT_FUZZ) # the sanitizers see all of this one, and the others would double the build
     return()
 endif()

@@ -113,12 +113,15 @@ static bool merge_as_copy(const heft_call *call, heft_array *to, heft_array *fro
 {
     *from = *call->inputs[0];
     const int64_t *dims = from->dims;
-    *to = heft_array_make(from->type, 5, dims, call->outputs[0]->data);
-    if (call->outputs[0]->rank == 3) { /* the tokens come before the heads */
-        to->strides[3] = dims[1] * dims[2] * dims[4];
-        to->strides[2] = dims[4];
-        to->strides[1] = dims[2] * dims[4];
-    }
+    const heft_array *y = call->outputs[0];
+    const bool are_joined = y->rank == 3; /* the heads and their features, in the last axis */
+    const int64_t feature = y->strides[y->rank - 1];
+    const int64_t head = are_joined ? dims[4] * feature : y->strides[1];
+    const int64_t token = y->strides[y->rank - 2];
+    const int64_t strides[] = {y->strides[0], dims[2] * head, head, token, feature};
+    *to = heft_array_make(from->type, 5, dims, y->data);
+    for (int axis = 0; axis < to->rank; axis++)
+        to->strides[axis] = strides[axis];
     return true;
 }
 

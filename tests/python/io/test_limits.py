@@ -241,7 +241,9 @@ PAST_THE_LIMIT = r"out of memory.*memory_limit is 8388608 bytes, and the model n
 
 
 def sum_of_ones():
-    nodes = [filled("a"), node("Neg", ["a"], ["b"]), node("ReduceMin", ["b"], ["y"])]
+    """ReduceProd is not fused with Neg, so the elements are written out."""
+    nodes = [filled("a"), node("Neg", ["a"], ["b"]), node("ReduceProd", ["b"], ["product"])]
+    nodes += [node("Abs", ["product"], ["size"]), node("Neg", ["size"], ["y"])]
     return make_model(nodes, {"shape": ints(1)}, initializers={"one": ONE})
 
 
@@ -249,7 +251,7 @@ def test_a_run_past_the_limit_leaves_the_model_usable():
     session = open_heft(sum_of_ones(), memory_limit="8M")
     for _ in range(2):
         with pytest.raises(heft.Error, match=PAST_THE_LIMIT):
-            session.run(None, {"shape": ints(3 * MIB)})
+            session.run(None, {"shape": ints(2 * MIB)})
         assert_close(session.run(None, {"shape": ints(MIB)}), [-ONE])
 
 
