@@ -152,5 +152,7 @@ def quantize_dynamically(ask: Setting) -> Iterator[Case]:
 @recipe("com.microsoft.QLinearLeakyRelu com.microsoft.QLinearSigmoid", ["uint8"])
 def quantized(ask: Setting) -> Iterator[Case]:
     levels = scalar(0.03, "float32"), scalar(40, ask.type)
-    second: list[Input] = [ask.values(*ask.cube), *levels] if ask.op.endswith(("Add", "Mul")) else []
+    second: list[Input] = (
+        [ask.values(*ask.cube), *levels] if ask.op.endswith(("Add", "Mul")) else []
+    )
     yield node(ask, "", ask.values(*ask.cube), *levels, *second, *levels)

@@ -100,7 +100,7 @@ static heft_status prepare(heft_site *site, heft_weights *weights)
         own[i] = heft_intercept(model, i);
     if (packed)
         HEFT_SIMD(pack_stack)
-        (&stack, HEFT_SIMD(panel_width)(stack.first.columns, 0), site->share, own + count);
+    (&stack, HEFT_SIMD(panel_width)(stack.first.columns, 0), site->share, own + count);
     return HEFT_OK;
 }
 
