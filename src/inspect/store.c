@@ -71,7 +71,7 @@ heft_status heft_store_summarize(const char *path, heft_arena *arena, heft_store
     heft_rows rows;
     HEFT_TRY(read_all(path, arena, &rows, error));
     *summary = (heft_store_summary){count_rows(&rows)};
-    size_t count = summary->counts.measurements;
+    size_t count = rows.items ? summary->counts.measurements : 0;
     if (count > 1)
         qsort(rows.items, count, sizeof(heft_row), compare_groups);
     for (size_t start = 0, end = 0; start < count; start = end) {

@@ -73,6 +73,22 @@ bool heft_cpu_has_one_integer_multiplier(void)
 #endif
 }
 
+static bool assumes_separate_adders;
+
+void heft_cpu_assume_separate_adders(void)
+{
+    assumes_separate_adders = true;
+}
+
+bool heft_cpu_has_separate_adders(void)
+{
+#if defined(__x86_64__)
+    if (__builtin_cpu_is("amd"))
+        return true;
+#endif
+    return assumes_separate_adders;
+}
+
 /* The figures stand where the system does not tell. */
 static heft_cpu this_cpu = {"unknown", 1, 32 << 10, 512 << 10, 0};
 static heft_numa this_numa;

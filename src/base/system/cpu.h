@@ -28,6 +28,11 @@ bool heft_cpu_has_bfloat_dots(void);
 /* Whether only one of the vector units multiplies integers, as on AMD's Zen and Zen 2. */
 bool heft_cpu_has_one_integer_multiplier(void);
 
+/* Whether vector additions have units of their own beside the multipliers, as on AMD's cores. Tests
+ * may overrule the answer, before any other thread asks. */
+bool heft_cpu_has_separate_adders(void);
+void heft_cpu_assume_separate_adders(void);
+
 typedef struct heft_cpu {
     char model[96];
     int usable_cores; /* the smaller of the affinity mask and the cgroup quota */

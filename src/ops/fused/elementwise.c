@@ -161,7 +161,7 @@ static heft_status connect_step(heft_node *member, heft_value **values, int valu
         int64_t number = i < inputs.count ? inputs.items[i] : -1;
         if (number < -1 || number >= value_count)
             return heft_fail(error, HEFT_BAD_MODEL, "a step reads a value that is not yet made");
-        step->inputs[i] = (int8_t)number;
+        step->inputs[i] = (int16_t)number;
         if (i < inputs.count)
             heft_node_set_input(member, i, number < 0 ? NULL : values[number]);
     }
@@ -358,7 +358,7 @@ unsigned heft_fused_terms(const heft_call *call, heft_array *terms)
     heft_status status = follow_steps(call, heft_infer, &results);
     assert(status == HEFT_OK);
     (void)status;
-    *terms = *results.inputs[0];
+    *terms = *step_input(call, heft_last_fused_step(call->params), 0, &results);
     return heft_reduced_axes(&results.call);
 }
 

@@ -32,7 +32,7 @@ enum {
 
 typedef struct heft_fused_step {
     const heft_node *node; /* resolved, in a graph of its own, where values have only types */
-    int8_t inputs[HEFT_CHAIN_OPERANDS];
+    int16_t inputs[HEFT_CHAIN_OPERANDS];
     int output; /* the later output that it gives, or 0 */
 } heft_fused_step;
 

@@ -14,7 +14,9 @@ static bool pools_images(const heft_node *node)
 
 static bool only_picks(const heft_node *node)
 {
-    if (node && node->op && (node->op->flags & HEFT_OP_REARRANGES))
+    if (!node)
+        return false;
+    if (node->op && (node->op->flags & HEFT_OP_REARRANGES))
         return true;
     return heft_node_is(node, "MaxPool") && pools_images(node);
 }

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "engines/simd/conv/shape.h"
+#include "engines/simd/gemm/exact_formats.h"
 #include "engines/simd/gemm/formats/bf16.h"
 #include "engines/simd/gemm/product.h"
 
@@ -63,7 +64,7 @@ static int64_t describe_product(const heft_site *site, conv_state *state)
     int64_t depth = shape->y.taps * heft_places(site->narrows, shape->x.taps * channels);
     int64_t group_size = depth * heft_round_up(filters, VEC_WIDTH);
     state->product = (heft_product){
-        .format = heft_float_format(site->narrows),
+        .format = site->narrows ? &HEFT_SIMD(bf16) : HEFT_SIMD(exact_format)(site),
         .rows = shape->images * shape->y.output * shape->x.output,
         .columns = filters,
         .c_stride = shape->filters,
@@ -318,6 +319,9 @@ static heft_status prepare(heft_site *site, heft_weights *weights)
     if (!filter)
         return HEFT_OK;
     heft_matrix_stack stack = stack_of(site, filter);
+    if (!site->narrows)
+        return HEFT_SIMD(prepare_exact_panels)(site, weights, "simd.filter_panels", filter, stack,
+                                               false);
     int vectors = site->tuning.knobs[PRODUCT_KNOB_VECTORS];
     int width = HEFT_SIMD(panel_width)(stack.first.columns, vectors);
     return HEFT_SIMD(prepare_panels)(site, weights, "simd.filter_panels", filter, &stack, width);
@@ -343,7 +347,8 @@ static heft_status run(const heft_site *site)
         .bias = heft_addend(&site->call, HEFT_CONV_BIAS),
         .residual = heft_addend(&site->call, HEFT_CONV_RESIDUAL),
         .c = site->call.outputs[0]->data,
-        .scratch = site->scratch,
+        .scratch = (float *)site->scratch + state->staged_floats,
+        .details = HEFT_SIMD(exact_details)(site),
     };
     HEFT_SIMD(run_product)(&state->product, &operands, site->share);
     if (saturated)

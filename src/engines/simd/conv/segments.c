@@ -1,5 +1,7 @@
 #include "engines/simd/conv/segments.h"
 
+#include <assert.h>
+
 static int64_t greatest_common_divisor(int64_t a, int64_t b)
 {
     while (b != 0) {
@@ -51,6 +53,7 @@ static heft_segment transposed_phase(const heft_window_axis *axis, int64_t first
 /* How many of the taps of the segment's first output lie before this input. */
 static int64_t taps_before(const heft_segment *segment, int64_t input)
 {
+    assert(segment->dilation > 0);
     if (segment->input >= input)
         return 0;
     return heft_min(heft_ceil_div(input - segment->input, segment->dilation), segment->taps);

@@ -130,7 +130,7 @@ static heft_status run(const heft_site *site)
 {
     const quantize_state *state = site->state;
     for (const span *part = state->spans; part < state->spans + 2 && !part->is_empty; part++) {
-        tile_job job;
+        tile_job job = {0};
         start_tile_job(&job, site, &part->tiles, NULL);
         for (int i = 0; i < job.program->array_count; i++)
             job.data[i] += part->offsets[i];

@@ -110,6 +110,8 @@ static void choose_rows(heft_product *product, int asked, int64_t cache_floats)
     const heft_format *format = product->format;
     int64_t usual = heft_max(row_limit(product, cache_floats), format->least_block_rows);
     int64_t limit = asked > 0 ? asked : usual;
+    if (format->most_block_rows > 0)
+        limit = heft_min(limit, format->most_block_rows);
     int64_t blocks = heft_ceil_div(product->rows, limit);
     /* If each thread has blocks of its own, no row is copied twice. */
     int64_t unshared = heft_round_up(blocks, blocking->threads);

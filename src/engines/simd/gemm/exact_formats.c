@@ -4,19 +4,22 @@
 #include <stdatomic.h>
 
 #include "engines/simd/gemm/formats/f16.h"
+#include "engines/simd/gemm/formats/paired.h"
 
 enum {
     SURVEY = 1 /* its place among the site's packings */
 };
 
 typedef struct survey {
-    int32_t format; /* its id */
+    int32_t format;    /* its id */
+    float row_sizes[]; /* for paired products, padded with zeros to a whole chunk */
 } survey;
 
 typedef struct survey_job {
     heft_matrix_stack stack;
     heft_share share;
     atomic_uint fits;
+    bool may_pair;
 } survey_job;
 
 /* Ordinary weights fail in the first chunk, and cost next to nothing. */
@@ -43,11 +46,17 @@ static void fill_survey(const heft_packing *packing, void *packed)
 {
     survey_job *job = (survey_job *)packing->argument;
     survey *found = packed;
-    heft_parallel_for(job->share, heft_ceil_div(job->stack.first.columns, TILE_MAX_COLUMNS),
-                      try_halves, job);
+    memset(packed, 0, packing->bytes);
+    if (job->fits)
+        heft_parallel_for(job->share, heft_ceil_div(job->stack.first.columns, TILE_MAX_COLUMNS),
+                          try_halves, job);
     found->format = FORMAT_F32;
     if (job->fits)
         found->format = job->fits & FITS_BF16 ? FORMAT_F32_AS_BF16 : FORMAT_F32_AS_F16;
+#if HEFT_HAS_PAIRED_PRODUCTS
+    else if (job->may_pair && HEFT_SIMD(size_paired_rows)(&job->stack, found->row_sizes))
+        found->format = FORMAT_F32_PAIRED;
+#endif
 }
 
 const heft_format *HEFT_SIMD(exact_format)(const heft_site *site)
@@ -58,29 +67,45 @@ const heft_format *HEFT_SIMD(exact_format)(const heft_site *site)
         return &HEFT_SIMD(f32_as_f16);
     case FORMAT_F32_AS_BF16:
         return &HEFT_SIMD(f32_as_bf16);
+#if HEFT_HAS_PAIRED_PRODUCTS
+    case FORMAT_F32_PAIRED:
+        return &HEFT_SIMD(f32_paired);
+#endif
     default:
         return &HEFT_SIMD(f32);
     }
 }
 
+const void *HEFT_SIMD(exact_details)(const heft_site *site)
+{
+    const survey *found = site->prepared.packed[SURVEY];
+    return found ? found->row_sizes : NULL;
+}
+
 heft_status HEFT_SIMD(prepare_exact_panels)(heft_site *site, heft_weights *weights,
                                             const char *name, const heft_array *source,
-                                            heft_matrix_stack stack)
+                                            heft_matrix_stack stack, bool may_have_few_rows)
 {
     assert(stack.format == &HEFT_SIMD(f32));
     const int64_t columns = stack.first.columns;
-    if (stack.groups == 1 && heft_is_large_b(heft_stack_depth(&stack), columns)) {
-        survey_job job = {stack, site->share, FITS_F16 | FITS_BF16};
+    const int64_t depth = heft_stack_depth(&stack);
+    const bool may_halve =
+        may_have_few_rows && stack.groups == 1 && heft_is_large_b(depth, columns);
+    const bool may_pair = heft_may_pair(&stack);
+    if (may_halve || may_pair) {
+        survey_job job = {stack, site->share, may_halve ? FITS_F16 | FITS_BF16 : 0, may_pair};
+        const int64_t row_sizes = may_pair ? heft_round_up(depth, PAIRED_CHUNK) : 0;
         heft_packing packing = {
             .source = source,
             .format = "simd.survey",
-            .numbers = {VEC_WIDTH},
-            .bytes = sizeof(survey),
+            .numbers = {VEC_WIDTH, depth, may_halve, may_pair},
+            .bytes = sizeof(survey) + (size_t)row_sizes * sizeof(float),
             .fill = fill_survey,
             .argument = &job,
         };
         HEFT_TRY(heft_pack(weights, &packing, &site->prepared.packed[SURVEY], site->call.error));
         stack.format = HEFT_SIMD(exact_format)(site);
+        stack.details = HEFT_SIMD(exact_details)(site);
     }
     int width = heft_panel_width(stack.format, columns, site->tuning.knobs[PRODUCT_KNOB_VECTORS]);
     return HEFT_SIMD(prepare_panels)(site, weights, name, source, &stack, width);

@@ -6,13 +6,16 @@
 
 #include "engines/simd/gemm/product.h"
 
-/* As prepare_panels, for a stack whose format is f32, in the format that suits its values. The
- * survey is site->prepared.packed[1]. */
+/* As prepare_panels, for a stack whose format is f32, in the format that suits its values. Only
+ * a product that may have few rows gains from 16 bits. The survey is site->prepared.packed[1]. */
 heft_status HEFT_SIMD(prepare_exact_panels)(heft_site *site, heft_weights *weights,
                                             const char *name, const heft_array *source,
-                                            heft_matrix_stack stack);
+                                            heft_matrix_stack stack, bool may_have_few_rows);
 
 /* The format that it chose for a prepared site; f32 if it was not called. */
 const heft_format *HEFT_SIMD(exact_format)(const heft_site *site);
+
+/* The `details` of that format's operands. */
+const void *HEFT_SIMD(exact_details)(const heft_site *site);
 
 #endif

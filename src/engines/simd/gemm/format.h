@@ -21,6 +21,7 @@ typedef struct heft_format {
 
     int panel_vectors;         /* the width of the widest panel */
     int least_block_rows;      /* optional: how many rows should share the expanding of a panel */
+    int most_block_rows;       /* optional */
     double step_bytes;         /* of one column of the packed B */
     double expanding_cost;     /* of a step of one vector, once a block, in multiply-adds */
     double (*step_cost)(void); /* of a step of one vector in one row; NULL for one multiply-add */
@@ -70,12 +71,14 @@ enum {
     FORMAT_F32,
     FORMAT_BF16,
     FORMAT_F32_AS_F16,
-    FORMAT_F32_AS_BF16
+    FORMAT_F32_AS_BF16,
+    FORMAT_F32_PAIRED
 };
 
 extern const heft_format HEFT_SIMD(f32);         /* formats/f32.c */
 extern const heft_format HEFT_SIMD(f32_as_f16);  /* formats/f16.c: exact, in half the bytes */
 extern const heft_format HEFT_SIMD(f32_as_bf16); /* likewise */
+extern const heft_format HEFT_SIMD(f32_paired);  /* formats/paired.h: fewer multiplications */
 extern const heft_format HEFT_SIMD(bf16);        /* formats/bf16.c: A and B are rounded */
 extern const heft_format HEFT_SIMD(i8);          /* formats/i8_i16.c */
 extern const heft_format HEFT_SIMD(i16);

@@ -176,7 +176,7 @@ static heft_status prepare(heft_site *site, heft_weights *weights)
                                .taps = {1, 1},
                                .format = heft_float_format(site->narrows)};
     if (b->type == HEFT_FLOAT32 && !site->narrows)
-        return HEFT_SIMD(prepare_exact_panels)(site, weights, "simd.matrix_panels", b, stack);
+        return HEFT_SIMD(prepare_exact_panels)(site, weights, "simd.matrix_panels", b, stack, true);
     int vectors = site->tuning.knobs[PRODUCT_KNOB_VECTORS];
     int width = HEFT_SIMD(panel_width)(stack.first.columns, vectors);
     return HEFT_SIMD(prepare_panels)(site, weights, "simd.matrix_panels", b, &stack, width);
@@ -200,6 +200,7 @@ static heft_status run(const heft_site *site)
         .residual = heft_addend(call, HEFT_MATMUL_RESIDUAL),
         .c = call->outputs[0]->data,
         .scratch = site->scratch,
+        .details = HEFT_SIMD(exact_details)(site),
     };
     HEFT_SIMD(run_product)(product, &operands, site->share);
     return HEFT_OK;

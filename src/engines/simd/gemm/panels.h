@@ -51,6 +51,8 @@ typedef struct heft_matrix_stack {
     /* For three axes of taps: taps[0] then counts the lines of all planes. Otherwise zeros. */
     int64_t plane_lines;
     int64_t plane_stride;
+
+    const void *details; /* what else the format needs to pack it, or NULL */
 } heft_matrix_stack;
 
 /* The rows of each group's matrix. */

@@ -165,16 +165,17 @@ static inline int64_t heft_width_at(const heft_product *product, int64_t column)
     return heft_min(product->blocking.panel_width, left);
 }
 
-/* Points a strip at the block's part of a B whose panels have a word for each step and column. */
-static inline void heft_use_packed_panel(const heft_block *block, heft_strip *strip)
+/* Points a strip at the block's part of a B whose panels start with a word for each step and
+ * column, and have so many words for each column in all. */
+static inline void heft_use_packed_panel(const heft_block *block, int64_t column_words,
+                                         heft_strip *strip)
 {
     const heft_product *product = block->product;
-    const int64_t depth = heft_product_depth(product);
     const heft_panel_place next = heft_next_panel(block);
     strip->b_stride = heft_width_at(product, block->column);
-    strip->b = block->b + block->column * depth + block->start * strip->b_stride;
+    strip->b = block->b + block->column * column_words + block->start * strip->b_stride;
     strip->next_b =
-        block->b + next.column * depth + next.start * heft_width_at(product, next.column);
+        block->b + next.column * column_words + next.start * heft_width_at(product, next.column);
     strip->waits_for_b = heft_waits_for_b(product->rows);
 }
 

@@ -31,13 +31,6 @@ static void plan_fetching(const heft_strip *strip, int tiles, int vectors, heft_
     }
 }
 
-static inline void fetch_rows(const float *first, int rows, int columns, int64_t stride)
-{
-    for (int r = 0; first && r < rows; r++)
-        for (int column = 0; column < columns; column += VEC_LINE_BYTES / sizeof(float))
-            vec_prefetch_l2(first + r * stride + column);
-}
-
 static void multiply_tiles(const heft_strip *strip)
 {
     const heft_row_map map = *strip->map;
@@ -58,10 +51,7 @@ static void multiply_tiles(const heft_strip *strip)
             at.a[r] = strip->a + cursor.offset;
         at.c = strip->c + offset;
         at.residual = heft_addend_at(strip->residual, offset);
-        if (strip->fetch_c) {
-            fetch_rows(at.residual, rows, strip->columns, strip->c_stride);
-            fetch_rows(at.c, rows, strip->columns, strip->c_stride);
-        }
+        heft_fetch_results(strip, offset, rows);
         function_for(strip, rows, vectors)(strip, &at);
         heft_epilogue_after_store(strip->epilogue, at.c, rows, strip->columns, strip->c_stride);
         offset += rows * strip->c_stride;

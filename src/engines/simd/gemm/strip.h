@@ -72,9 +72,10 @@ typedef struct heft_strip {
     heft_reading reading;
     float *packed_a; /* or NULL, if the reading has no use for it */
 
-    const float *b;   /* read in whole vectors */
-    int64_t b_stride; /* in floats, whatever the format */
-    int columns;      /* TILE_MAX_COLUMNS at most */
+    const float *b;              /* read in whole vectors */
+    int64_t b_stride;            /* in floats, whatever the format */
+    int columns;                 /* TILE_MAX_COLUMNS at most */
+    const float *column_factors; /* of the sums, read in whole vectors; or NULL */
 
     float *c; /* at the first row, as is the residual */
     int64_t c_stride;
@@ -112,6 +113,18 @@ static inline bool heft_waits_for_b(int64_t rows)
     return rows > height && rows <= 4 * height;
 }
 
+/* Asks for some rows of C and of the residual, from `offset` on, if the strip expects a miss. */
+static inline void heft_fetch_results(const heft_strip *strip, int64_t offset, int rows)
+{
+    for (int r = 0; strip->fetch_c && r < rows; r++, offset += strip->c_stride) {
+        for (int column = 0; column < strip->columns; column += VEC_LINE_BYTES / sizeof(float)) {
+            if (strip->residual)
+                vec_prefetch_l2(strip->residual + offset + column);
+            vec_prefetch_l2(strip->c + offset + column);
+        }
+    }
+}
+
 /* Applies the strip's epilogue to sums in registers, and stores them at `c`. */
 VEC_INLINE void heft_finish_tile(const heft_strip *strip, float *c, const float *residual, int rows,
                                  int vectors, heft_sum_row *sums)
@@ -119,7 +132,7 @@ VEC_INLINE void heft_finish_tile(const heft_strip *strip, float *c, const float 
     const heft_epilogue *epilogue = strip->epilogue;
     heft_epilogue_stages by = {
         .form = {.float_residual = residual != NULL},
-        .scales = strip->bias || epilogue->alpha != 1,
+        .scales = strip->bias || strip->column_factors || epilogue->alpha != 1,
         .clips = epilogue->clips,
         .last_lanes = strip->columns - (vectors - 1) * VEC_WIDTH,
         .residual = residual,
@@ -131,6 +144,8 @@ VEC_INLINE void heft_finish_tile(const heft_strip *strip, float *c, const float 
     VEC_UNROLL
     for (int v = 0; v < vectors; v++) {
         by.factors[v] = vec_broadcast(epilogue->alpha);
+        if (strip->column_factors)
+            by.factors[v] *= vec_load(strip->column_factors + v * VEC_WIDTH);
         if (strip->bias)
             by.addends[v] =
                 vec_load_up_to(strip->bias + v * VEC_WIDTH, heft_lanes_of(&by, vectors, v));

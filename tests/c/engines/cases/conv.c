@@ -268,6 +268,7 @@ static void layers_of_a_classifier(void)
     check_square(&random, 3, 64, axis_of(29, 7, 2, 3));
     check_square(&random, 132, 136, axis_of(5, 3, 1, 1));
     check_square(&random, 24, 40, axis_of(13, 1, 1, 0));
+    check_square(&random, 20, 96, axis_of(11, 3, 2, 1));
 }
 
 static void depthwise_quads(void)

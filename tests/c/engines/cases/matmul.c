@@ -377,7 +377,35 @@ static void determinants(void)
     }
 }
 
+/* Large enough to be paired, with rows and columns among the others that do not suit that. */
+static void dense_weights(void)
+{
+    static const int64_t depths[] = {96, 101, 144, 290, 777};
+    uint64_t random = 32;
+    for (int i = 0; i < HEFT_COUNT(depths); i++) {
+        const int64_t rows = i == 1 ? 3 : pick(&random, 25, 45);
+        const int64_t depth = depths[i];
+        const int64_t columns = pick(&random, 96, 140);
+        kernel_case test;
+        case_start(&test, "heft.MatMul", &random);
+        const heft_array *a = case_input(&test, HEFT_FLOAT32, SHAPE(rows, depth));
+        const heft_array *b = case_constant(&test, HEFT_FLOAT32, SHAPE(depth, columns));
+        for (int64_t k = 0; k < depth; k++) {
+            heft_put(a, k, 0);
+            heft_put(a, 2 * depth + k, k == 5);
+            heft_put(b, k * columns + 1, 0);
+            heft_put(b, k * columns + 2, heft_get(b, k * columns + 2) / 1000);
+            heft_put(b, k * columns + 70, k == 9);
+        }
+        case_constant(&test, HEFT_FLOAT32, SHAPE(columns));
+        if (i % 2)
+            case_input(&test, HEFT_FLOAT32, SHAPE(rows, columns));
+        check_kernels(&test, fmax(1e-5, case_target()->sum_tolerance));
+    }
+}
+
 const case_generator matmul_cases[] = {
+    {GENERATOR(dense_weights), "simd"},
     {GENERATOR(determinants), "simd"},
     {GENERATOR(doubles_and_integers), "simd"},
     {GENERATOR(narrow_matrices), "simd"},

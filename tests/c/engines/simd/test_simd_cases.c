@@ -17,5 +17,6 @@ static bool lacks_extension(const heft_kernel *kernel, heft_isa isa)
 int main(int argc, char **argv)
 {
     const kernel_target target = {&heft_simd_engine, .lacks = lacks_extension};
+    heft_cpu_assume_separate_adders(); /* so that paired products are tested on any x86 */
     return run_kernel_cases(&target, argc > 1 ? argv[1] : NULL);
 }

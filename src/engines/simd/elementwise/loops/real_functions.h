@@ -214,7 +214,7 @@ static evec power(evec x, evec y)
 
     emask rare = ~((size < INFINITY) & (VECTOR(abs)(y) < INFINITY));
     if (!VEC_FUSES && BY_TYPE(false, true))
-        rare = ~(emask){0};
+        rare |= ~(emask){0};
     return __builtin_expect(emask_any(rare), 0) ? call_for_pairs(result, rare, LIBM(pow), x, y)
                                                 : result;
 }

@@ -117,7 +117,7 @@ static void multiply(heft_block *block)
         strip.spans = &staged_span;
     }
     if (block->depth > 0)
-        heft_use_packed_panel(block, &strip);
+        heft_use_packed_panel(block, heft_product_depth(block->product), &strip);
     HEFT_SIMD(multiply_strip)(&strip);
 }
 
