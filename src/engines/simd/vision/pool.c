@@ -393,16 +393,18 @@ VEC_INLINE void pool_lines(pool_kind kind, const heft_site *site, chunk_job chun
     }
 }
 
-/* Units count the lines of the first chunk, and then of the next. */
+/* Units count the chunks of each line in turn, so that a thread has neighbouring lines, as it had
+ * in the step before. */
 static void pool_units(const void *argument, int64_t first, int64_t end, int worker)
 {
     const heft_site *site = argument;
     const pool_state *state = site->state;
     char *scratch = (char *)site->scratch + (size_t)worker * state->thread_bytes;
-    for (int64_t index = first / state->lines; index * state->lines < end; index++) {
-        chunk_job chunk = start_chunk(state, index, scratch);
-        int64_t first_line = heft_max(first - index * state->lines, 0);
-        int64_t end_line = heft_min(end - index * state->lines, state->lines);
+    const int64_t chunks = heft_ceil_div(state->axes[POOL_WIDE].output, state->chunk_outputs);
+    for (int64_t unit = first; unit < heft_min(first + chunks, end); unit++) {
+        chunk_job chunk = start_chunk(state, unit % chunks, scratch);
+        int64_t first_line = unit / chunks;
+        int64_t end_line = first_line + heft_ceil_div(end - unit, chunks);
         if (state->kind == LARGEST)
             pool_lines(LARGEST, site, chunk, first_line, end_line);
         else if (state->kind == LARGEST_BYTE)

@@ -2,7 +2,6 @@
 #include "engines/simd/gemm/formats/f32.h"
 
 #include "engines/simd/gemm/float_tile.h"
-#include "engines/simd/gemm/formats/paired.h"
 #include "engines/simd/gemm/typed_lanes.h"
 
 enum {
@@ -128,17 +127,10 @@ static void multiply(heft_block *block)
     HEFT_SIMD(multiply_f32_panel)(block);
 }
 
-#if HEFT_HAS_PAIRED_PRODUCTS
-#define PAIRED_PANEL_TILES(X) TILE_SIX_HEIGHTS(X, PAIRED_VECTORS, STEP_F32, READ_B_IN_STREAMS)
-#else
-#define PAIRED_PANEL_TILES(X)
-#endif
-
 /* The other readings are compiled only for the shapes that do nearly all of their work. */
 #define TILES(X)                                                                                   \
     TILE_SHAPES(X, STEP_F32, READ_IN_PLACE)                                                        \
     TILE_WIDEST(X, STEP_F32, READ_B_IN_STREAMS)                                                    \
-    PAIRED_PANEL_TILES(X)                                                                          \
     X(STEP_F32, READ_AND_PACK_A, 5, TILE_MAX_VECTORS)                                              \
     X(STEP_F32, READ_AND_PACK_A, 6, TILE_MAX_VECTORS)                                              \
     X(STEP_F32, READ_PACKED_A, 5, TILE_MAX_VECTORS)                                                \

@@ -1,8 +1,6 @@
 /* Multiplying by paired products: staging the rows of A, and the tile. */
 #include "engines/simd/gemm/formats/paired.h"
 
-#include "engines/simd/gemm/formats/f32.h"
-
 #if HEFT_HAS_PAIRED_PRODUCTS
 
 enum {
@@ -54,8 +52,6 @@ static void plan(heft_product *product)
     heft_blocking *blocking = &product->blocking;
     if (pairs(product))
         blocking->worker_floats = heft_round_up(blocking->block_rows, VEC_WIDTH) * (2 + ROW_STRIDE);
-    else
-        HEFT_SIMD(plan_f32)(product);
 }
 
 /* ---- Staging ---- */
@@ -357,9 +353,7 @@ static void multiply(heft_block *block)
     heft_use_packed_panel(block, heft_paired_column_words(depth), strip);
     const float *after = strip->b + (depth - block->start) * strip->b_stride;
     strip->column_factors = after + PAIRED_FACTORS * strip->b_stride;
-    if (!pairs(product)) {
-        HEFT_SIMD(multiply_f32_panel)(block);
-    } else if (after[PAIRED_SUITS * strip->b_stride] == 0) {
+    if (!pairs(product) || after[PAIRED_SUITS * strip->b_stride] == 0) {
         multiply_plainly(*strip, 0, strip->rows);
     } else {
         if (!block->is_staged)
