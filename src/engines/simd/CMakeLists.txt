@@ -33,10 +33,12 @@ function(heft_add_x86_isa isa)
 endfunction()
 
 # Few machines run the generic kernels, so all but their hottest loops are compiled for size.
-set_source_files_properties(attention/transposed.c conv/depthwise_line.c gemm/epilogue.c
-                            gemm/formats/f32.c
-                            PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
-heft_add_isa(generic "$<$<CONFIG:Release>:-Os$<SEMICOLON>-fno-asynchronous-unwind-tables>")
+if(CMAKE_BUILD_TYPE STREQUAL Release AND NOT HEFT_SANITIZE AND NOT HEFT_FUZZ)
+    set(for_size -Os -fno-asynchronous-unwind-tables)
+    set_source_files_properties(attention/transposed.c conv/depthwise_line.c gemm/epilogue.c
+                                gemm/formats/f32.c PROPERTIES COMPILE_OPTIONS -O2)
+endif()
+heft_add_isa(generic ${for_size})
 if(HEFT_FUZZ) # the sanitizers see all of this one, and the others would double the build
     return()
 endif()
