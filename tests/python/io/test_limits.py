@@ -222,6 +222,14 @@ def test_windows_far_larger_than_the_image():
         assert_close(run_heft(make_model([only], feeds, None, weights), feeds), [expected])
 
 
+def test_a_long_transposed_stride_is_not_walked_while_planning():
+    feeds = {"x": noise(1, 1, 2)}
+    spread = node("ConvTranspose", ["x", "w"], ["y"], strides=[100_000])
+    session = open_heft(make_model([spread], feeds, None, {"w": ONE.reshape(1, 1, 1)}))
+    assert_close([session.run(None, feeds)[0][..., ::100_000]], [feeds["x"]])
+    assert "conv_unpadded" not in [step.get("kernel") for step in session.explain(feeds)["steps"]]
+
+
 def test_an_empty_tensor_takes_no_time():
     feeds = {"x": np.empty((1 << 28, 4096, 0), np.float32)}
     (y,) = run_heft(make_model([node("Unique", ["x"], ["y"], axis=1)], feeds), feeds)

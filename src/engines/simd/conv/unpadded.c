@@ -343,10 +343,16 @@ static heft_matrix_stack stack_of(const unpadded_state *state, const heft_array 
 static const char *rejects(const heft_site *site)
 {
     const char *reason = HEFT_SIMD(conv3d_rejects)(site);
-    if (reason || site->call.inputs[HEFT_CONV_X]->rank == 5 ||
-        site->call.node->op->product->kind == HEFT_TRANSPOSED_CONVOLUTION)
+    if (reason)
         return reason;
     heft_conv_shape shape = HEFT_SIMD(conv_shape)(&site->call);
+    if (site->call.node->op->product->kind == HEFT_TRANSPOSED_CONVOLUTION) {
+        const int64_t most_phases = 4096; /* planning walks through each */
+        int64_t phases = heft_max(heft_max(shape.x.stride, shape.y.stride), shape.z.stride);
+        return phases > most_phases ? "a stride is too long" : NULL;
+    }
+    if (site->call.inputs[HEFT_CONV_X]->rank == 5)
+        return NULL;
     bool has_padding = heft_reads_padding(&shape.y) || heft_reads_padding(&shape.x);
     return has_padding ? NULL : "there is no padding to skip";
 }
