@@ -63,6 +63,7 @@ def take_turn(contender: Contender, path: Path, feeds: Feeds, threads: int) -> t
     """Each turn has a session of its own, so that no thread spins into the rival's turn."""
     run = contender.open(path, threads).run
     outputs = run(feeds)
+    run(feeds)  # those outputs are kept, so this call is the one that maps memory for the rest
     times: list[float] = []
     end = time.perf_counter() + TURN_SECONDS
     while len(times) < LEAST_RUNS or time.perf_counter() < end:
