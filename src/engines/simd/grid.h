@@ -6,8 +6,7 @@
 #include "graph/walk.h"
 
 enum {
-    PATCH_ELEMENTS = 4096, /* the aim; rounding to whole tiles adds to it */
-    MOST_PATCH_ELEMENTS = 2 * PATCH_ELEMENTS
+    PATCH_ELEMENTS = 4096 /* the aim; rounding to whole tiles adds to it */
 };
 
 /* Where a patch lies in one array. Distances are in bytes. */

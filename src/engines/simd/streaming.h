@@ -5,13 +5,6 @@
 #include "base/threads/ranges.h"
 #include "engines/simd/simd.h"
 
-/* heft_parallel_ranges. */
-static inline void HEFT_SIMD(for_ranges)(heft_share share, int64_t count, int64_t cost,
-                                         heft_range_body *body, const void *argument)
-{
-    heft_parallel_ranges(share, count, cost, body, argument);
-}
-
 /* An `estimate` for a kernel that is limited by memory. */
 double HEFT_SIMD(estimate_stream)(const heft_site *site);
 

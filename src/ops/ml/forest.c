@@ -50,9 +50,8 @@ static void read_keys(const heft_call *call, int64_t row, uint64_t *keys)
 
 /* Takes each lane from its node to a leaf. `lane_step` is 1 if each has a row of its own, and 0 if
  * they share one. Steps are arithmetic, as a branch would be mispredicted half the time. */
-static inline __attribute__((always_inline)) void walk(const heft_tree_node *nodes,
-                                                       const uint64_t *keys, int lane_step,
-                                                       const heft_tree_node *at[LANES])
+HEFT_SPECIALIZED void walk(const heft_tree_node *nodes, const uint64_t *keys, int lane_step,
+                           const heft_tree_node *at[LANES])
 {
     for (;;) {
         uint32_t any_branch = 0;

@@ -42,4 +42,17 @@ unsigned heft_reduced_axes(const heft_call *call);
 /* A dense array without data, shaped as `x` but with length 1 along `axes`. */
 heft_array heft_collapse_axes(const heft_array *x, unsigned axes);
 
+/* A reduction's output with the axes that it has dropped put back. */
+static inline heft_array heft_with_all_axes(const heft_array *y, int rank, unsigned axes)
+{
+    heft_array result = *y;
+    result.rank = rank;
+    for (int axis = 0, own = 0; y->rank != rank && axis < rank; axis++) {
+        bool dropped = heft_has_bit(axes, axis);
+        result.dims[axis] = dropped ? 1 : y->dims[own];
+        result.strides[axis] = dropped ? 0 : y->strides[own++];
+    }
+    return result;
+}
+
 #endif

@@ -60,10 +60,7 @@ static void describe(const heft_site *site, state *self)
         .batch_rank = 1,
         .batch = {{shape.groups, channels, group_weights, filters, filters}},
     };
-    heft_site alone = *site;
-    alone.tuning.knobs[PRODUCT_KNOB_THREADS] = 1;
-    alone.tuning.knobs[PRODUCT_KNOB_ROWS] = (int)self->product.rows;
-    self->patches_at = heft_round_up(HEFT_SIMD(block_product)(&self->product, &alone), line);
+    self->patches_at = heft_round_up(HEFT_SIMD(block_product_alone)(&self->product, site), line);
     self->worker_floats =
         self->patches_at + heft_round_up(self->product.rows * taps * shape.channels, line);
 }

@@ -18,19 +18,6 @@ static bool is_reduced(const tiling *tiles, int axis)
 
 /* ---- Planning ---- */
 
-/* The output with the axes that it has dropped put back. */
-static heft_array with_all_axes(const heft_array *y, int rank, unsigned axes)
-{
-    heft_array result = *y;
-    result.rank = rank;
-    for (int axis = 0, own = 0; y->rank != rank && axis < rank; axis++) {
-        bool dropped = heft_has_bit(axes, axis);
-        result.dims[axis] = dropped ? 1 : y->dims[own];
-        result.strides[axis] = dropped ? 0 : y->strides[own++];
-    }
-    return result;
-}
-
 /* Makes the tiles of a group follow each other, and returns how many a group has. */
 static int64_t order_by_groups(tiling *tiles)
 {
@@ -68,7 +55,7 @@ size_t HEFT_SIMD(plan_tile_reduction)(tile_reduction *plan, tiling *tiles, const
     heft_array terms;
     unsigned axes = heft_fused_terms(call, &terms);
     heft_set_layout_like(&terms, call->inputs, call->input_count);
-    heft_array result = with_all_axes(call->outputs[0], terms.rank, axes);
+    heft_array result = heft_with_all_axes(call->outputs[0], terms.rank, axes);
     arrays[0] = &result;
     HEFT_SIMD(plan_tiles)(tiles, program, &terms, arrays);
     arrays[0] = call->outputs[0];

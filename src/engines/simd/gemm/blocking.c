@@ -152,6 +152,14 @@ int64_t HEFT_SIMD(block_product)(heft_product *product, const heft_site *site)
     return blocking->threads * blocking->worker_floats;
 }
 
+int64_t HEFT_SIMD(block_product_alone)(heft_product *product, const heft_site *site)
+{
+    heft_site alone = *site;
+    alone.tuning.knobs[PRODUCT_KNOB_THREADS] = 1;
+    alone.tuning.knobs[PRODUCT_KNOB_ROWS] = (int)product->rows;
+    return HEFT_SIMD(block_product)(product, &alone);
+}
+
 double HEFT_SIMD(estimate_product)(const heft_product *product)
 {
     return serial_us(product) / product->blocking.threads;

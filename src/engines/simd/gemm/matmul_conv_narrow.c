@@ -115,7 +115,7 @@ static heft_levels levels_up_to(const heft_site *site, rounding *self, uint8_t g
 {
     self->greatest = greatest;
     int64_t cost = heft_array_count(site->call.inputs[0]) / SURVEY_PARTS + 1;
-    HEFT_SIMD(for_ranges)(site->share, SURVEY_PARTS, cost, survey_parts, self);
+    heft_parallel_ranges(site->share, SURVEY_PARTS, cost, survey_parts, self);
     for (int part = 1; part < SURVEY_PARTS; part++)
         merge(&self->parts[0], self->parts[part]);
     return choose_levels(&self->parts[0], &self->dots->filter, false);

@@ -208,6 +208,10 @@ static inline int heft_add_tuning(heft_tuning *tunings, int count, int knob, int
  * needs. */
 int64_t HEFT_SIMD(block_product)(heft_product *product, const heft_site *site);
 
+/* The same for a product that one thread computes as a single block of rows, within a parallel loop
+ * of the caller's. */
+int64_t HEFT_SIMD(block_product_alone)(heft_product *product, const heft_site *site);
+
 /* These two take a product with its blocking. */
 double HEFT_SIMD(estimate_product)(const heft_product *product);
 int HEFT_SIMD(product_tunings)(const heft_product *product, heft_tuning *tunings);

@@ -8,9 +8,7 @@
 #define HEFT_ENGINES_SIMD_GEMM_TYPED_LANES_H
 
 #include "engines/simd/gemm/strip.h"
-
-typedef double double_lanes __attribute__((vector_size(sizeof(vec))));
-typedef uint64_t long_lanes __attribute__((vector_size(sizeof(vec))));
+#include "engines/simd/vec/doubles.h"
 
 VEC_INLINE int heft_element_words(heft_type type)
 {
@@ -23,7 +21,7 @@ VEC_INLINE vec typed_broadcast(heft_type type, const float *from)
     uint32_t word;
     if (heft_element_words(type) == 2) {
         memcpy(&pair, from, sizeof pair);
-        return (vec)((long_lanes){0} + pair);
+        return (vec)((dvec_bits){0} + pair);
     }
     memcpy(&word, from, sizeof word);
     return (vec)((uvec){0} + word);
@@ -33,11 +31,11 @@ VEC_INLINE vec typed_add(heft_type type, vec a, vec b)
 {
     switch (type) {
     case HEFT_FLOAT64:
-        return (vec)((double_lanes)a + (double_lanes)b);
+        return (vec)((dvec)a + (dvec)b);
     case HEFT_INT32:
         return (vec)((uvec)a + (uvec)b);
     case HEFT_INT64:
-        return (vec)((long_lanes)a + (long_lanes)b);
+        return (vec)((dvec_bits)a + (dvec_bits)b);
     default:
         return a + b;
     }
@@ -47,11 +45,11 @@ VEC_INLINE vec typed_multiply_add(heft_type type, vec a, vec b, vec sum)
 {
     switch (type) {
     case HEFT_FLOAT64:
-        return (vec)((double_lanes)a * (double_lanes)b + (double_lanes)sum);
+        return (vec)((dvec)a * (dvec)b + (dvec)sum);
     case HEFT_INT32:
         return (vec)((uvec)a * (uvec)b + (uvec)sum);
     case HEFT_INT64:
-        return (vec)((long_lanes)a * (long_lanes)b + (long_lanes)sum);
+        return (vec)((dvec_bits)a * (dvec_bits)b + (dvec_bits)sum);
     default:
         return vec_fma(a, b, sum);
     }
@@ -69,8 +67,8 @@ VEC_INLINE void typed_store_total(heft_type type, float *to, vec v)
     uint32_t word = 0;
     VEC_UNROLL
     for (int i = 0; i < VEC_WIDTH / 2; i++) {
-        real += ((double_lanes)v)[i];
-        pair += ((long_lanes)v)[i];
+        real += ((dvec)v)[i];
+        pair += ((dvec_bits)v)[i];
         word += ((uvec)v)[2 * i] + ((uvec)v)[2 * i + 1];
     }
     if (type == HEFT_FLOAT64)
@@ -92,7 +90,7 @@ VEC_INLINE void typed_finish(heft_type type, const heft_strip *strip, int64_t ro
     if (type == HEFT_FLOAT32)
         sums *= epilogue->alpha;
     else if (type == HEFT_FLOAT64)
-        sums = (vec)((double_lanes)sums * (double)epilogue->alpha);
+        sums = (vec)((dvec)sums * (double)epilogue->alpha);
     if (strip->bias)
         sums = typed_add(type, sums, vec_load_up_to(strip->bias + column, left));
     if (strip->residual)

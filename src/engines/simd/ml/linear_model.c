@@ -117,10 +117,7 @@ static int64_t describe_block(const heft_site *site, int64_t rows, heft_product 
         product->format = is_radial(model) ? &HEFT_SIMD(distances) : &HEFT_SIMD(f32);
         product->b_packed = true;
     }
-    heft_site alone = *site;
-    alone.tuning.knobs[PRODUCT_KNOB_THREADS] = 1;
-    alone.tuning.knobs[PRODUCT_KNOB_ROWS] = (int)rows;
-    return HEFT_SIMD(block_product)(product, &alone);
+    return HEFT_SIMD(block_product_alone)(product, site);
 }
 
 static heft_status bind(heft_site *site)

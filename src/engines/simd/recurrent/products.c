@@ -279,7 +279,7 @@ static void run_direction(sweep *self)
             multiply(self, &state->candidate, HEFT_RNN_R, 2, self->cell, self->from_hidden);
         }
         int64_t cost = GATE_COST * state->size;
-        HEFT_SIMD(for_ranges)(self->site->share, state->batch, cost, advance, self);
+        heft_parallel_ranges(self->site->share, state->batch, cost, advance, self);
     }
     store_states(self, HEFT_RNN_Y_HIDDEN, self->hidden);
     store_states(self, HEFT_RNN_Y_CELL, self->cell);

@@ -275,7 +275,7 @@ static heft_status run(const heft_site *site)
     int64_t units = x->dims[!state->form.batch_first] * site->call.inputs[HEFT_RNN_R]->dims[0];
     int64_t step_cost = state->gates * state->size * (state->size + x->dims[2]) / 4;
     int64_t steps = x->dims[state->form.batch_first];
-    HEFT_SIMD(for_ranges)(site->share, units, steps * step_cost, run_sequences, site);
+    heft_parallel_ranges(site->share, units, steps * step_cost, run_sequences, site);
     return HEFT_OK;
 }
 

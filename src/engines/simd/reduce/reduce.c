@@ -59,26 +59,13 @@ static heft_layout output_layout(const heft_site *site)
     return same_rank ? HEFT_SIMD(nearest_layout)(site) : HEFT_PLAIN;
 }
 
-/* The output with the axes that it has dropped put back. */
-static heft_array with_all_axes(const heft_array *y, int rank, unsigned axes)
-{
-    heft_array result = *y;
-    result.rank = rank;
-    for (int axis = 0, own = 0; y->rank != rank && axis < rank; axis++) {
-        bool dropped = heft_has_bit(axes, axis);
-        result.dims[axis] = dropped ? 1 : y->dims[own];
-        result.strides[axis] = dropped ? 0 : y->strides[own++];
-    }
-    return result;
-}
-
 static heft_status bind(heft_site *site)
 {
     reduce_state *state = site->state;
     const heft_call *call = &site->call;
     const heft_array *x = call->inputs[0];
     unsigned axes = heft_reduced_axes(call);
-    heft_array result = with_all_axes(call->outputs[0], x->rank, axes);
+    heft_array result = heft_with_all_axes(call->outputs[0], x->rank, axes);
     const heft_reduction *how = call->node->op->reduction;
     heft_type type = total_type(how, x->type);
     HEFT_SIMD(plan_reduction)(&state->plan, &result, x, axes, type);

@@ -91,7 +91,7 @@ static heft_status run(const heft_site *site)
 {
     const heft_array *y = site->call.outputs[0];
     int64_t lines = y->dims[0] * y->dims[2];
-    HEFT_SIMD(for_ranges)(site->share, lines, y->dims[1] * y->dims[3], pool_lines, site);
+    heft_parallel_ranges(site->share, lines, y->dims[1] * y->dims[3], pool_lines, site);
     return HEFT_OK;
 }
 

@@ -11,7 +11,7 @@ enum {
 
 VEC_INLINE vec broadcast_weight(heft_type type, double weight)
 {
-    return type == HEFT_FLOAT64 ? (vec)(weight - (double_lanes){0}) : vec_broadcast((float)weight);
+    return type == HEFT_FLOAT64 ? (vec)dvec_broadcast(weight) : vec_broadcast((float)weight);
 }
 
 /* Only a lone vector may be partial. */

@@ -219,7 +219,7 @@ const uint8_t *HEFT_SIMD(stage_dots)(const heft_site *site, heft_pixel_converter
     staging self = {dots, convert, argument, padding, (uint8_t *)site->scratch + dots->staged_at};
     int64_t pixels = dots->shape.images * dots->height * dots->width;
     int64_t cost = heft_ceil_div(pixel_bytes(dots), 2);
-    HEFT_SIMD(for_ranges)(site->share, pixels, cost, stage_pixels, &self);
+    heft_parallel_ranges(site->share, pixels, cost, stage_pixels, &self);
     memset(self.to + staged_bytes(dots), 0, sizeof(int32_t)); /* the last word may reach it */
     return self.to;
 }
