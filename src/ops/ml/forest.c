@@ -33,7 +33,7 @@ static bool takes_extreme(const heft_forest *forest)
 static inline uint64_t read_key(const heft_array *x, int64_t row_start, heft_tree_column column)
 {
     double value = heft_get(x, row_start + column.feature);
-    return isnan(value) ? column.missing_key : heft_tree_key(value);
+    return isnan(value) ? column.missing_key : heft_real_key(value);
 }
 
 static void read_keys(const heft_call *call, int64_t row, uint64_t *keys)

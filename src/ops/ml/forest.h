@@ -2,25 +2,15 @@
 #ifndef HEFT_OPS_ML_FOREST_H
 #define HEFT_OPS_ML_FOREST_H
 
-#include <string.h>
-
 #include "ops/ml/scores.h"
+#include "ops/support/sort.h"
 
 enum {
     HEFT_TREE_LANES = 8 /* walks that overlap, since each step waits for two loads */
 };
 
-/* Numbers are compared as *keys*: unsigned integers in the same order, with room at both ends. */
-static inline uint64_t heft_tree_key(double value)
-{
-    const uint64_t sign = UINT64_C(1) << 63;
-    uint64_t bits;
-    value += 0.0; /* so that both zeros have one key */
-    memcpy(&bits, &value, sizeof bits);
-    return bits ^ (bits & sign ? UINT64_MAX : sign);
-}
-
-/* A feature as branches read it. Those that send NaN different ways read different columns. */
+/* A feature as branches read it: as a key from heft_real_key. Those that send NaN different ways
+ * read different columns. */
 typedef struct heft_tree_column {
     int64_t feature;
     uint64_t missing_key; /* the least key or the greatest */

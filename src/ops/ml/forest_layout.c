@@ -51,7 +51,7 @@ static uint32_t write_branch(builder *self, uint32_t at, uint32_t key_place, uin
 static uint32_t write_missing_test(builder *self, uint32_t at, uint32_t key_place,
                                    const heft_parsed_node *node)
 {
-    uint32_t children = write_branch(self, at, key_place, heft_tree_key(INFINITY));
+    uint32_t children = write_branch(self, at, key_place, heft_real_key(INFINITY));
     self->sources[children + 1] = node->next[HEFT_TREE_MISSING];
     return children;
 }
@@ -65,7 +65,7 @@ static void write_comparison(builder *self, uint32_t at, const heft_parsed_node 
     }
     bool missing_is_yes = node->next[HEFT_TREE_MISSING] == node->next[HEFT_TREE_YES];
     uint32_t key_place = column_place(self, node->feature, missing_is_yes);
-    uint32_t children = write_branch(self, at, key_place, heft_tree_key(node->threshold));
+    uint32_t children = write_branch(self, at, key_place, heft_real_key(node->threshold));
     self->sources[children] = node->next[HEFT_TREE_YES];
     self->sources[children + 1] = node->next[HEFT_TREE_NO];
 }
@@ -75,7 +75,7 @@ static void write_search(builder *self, uint32_t at, uint32_t key_place,
                          const heft_parsed_node *node, const double *members, int32_t count)
 {
     const int32_t lower = (count + 1) / 2;
-    const uint64_t key = heft_tree_key(members[lower - 1]);
+    const uint64_t key = heft_real_key(members[lower - 1]);
     const uint32_t children = write_branch(self, at, key_place, key);
     if (count > 1) {
         write_search(self, children, key_place, node, members, lower);

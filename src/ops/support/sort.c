@@ -7,11 +7,7 @@ static const uint64_t sign_bit = (uint64_t)1 << 63;
 
 static uint64_t float_key(double value)
 {
-    value += 0.0; /* turns -0 into 0 */
-    uint64_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    uint64_t flips = (0 - (bits >> 63)) | sign_bit;
-    return isnan(value) ? UINT64_MAX : bits ^ flips;
+    return isnan(value) ? UINT64_MAX : heft_real_key(value);
 }
 
 void heft_read_sort_keys(const heft_array *array, int64_t offset, int64_t step, int64_t count,

@@ -2,7 +2,18 @@
 #ifndef HEFT_OPS_SUPPORT_SORT_H
 #define HEFT_OPS_SUPPORT_SORT_H
 
+#include <string.h>
+
 #include "graph/array.h"
+
+/* For a number that is not NaN. Keys are in the numbers' order, with room at both ends. */
+static inline uint64_t heft_real_key(double value)
+{
+    uint64_t bits;
+    value += 0.0; /* so that both zeros have one key */
+    memcpy(&bits, &value, sizeof bits);
+    return bits ^ ((0 - (bits >> 63)) | UINT64_C(1) << 63);
+}
 
 typedef union heft_sort_key {
     uint64_t number;
