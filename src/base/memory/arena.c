@@ -90,13 +90,13 @@ static heft_chunk *advance(heft_arena *arena, size_t bytes)
     return arena->current = *link = chunk;
 }
 
-static void *take(heft_arena *arena, size_t count, size_t size, size_t alignment)
+static inline void *take(heft_arena *arena, size_t count, size_t size, size_t alignment)
 {
-    if (size != 0 && count > SIZE_MAX / 4 / size) {
+    size_t bytes;
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 4) {
         arena->failed = true;
         return NULL;
     }
-    size_t bytes = count * size;
     heft_chunk *chunk = arena->current;
     size_t start = chunk ? (chunk->used + alignment - 1) & ~(alignment - 1) : 0;
     if (!chunk || start + bytes + HEFT_RED_ZONE > chunk->capacity) {
@@ -166,6 +166,29 @@ void *heft_arena_grow(heft_arena *arena, void *items, size_t count, size_t size)
     return grown && count ? memcpy(grown, items, count * size) : grown;
 }
 
+typedef struct heft_cleanup {
+    struct heft_cleanup *next;
+    void (*function)(void *);
+    void *argument;
+} heft_cleanup;
+
+bool heft_arena_defer(heft_arena *arena, void (*function)(void *), void *argument)
+{
+    const heft_cleanup cleanup = {arena->cleanups, function, argument};
+    heft_cleanup *kept = heft_arena_copy(arena, &cleanup, 1, sizeof cleanup);
+    if (kept)
+        arena->cleanups = kept;
+    else
+        function(argument);
+    return kept != NULL;
+}
+
+static void clean_up(heft_arena *arena)
+{
+    for (; arena->cleanups; arena->cleanups = arena->cleanups->next)
+        arena->cleanups->function(arena->cleanups->argument);
+}
+
 bool heft_arena_contains(const heft_arena *arena, const void *address)
 {
     for (const heft_chunk *chunk = arena->first; chunk; chunk = chunk->next)
@@ -176,6 +199,7 @@ bool heft_arena_contains(const heft_arena *arena, const void *address)
 
 void heft_arena_reset(heft_arena *arena)
 {
+    clean_up(arena);
     for (heft_chunk *chunk = arena->first; arena->current; chunk = chunk->next) {
         ASAN_POISON_MEMORY_REGION(chunk->data, chunk->capacity);
         chunk->used = 0;
@@ -201,6 +225,7 @@ void heft_arena_trim(heft_arena *arena)
 
 void heft_arena_release(heft_arena *arena)
 {
+    clean_up(arena);
     heft_chunk *chunk = arena->first;
     while (chunk) {
         heft_chunk *next = chunk->next;

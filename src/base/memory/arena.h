@@ -14,6 +14,7 @@ typedef struct heft_arena {
     struct heft_chunk *current;
     const struct heft_pool_client *client; /* optional: large chunks are then the pool's pages */
     bool failed; /* set by any failed allocation, so that a run of them needs one check */
+    struct heft_cleanup *cleanups;
 } heft_arena;
 
 /* Zeroed memory for `count` objects. */
@@ -29,8 +30,12 @@ char *heft_arena_string(heft_arena *arena, const char *text, size_t length);
 char *heft_arena_printf(heft_arena *arena, const char *format, ...) HEFT_PRINTF(2, 3);
 
 /* Returns an array with room for one more object: `items`, or a larger copy of it. The array
- * must have been grown from NULL by this function alone. */
+ * must have room for the next power of two, as it has if this function grew it from NULL. */
 void *heft_arena_grow(heft_arena *arena, void *items, size_t count, size_t size);
+
+/* Has the function called when the arena's memory is next freed, for something that it refers to
+ * and does not hold. If memory runs out, it is called at once and the result is false. */
+bool heft_arena_defer(heft_arena *arena, void (*function)(void *), void *argument);
 
 bool heft_arena_contains(const heft_arena *arena, const void *address);
 

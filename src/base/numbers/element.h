@@ -44,6 +44,8 @@ static inline void heft_store_int(heft_type type, void *data, int64_t index, int
 {
     if (type == HEFT_INT64)
         ((int64_t *)data)[index] = value;
+    else if (type == HEFT_INT32)
+        ((uint32_t *)data)[index] = (uint32_t)value;
     else
         heft_store_other_int(type, data, index, value);
 }

@@ -12,18 +12,12 @@ static int64_t feature_count(const heft_array *x)
     return x->rank > 0 ? x->dims[x->rank - 1] : 1;
 }
 
-/* These two make no call for float32 or float64, so that the compiler can vectorise their loops. */
+/* This makes no call for the usual types, so that the compiler can vectorise its loops. */
 static inline double load(heft_type type, const void *data, int64_t index)
 {
-    return type == HEFT_FLOAT64 ? ((const double *)data)[index] : heft_load_real(type, data, index);
-}
-
-static inline void store(heft_type type, void *data, int64_t index, double value)
-{
-    if (type == HEFT_FLOAT64)
-        ((double *)data)[index] = value;
-    else
-        heft_store_real(type, data, index, value);
+    if (type == HEFT_INT64)
+        return (double)((const int64_t *)data)[index];
+    return heft_load_real(type, data, index);
 }
 
 /* Shares the rows of input 0 among the threads. The body's argument is the call. */
@@ -299,7 +293,7 @@ static void binarize(const void *argument, int64_t first, int64_t end, int worke
             ((float *)y)[i] = ((const float *)x)[i] > threshold ? 1 : 0;
     else
         for (int64_t i = first; i < end; i++)
-            store(type, y, i, load(type, x, i) > threshold ? 1 : 0);
+            heft_store_real(type, y, i, load(type, x, i) > threshold ? 1 : 0);
 }
 
 static heft_status run_binarizer(const heft_call *call)

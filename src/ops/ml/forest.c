@@ -30,10 +30,9 @@ static bool takes_extreme(const heft_forest *forest)
     return forest->aggregate == HEFT_TREE_MIN || forest->aggregate == HEFT_TREE_MAX;
 }
 
-static inline uint64_t read_key(const heft_array *x, int64_t row_start, heft_tree_column column)
+static inline uint64_t key_of(double value, const heft_tree_column *column)
 {
-    double value = heft_get(x, row_start + column.feature);
-    return isnan(value) ? column.missing_key : heft_real_key(value);
+    return isnan(value) ? column->missing_key : heft_real_key(value);
 }
 
 static void read_keys(const heft_call *call, int64_t row, uint64_t *keys)
@@ -45,7 +44,7 @@ static void read_keys(const heft_call *call, int64_t row, uint64_t *keys)
     const int64_t count = forest->column_count;
     keys[0] = 0;
     for (int64_t i = 1; i < count; i++)
-        keys[i * LANES] = read_key(x, start, columns[i]);
+        keys[i * LANES] = key_of(heft_get(x, start + columns[i].feature), &columns[i]);
 }
 
 /* Takes each lane from its node to a leaf. `lane_step` is 1 if each has a row of its own, and 0 if
@@ -128,73 +127,94 @@ static void score_row(const heft_forest *forest, const uint64_t *keys, double *s
     }
 }
 
-/* For a forest whose walks meet fewer features than a row has, as one tree's do. Rows take their
- * steps in turn, so that the loads overlap, and each drops out of the list at its leaf. */
-static void score_without_keys(const heft_call *call, int64_t first_row, int64_t rows,
-                               double *scores)
+HEFT_SPECIALIZED uint32_t step_directly(const heft_forest *forest, heft_type type, const void *row,
+                                        uint32_t at)
 {
-    const heft_forest *forest = call->params;
-    const heft_array x = *call->inputs[0];
-    const int64_t features = x.dims[x.rank - 1];
-    uint32_t at[MOST_BLOCK_GROUPS * LANES];
+    const heft_direct_node *node = &forest->direct_nodes[at];
+    const double value = heft_load_real(type, row, node->feature);
+    if (__builtin_expect(isnan(value), 0)) {
+        const heft_tree_node *keyed = &forest->nodes[at];
+        return node->children +
+               (forest->columns[keyed->place / LANES].missing_key > keyed->threshold);
+    }
+    return node->children + !(value <= node->threshold);
+}
+
+/* Takes some rows from a root to their leaves. All take a step in turn, so that their loads
+ * overlap, and after every few steps those that have arrived are dropped from the list. */
+HEFT_SPECIALIZED void walk_directly(const heft_forest *forest, heft_type type, const char *x,
+                                    size_t row_bytes, int64_t rows, uint32_t *at)
+{
+    const int steps_between = 3;
     uint32_t walking[MOST_BLOCK_GROUPS * LANES];
-    for (int64_t tree = 0; tree < forest->tree_count; tree++) {
-        for (uint32_t row = 0; row < rows; row++) {
-            at[row] = forest->roots[tree];
-            walking[row] = row;
-        }
-        for (int64_t left = forest->nodes[forest->roots[tree]].place ? rows : 0; left > 0;) {
-            const int64_t count = left;
-            left = 0;
+    for (uint32_t row = 0; row < rows; row++)
+        walking[row] = row;
+    for (int64_t left = rows; left > 0;) {
+        const int64_t count = left;
+        for (int step = 0; step < steps_between; step++)
             for (int64_t i = 0; i < count; i++) {
                 const uint32_t row = walking[i];
-                const heft_tree_node *node = &forest->nodes[at[row]];
-                uint64_t key = read_key(&x, (first_row + row) * features,
-                                        forest->columns[node->place / LANES]);
-                at[row] = node->children + (key > node->threshold);
-                walking[left] = row;
-                left += forest->nodes[at[row]].place != 0;
+                at[row] = step_directly(forest, type, x + row * row_bytes, at[row]);
             }
+        left = 0;
+        for (int64_t i = 0; i < count; i++) {
+            const uint32_t row = walking[i];
+            walking[left] = row;
+            left += forest->direct_nodes[at[row]].children != at[row];
         }
-        for (int64_t row = 0; row < rows; row++)
-            add_leaf(forest, forest->nodes[at[row]].weights,
-                     scores + row * forest->predictor.columns);
     }
 }
 
-static void emit_row(const heft_call *call, int64_t row, double *scores)
+static void score_without_keys(const heft_call *call, int64_t first_row, int64_t rows,
+                               double *scores)
 {
-    const heft_forest *forest = call->params;
-    for (int64_t i = 0; i < forest->predictor.columns; i++) {
-        if (takes_extreme(forest) && isnan(scores[i]))
-            scores[i] = 0;
-        if (forest->aggregate == HEFT_TREE_AVERAGE && forest->tree_count > 0)
+    const heft_forest forest = *(const heft_forest *)call->params;
+    const heft_array *x = call->inputs[0];
+    const size_t row_bytes = (size_t)x->dims[x->rank - 1] * heft_element_size(x);
+    const char *data = (const char *)x->data + (size_t)first_row * row_bytes;
+    uint32_t at[MOST_BLOCK_GROUPS * LANES];
+    for (int64_t tree = 0; tree < forest.tree_count; tree++) {
+        for (int64_t row = 0; row < rows; row++)
+            at[row] = forest.roots[tree];
+        if (x->type == HEFT_FLOAT32)
+            walk_directly(&forest, HEFT_FLOAT32, data, row_bytes, rows, at);
+        else if (x->type == HEFT_FLOAT64)
+            walk_directly(&forest, HEFT_FLOAT64, data, row_bytes, rows, at);
+        else
+            walk_directly(&forest, x->type, data, row_bytes, rows, at);
+        for (int64_t row = 0; row < rows; row++)
+            add_leaf(&forest, forest.nodes[at[row]].weights,
+                     scores + row * forest.predictor.columns);
+    }
+}
+
+static void finish_scores(const heft_forest *forest, int64_t rows, double *scores)
+{
+    const int64_t columns = forest->predictor.columns;
+    const int64_t count = rows * columns;
+    for (int64_t i = 0; takes_extreme(forest) && i < count; i++)
+        scores[i] = isnan(scores[i]) ? 0 : scores[i];
+    if (forest->aggregate == HEFT_TREE_AVERAGE && forest->tree_count > 0)
+        for (int64_t i = 0; i < count; i++)
             scores[i] /= (double)forest->tree_count;
-        if (i < forest->base_values.dims[0])
-            scores[i] += heft_get(&forest->base_values, i);
+    for (int64_t column = 0; column < heft_min(columns, forest->base_values.dims[0]); column++) {
+        const double base = heft_get(&forest->base_values, column);
+        for (int64_t i = column; i < count; i += columns)
+            scores[i] += base;
     }
-    if (forest->binary == HEFT_TREE_MARGIN) {
-        heft_spread_margin(scores);
-    } else if (forest->binary == HEFT_TREE_PROBABILITY) {
-        scores[1] = (float)scores[0];
-        scores[0] = 1 - scores[1];
+    for (int64_t i = 0; forest->binary != HEFT_TREE_SEPARATE && i < count; i += columns) {
+        if (forest->binary == HEFT_TREE_MARGIN) {
+            heft_spread_margin(scores + i);
+        } else {
+            scores[i + 1] = (float)scores[i];
+            scores[i] = 1 - scores[i + 1];
+        }
     }
-    heft_emit_scores(call, row, scores, heft_best_score(scores, forest->predictor.columns));
 }
 
 static int64_t key_place(const heft_forest *forest, int64_t row)
 {
     return row / LANES * forest->column_count * LANES + row % LANES;
-}
-
-/* Of one row through all trees, were they balanced. */
-static int64_t walk_steps(const heft_forest *forest)
-{
-    int64_t trees = heft_max(forest->tree_count, 1);
-    int levels = 1;
-    for (int64_t nodes = forest->node_count / trees; nodes > 0; nodes /= 2)
-        levels++;
-    return trees * levels;
 }
 
 static void score_block(const job *self, int64_t first_row, int64_t rows, int worker)
@@ -205,7 +225,7 @@ static void score_block(const job *self, int64_t first_row, int64_t rows, int wo
     double *scores = self->scores + worker * self->worker_scores;
     for (int64_t i = 0; i < rows * columns; i++)
         scores[i] = takes_extreme(forest) ? NAN : 0;
-    if (walk_steps(forest) < forest->column_count) {
+    if (forest->direct_nodes) {
         score_without_keys(self->call, first_row, rows, scores);
     } else {
         for (int64_t row = 0; row < rows; row++)
@@ -214,8 +234,8 @@ static void score_block(const job *self, int64_t first_row, int64_t rows, int wo
         for (int64_t row = rows - rows % LANES; row < rows; row++)
             score_row(forest, keys + key_place(forest, row), scores + row * columns);
     }
-    for (int64_t row = 0; row < rows; row++)
-        emit_row(self->call, first_row + row, scores + row * columns);
+    finish_scores(forest, rows, scores);
+    heft_emit_rows(self->call, first_row, rows, scores);
 }
 
 static void score_range(const void *argument, int64_t first_group, int64_t end_group, int worker)
@@ -239,7 +259,7 @@ static int64_t choose_block_groups(const heft_forest *forest)
 
 static int64_t row_steps(const heft_forest *forest)
 {
-    return walk_steps(forest) + heft_min(walk_steps(forest), forest->column_count);
+    return heft_walk_steps(forest) + heft_min(heft_walk_steps(forest), forest->column_count);
 }
 
 static heft_status reference(const heft_call *call)

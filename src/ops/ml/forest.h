@@ -33,6 +33,14 @@ typedef struct heft_tree_node {
     uint32_t children;
 } heft_tree_node;
 
+/* A node that reads its feature straight from a row: a step goes to the second child unless the
+ * feature is at most the threshold. A leaf's is infinite. NaN is left to the node's column. */
+typedef struct heft_direct_node {
+    double threshold;
+    uint32_t feature;
+    uint32_t children;
+} heft_direct_node;
+
 typedef struct heft_tree_weight {
     double value;
     int64_t target;
@@ -57,6 +65,11 @@ typedef enum heft_tree_binary {
 typedef struct heft_forest {
     heft_predictor predictor;
     heft_tree_node *nodes; /* each tree's lie together, level by level */
+
+    /* The same again, for a forest whose walks meet fewer features than a row has, as one tree's
+     * do; otherwise NULL. */
+    heft_direct_node *direct_nodes;
+
     uint32_t *roots;
     int64_t node_count;
     int64_t tree_count;
@@ -67,6 +80,16 @@ typedef struct heft_forest {
     int aggregate;
     heft_tree_binary binary;
 } heft_forest;
+
+/* Of one row through all trees, were they balanced. */
+static inline int64_t heft_walk_steps(const heft_forest *forest)
+{
+    int64_t trees = heft_max(forest->tree_count, 1);
+    int levels = 1;
+    for (int64_t nodes = forest->node_count / trees; nodes > 0; nodes /= 2)
+        levels++;
+    return trees * levels;
+}
 
 /* `parse` for the three operators. */
 heft_status heft_parse_tree_ensemble(const heft_node *node, void *params, heft_error *error);

@@ -4,6 +4,7 @@
 #include "ops/ml/forest_layout.h"
 
 #include <assert.h>
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -132,6 +133,28 @@ static void write_node(builder *self, uint32_t at)
         write_comparison(self, at, node);
 }
 
+/* The inverse of heft_real_key. The key just below zero's stands for the next number down. */
+static double real_of_key(uint64_t key)
+{
+    const uint64_t sign = UINT64_C(1) << 63;
+    const uint64_t bits = key & sign ? key ^ sign : ~key;
+    double value;
+    memcpy(&value, &bits, sizeof value);
+    return bits == sign ? -DBL_TRUE_MIN : value;
+}
+
+static void add_direct_nodes(heft_forest *forest, heft_arena *arena)
+{
+    heft_direct_node *direct = heft_arena_alloc(arena, (size_t)forest->node_count, sizeof *direct);
+    for (int64_t i = 0; direct && i < forest->node_count; i++) {
+        const heft_tree_node *node = &forest->nodes[i];
+        direct[i] = (heft_direct_node){
+            node->place ? real_of_key(node->threshold) : INFINITY,
+            (uint32_t)forest->columns[node->place / HEFT_TREE_LANES].feature, node->children};
+    }
+    forest->direct_nodes = direct;
+}
+
 /* At most. */
 static int64_t count_branches(const heft_parsed_trees *trees)
 {
@@ -170,5 +193,8 @@ heft_status heft_lay_out_forest(const heft_parsed_trees *trees, heft_arena *aren
                 write_node(&self, at);
     }
     assert(forest->node_count <= most_nodes);
-    return scratch->failed ? heft_out_of_memory(error) : HEFT_OK;
+    if (!scratch->failed && heft_walk_steps(forest) < forest->column_count &&
+        forest->predictor.features <= UINT32_MAX)
+        add_direct_nodes(forest, arena);
+    return scratch->failed || arena->failed ? heft_out_of_memory(error) : HEFT_OK;
 }

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 #include "ops/families.h"
 #include "ops/linalg/rows.h"
@@ -167,6 +168,36 @@ static heft_status read_class_starts(const heft_node *node, const char *name, he
     return HEFT_OK;
 }
 
+/* With a linear kernel each sum is one product, with the weighted total of its class's vectors. So
+ * those totals take the vectors' place, and the coefficients only pick them. */
+static heft_status merge_vectors(heft_linear_model *self, heft_arena *arena, heft_error *error)
+{
+    const int64_t features = self->predictor.features;
+    const int64_t rows = self->coefficient_rows;
+    const int64_t count = self->sum_count;
+    float *merged = heft_arena_alloc(arena, (size_t)(count * features), sizeof *merged);
+    float *picks = heft_arena_alloc(arena, (size_t)(rows * count), sizeof *picks);
+    double *total = heft_arena_alloc(arena, (size_t)features, sizeof *total);
+    if (arena->failed)
+        return heft_out_of_memory(error);
+    const heft_array totals =
+        heft_array_make(HEFT_FLOAT32, 2, (int64_t[]){count, features}, merged);
+    for (int64_t sum = 0; sum < count; sum++) {
+        const float *coefficients = self->coefficients.items + sum % rows * self->vectors.dims[0];
+        const int64_t *bounds = self->class_starts + sum / rows;
+        memset(total, 0, (size_t)features * sizeof *total);
+        for (int64_t i = bounds[0]; i < bounds[1]; i++)
+            heft_row_add(total, coefficients[i], &self->vectors, i * features, features);
+        heft_row_store(total, &totals, sum * features, features);
+        picks[sum % rows * count + sum] = 1;
+    }
+    for (int64_t group = 0; group <= self->class_count; group++)
+        self->class_starts[group] = group * rows;
+    self->vectors = totals;
+    self->coefficients = (heft_floats){.items = picks, .count = rows * count};
+    return HEFT_OK;
+}
+
 static heft_status parse_machine(const heft_node *node, int64_t coefficient_rows,
                                  heft_linear_model *self, heft_error *error)
 {
@@ -184,8 +215,11 @@ static heft_status parse_machine(const heft_node *node, int64_t coefficient_rows
     }
     HEFT_TRY(read_vectors(node, "support_vectors", vectors, self, error));
     self->coefficients = heft_attr_floats(node, "coefficients");
-    return heft_expect_length("coefficients", self->coefficients.count, coefficient_rows * vectors,
-                              error);
+    HEFT_TRY(heft_expect_length("coefficients", self->coefficients.count,
+                                coefficient_rows * vectors, error));
+    bool shrinks = self->similarity == HEFT_SIMILARITY_LINEAR && self->sum_count > 0 &&
+                   self->sum_count < vectors;
+    return shrinks ? merge_vectors(self, node->graph->arena, error) : HEFT_OK;
 }
 
 static heft_status parse_svm_regressor(const heft_node *node, void *params, heft_error *error)

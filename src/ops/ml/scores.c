@@ -93,10 +93,32 @@ static void transform_scores(int transform, double *scores, int64_t count)
 {
     if (transform == HEFT_SCORES_SOFTMAX || transform == HEFT_SCORES_SOFTMAX_ZERO)
         softmax(scores, count, transform == HEFT_SCORES_SOFTMAX_ZERO);
-    else if (transform != HEFT_SCORES_KEPT)
+    else
         for (int64_t i = 0; i < count; i++)
             scores[i] =
                 transform == HEFT_SCORES_PROBIT ? probit(scores[i]) : 1 / (1 + exp(-scores[i]));
+}
+
+static void write_scores(const heft_call *call, int64_t first, int64_t rows, double *scores)
+{
+    const heft_predictor *predictor = call->params;
+    const heft_array *output = heft_output(call, heft_score_output(predictor));
+    const int64_t columns = predictor->columns;
+    if (!output)
+        return;
+    for (int64_t row = 0; predictor->transform != HEFT_SCORES_KEPT && row < rows; row++)
+        transform_scores(predictor->transform, scores + row * columns, columns);
+    heft_row_store(scores, output, first * columns, rows * columns);
+}
+
+void heft_emit_rows(const heft_call *call, int64_t first, int64_t rows, double *scores)
+{
+    const heft_predictor *predictor = call->params;
+    const int64_t columns = predictor->columns;
+    for (int64_t row = 0; predictor->labels.data && call->outputs[0] && row < rows; row++)
+        heft_put_label(predictor, call->outputs[0], first + row,
+                       heft_best_score(scores + row * columns, columns));
+    write_scores(call, first, rows, scores);
 }
 
 void heft_emit_scores(const heft_call *call, int64_t row, double *scores, int64_t best)
@@ -104,9 +126,5 @@ void heft_emit_scores(const heft_call *call, int64_t row, double *scores, int64_
     const heft_predictor *predictor = call->params;
     if (predictor->labels.data && call->outputs[0])
         heft_put_label(predictor, call->outputs[0], row, best);
-    const heft_array *output = heft_output(call, heft_score_output(predictor));
-    if (output) {
-        transform_scores(predictor->transform, scores, predictor->columns);
-        heft_row_store(scores, output, row * predictor->columns, predictor->columns);
-    }
+    write_scores(call, row, 1, scores);
 }

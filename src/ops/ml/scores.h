@@ -67,4 +67,7 @@ static inline void heft_spread_margin(double *scores)
 /* Transforms a row's scores in place and outputs them, with a classifier's label number `best`. */
 void heft_emit_scores(const heft_call *call, int64_t row, double *scores, int64_t best);
 
+/* The same for several rows, each of whose labels is that of its best score. */
+void heft_emit_rows(const heft_call *call, int64_t first, int64_t rows, double *scores);
+
 #endif

@@ -334,16 +334,28 @@ static double mel_of_hertz(double hertz)
     return 2595 * log10(1 + hertz / 700);
 }
 
-/* The spectrum's bin at which triangle `corner` starts, the one before peaks, and the one before
- * that ends. */
-static double corner_bin(const heft_call *call, int64_t corner)
+typedef struct mel_scale {
+    double lowest;
+    double spacing;
+    double length;
+    double sample_rate;
+} mel_scale;
+
+static mel_scale read_mel_scale(const heft_call *call)
 {
     double lowest = mel_of_hertz(heft_get(call->inputs[MEL_LOWEST], 0));
     double highest = mel_of_hertz(heft_get(call->inputs[MEL_HIGHEST], 0));
-    double spacing = (highest - lowest) / (heft_get(call->inputs[MEL_BANDS], 0) + 2);
-    double hertz = 700 * (pow(10, (lowest + (double)corner * spacing) / 2595) - 1);
-    double length = heft_get(call->inputs[MEL_DFT_LENGTH], 0);
-    return floor((length + 1) * hertz / heft_get(call->inputs[MEL_SAMPLE_RATE], 0));
+    return (mel_scale){lowest, (highest - lowest) / (heft_get(call->inputs[MEL_BANDS], 0) + 2),
+                       heft_get(call->inputs[MEL_DFT_LENGTH], 0),
+                       heft_get(call->inputs[MEL_SAMPLE_RATE], 0)};
+}
+
+/* The spectrum's bin at which triangle `corner` starts, the one before peaks, and the one before
+ * that ends. */
+static double corner_bin(const mel_scale *scale, int64_t corner)
+{
+    double hertz = 700 * (pow(10, (scale->lowest + (double)corner * scale->spacing) / 2595) - 1);
+    return floor((scale->length + 1) * hertz / scale->sample_rate);
 }
 
 static double triangle(double x, double start, double peak, double end)
@@ -360,12 +372,13 @@ static heft_status mel_weights(const heft_call *call)
     const heft_array *y = call->outputs[0];
     HEFT_TRY(check_positive(call, "sample_rate", heft_get_int(call->inputs[MEL_SAMPLE_RATE], 0)));
     memset(y->data, 0, heft_array_bytes(y));
-    double peak = corner_bin(call, 0);
-    double end = corner_bin(call, 1);
+    const mel_scale scale = read_mel_scale(call);
+    double peak = corner_bin(&scale, 0);
+    double end = corner_bin(&scale, 1);
     for (int64_t band = 0; band < y->dims[1]; band++) {
         const double start = peak;
         peak = end;
-        end = corner_bin(call, band + 2);
+        end = corner_bin(&scale, band + 2);
         const double bins = (double)y->dims[0];
         const int64_t first = (int64_t)fmin(fmax(fmin(start, peak), 0), bins);
         const int64_t last = (int64_t)fmax(fmin(fmax(end, peak), bins - 1), -1);

@@ -18,8 +18,10 @@ static void sort_few(heft_sort_entry *entries, int64_t count)
         given[i] = entries[i];
     for (int64_t i = 0; i < count; i++) {
         int64_t place = 0;
-        for (int64_t j = 0; j < count; j++)
-            place += (given[j].key < given[i].key) | ((given[j].key == given[i].key) & (j < i));
+        for (int64_t j = 0; j < i; j++)
+            place += given[j].key <= given[i].key;
+        for (int64_t j = i + 1; j < count; j++)
+            place += given[j].key < given[i].key;
         entries[place] = given[i];
     }
 }

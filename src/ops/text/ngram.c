@@ -1,4 +1,4 @@
-/* TfIdfVectorizer. Tokens become numbers, and an n-gram is found by the bytes of its numbers. */
+/* TfIdfVectorizer. Tokens become numbers, and n-grams are the paths of a trie. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -16,6 +16,14 @@ typedef struct gram {
     float weight;
 } gram;
 
+/* Some tokens with which an n-gram starts. */
+typedef struct prefix {
+    const gram *gram; /* NULL where they are not a whole one */
+    uint32_t id;
+    bool has_longer;
+    uint64_t key; /* see key_of */
+} prefix;
+
 typedef struct ngram_params {
     int mode;
     int64_t shortest;
@@ -23,9 +31,40 @@ typedef struct ngram_params {
     int64_t most_skips;
     int64_t columns;
     heft_lookup tokens;
-    heft_table grams;     /* of two tokens or more */
-    const gram **singles; /* by token; NULL where it is no gram by itself */
+    prefix *prefixes; /* those of one token come first, by its number */
+    uint32_t prefix_count;
+    heft_table longer; /* the others, by key */
 } ngram_params;
+
+static uint64_t key_of(const prefix *start, int64_t token)
+{
+    return (uint64_t)start->id << 32 | (uint64_t)token;
+}
+
+static prefix *find_longer(const ngram_params *self, const prefix *start, int64_t token)
+{
+    const uint64_t key = key_of(start, token);
+    return start->has_longer ? heft_table_get(&self->longer, &key, sizeof key) : NULL;
+}
+
+/* The arena notes a failure. */
+static void add_gram(ngram_params *self, const heft_array *pool, int64_t first, int64_t length,
+                     const gram *added)
+{
+    prefix *at = &self->prefixes[heft_lookup_find(&self->tokens, pool, first)];
+    for (int64_t i = first + 1; i < first + length; i++) {
+        const int64_t token = heft_lookup_find(&self->tokens, pool, i);
+        prefix *next = find_longer(self, at, token);
+        if (!next) {
+            next = &self->prefixes[self->prefix_count];
+            *next = (prefix){.id = self->prefix_count++, .key = key_of(at, token)};
+            heft_table_put(&self->longer, &next->key, sizeof next->key, next);
+            at->has_longer = true;
+        }
+        at = next;
+    }
+    at->gram = added;
+}
 
 static heft_status read_grams(const heft_node *node, ngram_params *self, gram **grams,
                               int64_t *count, heft_error *error)
@@ -55,14 +94,15 @@ static heft_status index_pool(const heft_node *node, const heft_array *pool, ngr
     gram *grams;
     int64_t gram_count;
     HEFT_TRY(read_grams(node, self, &grams, &gram_count, error));
-    self->grams.arena = node->graph->arena;
-    int64_t *ids = heft_arena_alloc(self->grams.arena, (size_t)pool->dims[0], sizeof *ids);
-    self->singles =
-        (const gram **)heft_arena_alloc(self->grams.arena, (size_t)pool->dims[0], sizeof(gram *));
-    if (!ids || !self->singles)
+    if (pool->dims[0] > INT32_MAX)
+        return heft_fail(error, HEFT_UNSUPPORTED, "the pool is too large");
+    heft_arena *arena = node->graph->arena;
+    self->longer.arena = arena;
+    self->prefixes = heft_arena_alloc(arena, 2 * (size_t)pool->dims[0], sizeof(prefix));
+    if (!self->prefixes)
         return heft_out_of_memory(error);
-    for (int64_t i = 0; i < pool->dims[0]; i++)
-        ids[i] = heft_lookup_find(&self->tokens, pool, i);
+    for (; self->prefix_count < pool->dims[0]; self->prefix_count++)
+        self->prefixes[self->prefix_count].id = self->prefix_count;
 
     heft_ints starts = heft_attr_ints(node, "ngram_counts");
     self->longest = heft_min(self->longest, starts.count);
@@ -74,15 +114,10 @@ static heft_status index_pool(const heft_node *node, const heft_array *pool, ngr
             return heft_fail(
                 error, HEFT_BAD_MODEL,
                 "ngram_counts, ngram_indexes and the pool disagree on the %" PRId64 "-grams", n);
-        for (; start < end; start += n, used++) {
-            if (n == 1)
-                self->singles[ids[start]] = &grams[used];
-            else if (!heft_table_put(&self->grams, ids + start, (size_t)n * sizeof *ids,
-                                     &grams[used]))
-                return heft_out_of_memory(error);
-        }
+        for (; start < end; start += n, used++)
+            add_gram(self, pool, start, n, &grams[used]);
     }
-    return HEFT_OK;
+    return arena->failed ? heft_out_of_memory(error) : HEFT_OK;
 }
 
 static heft_status parse(const heft_node *node, void *params, heft_error *error)
@@ -115,25 +150,24 @@ static heft_status infer(const heft_call *call)
 
 /* Counts the n-grams that start at ids[0] and take every `step`th of `length` tokens. */
 static void count_grams(const ngram_params *self, const int64_t *ids, int64_t length, int64_t step,
-                        int64_t *key, float *row)
+                        float *row)
 {
     /* A single token is the same at every step, and counts once. */
-    int64_t shortest = heft_max(self->shortest, step > 1 ? 2 : 1);
-    for (int64_t at = 0, n = 1; n <= self->longest && at < length && ids[at] >= 0;
-         at += step, n++) {
-        key[n - 1] = ids[at];
-        if (n < shortest)
-            continue;
-        const gram *found = n == 1 ? self->singles[ids[at]]
-                                   : heft_table_get(&self->grams, key, (size_t)n * sizeof *key);
-        if (found)
+    const int64_t shortest = heft_max(self->shortest, step > 1 ? 2 : 1);
+    const prefix *so_far = ids[0] >= 0 ? &self->prefixes[ids[0]] : NULL;
+    for (int64_t at = step, n = 1; so_far; at += step, n++) {
+        const gram *found = so_far->gram;
+        if (found && n >= shortest)
             row[found->column] = (self->mode == WEIGH_IDF ? 0 : row[found->column]) + found->weight;
+        if (n >= self->longest || at >= length || ids[at] < 0)
+            return;
+        so_far = find_longer(self, so_far, ids[at]);
     }
 }
 
 typedef struct job {
     const heft_call *call;
-    int64_t *ids; /* for each thread, those of a row's tokens and then room for a key */
+    int64_t *ids; /* for each thread, those of a row's tokens */
     int64_t worker_ids;
 } job;
 
@@ -152,7 +186,7 @@ static void count_rows(const void *argument, int64_t first, int64_t end, int wor
             ids[i] = heft_lookup_find(&self->tokens, x, row * length + i);
         for (int64_t step = 1; step <= steps; step++)
             for (int64_t i = 0; i < length; i++)
-                count_grams(self, ids + i, length - i, step, ids + length, counts);
+                count_grams(self, ids + i, length - i, step, counts);
     }
 }
 
@@ -161,8 +195,7 @@ static heft_status reference(const heft_call *call)
     const ngram_params *self = call->params;
     const heft_array *x = call->inputs[0];
     const int64_t length = x->dims[x->rank - 1];
-    job work = {call, NULL,
-                heft_round_up(length + self->longest, HEFT_ALIGNMENT / sizeof(int64_t))};
+    job work = {call, NULL, heft_round_up(length, HEFT_ALIGNMENT / sizeof(int64_t))};
     work.ids =
         heft_scratch_data(call, work.worker_ids, (size_t)call->share.threads * sizeof(int64_t));
     if (!work.ids)

@@ -112,9 +112,20 @@ static heft_status find_next(matcher *self, const pcre2_code *code, uint32_t opt
 
 /* ---- RegexFullMatch ---- */
 
+static void free_code(void *code)
+{
+    pcre2_code_free(code);
+}
+
+/* Where the system allows no machine code to be made, PCRE2 interprets the pattern. */
 static heft_status parse_full_match(const heft_node *node, void *params, heft_error *error)
 {
-    return compile(node, heft_attr_string(node, "pattern", ""), PCRE2_ANCHORED, params, error);
+    HEFT_TRY(compile(node, heft_attr_string(node, "pattern", ""),
+                     PCRE2_ANCHORED | PCRE2_ENDANCHORED, params, error));
+    pcre2_code *code = *(pcre2_code **)params;
+    pcre2_jit_compile(code, PCRE2_JIT_COMPLETE);
+    return heft_arena_defer(node->graph->arena, free_code, code) ? HEFT_OK
+                                                                 : heft_out_of_memory(error);
 }
 
 /* Backtracking is several times quicker than the DFA on most strings. So threads try it first, with
@@ -161,8 +172,7 @@ static void try_backtracking(const void *argument, int64_t first, int64_t end, i
         pcre2_set_match_limit(limits, (uint32_t)steps);
         int result = length > LONGEST_BACKTRACKED
                          ? PCRE2_ERROR_MATCHLIMIT
-                         : pcre2_match(code, (PCRE2_SPTR)strings[i], length, 0, PCRE2_ENDANCHORED,
-                                       found, limits);
+                         : pcre2_match(code, (PCRE2_SPTR)strings[i], length, 0, 0, found, limits);
         results[i] = result >= 0 ? true : result == PCRE2_ERROR_NOMATCH ? false : UNDECIDED;
     }
 }

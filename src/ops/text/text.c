@@ -14,8 +14,12 @@ heft_status heft_add_token(const heft_call *call, heft_tokens *tokens, const cha
                            size_t length)
 {
     const char *copy = heft_arena_string(call->storage, text, length);
-    tokens->items =
-        heft_arena_grow(call->scratch, tokens->items, (size_t)tokens->count, sizeof copy);
+    const int64_t first_room = 32; /* a power of two, as the growing of a list assumes */
+    if (tokens->count == 0)
+        tokens->items = heft_arena_data(call->scratch, (size_t)first_room * sizeof copy);
+    else if (tokens->count >= first_room)
+        tokens->items =
+            heft_arena_grow(call->scratch, tokens->items, (size_t)tokens->count, sizeof copy);
     if (!copy || !tokens->items)
         return heft_out_of_memory(call->error);
     tokens->items[tokens->count++] = copy;
@@ -119,8 +123,8 @@ static inline bool is_space(const char *text)
     static const wint_t ranges[][2] = {
         {0x09, 0x0d},     {0x20, 0x20},     {0x85, 0x85},     {0xa0, 0xa0},     {0x1680, 0x1680},
         {0x2000, 0x200a}, {0x2028, 0x2029}, {0x202f, 0x202f}, {0x205f, 0x205f}, {0x3000, 0x3000}};
-    if (*text > ' ' && *text <= '~')
-        return false;
+    if (*text >= ' ' && *text <= '~')
+        return *text == ' ';
     wint_t code = decode_character(text, heft_character_length(text));
     for (int i = 0; i < HEFT_COUNT(ranges) && code >= ranges[i][0]; i++)
         if (code <= ranges[i][1])
@@ -131,9 +135,13 @@ static inline bool is_space(const char *text)
 /* Skips the characters that are white space, or those that are not. */
 static const char *skip_while(const char *text, bool space)
 {
-    while (*text && is_space(text) == space)
+    for (;;) {
+        while (!space && *text > ' ' && *text <= '~')
+            text++;
+        if (!*text || is_space(text) != space)
+            return text;
         text += heft_character_length(text);
-    return text;
+    }
 }
 
 static heft_status split_at_spaces(const heft_call *call, const char *text, heft_tokens *tokens)
