@@ -7,7 +7,11 @@
 
 enum {
     PAIRED_POSITIONS = 16,
-    PACKED_ROWS = 16 /* of a panel, in one task */
+    PACKED_ROWS = 16, /* of a panel, in one task */
+    PASS_DEPTH = 48,
+
+    /* A larger transformed filter is not kept. It would stay in no cache, so it saves little. */
+    MOST_KEPT_BYTES = 20 << 20
 };
 
 static heft_winograd describe(const heft_site *site, int size)
@@ -26,6 +30,12 @@ static heft_winograd describe(const heft_site *site, int size)
         .spare_words = site->narrows ? unrounded_patch : 0,
         .dot_cost = 1,
     };
+    bool is_kept = heft_constant_input(site, HEFT_CONV_W) &&
+                   heft_winograd_filter_bytes(&state) <= MOST_KEPT_BYTES;
+    if (!is_kept && !site->narrows) {
+        state.pass_depth = heft_min(PASS_DEPTH, state.depth);
+        state.spare_words = state.positions * state.pass_depth * TILE_MAX_COLUMNS;
+    }
     HEFT_SIMD(divide_winograd)(&state, site);
     return state;
 }
@@ -89,16 +99,12 @@ static void pack_filters(void *argument, int64_t index, int worker)
     }
 }
 
-static void transform_filter(filter_job job, float *to)
-{
-    job.to = to;
-    int64_t tasks = job.state->panels * heft_ceil_div(job.state->depth, PACKED_ROWS);
-    heft_parallel_for(job.share, tasks, pack_filters, &job);
-}
-
 static void fill_filters(const heft_packing *packing, void *packed)
 {
-    transform_filter(*(const filter_job *)packing->argument, packed);
+    filter_job job = *(const filter_job *)packing->argument;
+    job.to = packed;
+    int64_t tasks = job.state->panels * heft_ceil_div(job.state->depth, PACKED_ROWS);
+    heft_parallel_for(job.share, tasks, pack_filters, &job);
 }
 
 static heft_status prepare(heft_site *site, heft_weights *weights, int size)
@@ -108,6 +114,9 @@ static heft_status prepare(heft_site *site, heft_weights *weights, int size)
         return HEFT_OK;
     heft_winograd state = describe(site, size);
     filter_job job = {&state, HEFT_SIMD(filter_stack)(filter, 1), site->share, site->narrows};
+    if (state.pass_depth > 0)
+        return HEFT_SIMD(prepare_panels)(site, weights, "simd.filter_panels", filter, &job.stack,
+                                         state.panel_width);
     heft_packing packing = {
         .source = filter,
         .format = "simd.winograd",
@@ -121,13 +130,10 @@ static heft_status prepare(heft_site *site, heft_weights *weights, int size)
 
 /* ---- Running ---- */
 
-/* A filter that is not a constant is transformed at each run, after the workers' scratch. */
-static float *transformed_filter(const heft_site *site)
-{
-    if (site->prepared.packed[0])
-        return (float *)site->prepared.packed[0];
-    return (float *)((char *)site->scratch + heft_winograd_scratch_bytes(site->state));
-}
+typedef struct conv_job {
+    const heft_site *site;
+    const float *filters; /* in panels, transformed unless the state has passes */
+} conv_job;
 
 /* Returns whether the piece has an outlier. */
 static bool transform_piece(const heft_site *site, heft_patch patch, int64_t piece, float *to,
@@ -148,7 +154,7 @@ static bool transform_piece(const heft_site *site, heft_patch patch, int64_t pie
 
 static void transform_inputs(const void *argument, const heft_patch_block *at)
 {
-    const heft_site *site = argument;
+    const heft_site *site = ((const conv_job *)argument)->site;
     const heft_winograd *state = site->state;
     const int64_t channels = state->shape.channels;
     const int64_t stride = state->input_stride;
@@ -170,19 +176,45 @@ static void transform_inputs(const void *argument, const heft_patch_block *at)
     }
 }
 
+/* Transforms a panel of taps in the worker's spare words, a pass at a time. */
+static void multiply_in_passes(const heft_winograd *state, heft_winograd_panel panel,
+                               const heft_patch_block *at, int64_t column)
+{
+    const int64_t channels = state->shape.channels;
+    const int64_t width = panel.width;
+    float *transformed = at->spare;
+    for (int64_t first = 0; first < state->depth; first += state->pass_depth) {
+        const int64_t depth = heft_min(state->pass_depth, state->depth - first);
+        for (int64_t k = 0; k < depth; k++) {
+            const float *taps = panel.data + heft_first_tap_row(channels, first + k) * width;
+            for (int64_t i = 0; i < width; i += VEC_WIDTH)
+                HEFT_SIMD(winograd_filter)
+            (state->size, taps + i, channels * width, transformed + k * width + i, depth * width);
+        }
+        HEFT_SIMD(multiply_pass)(state, &HEFT_SIMD(f32), transformed, at, column, first, depth);
+    }
+}
+
 static void convolve_panel(const void *argument, const heft_patch_block *at, int64_t column)
 {
-    const heft_site *site = argument;
+    const conv_job *job = argument;
+    const heft_site *site = job->site;
     const heft_winograd *state = site->state;
-    const float *filters = transformed_filter(site);
-    HEFT_SIMD(multiply_positions)(state, heft_float_format(site->narrows), filters, at, column);
+    const bool has_taps = state->pass_depth > 0;
+    const int64_t start =
+        has_taps ? column * 9 * state->depth : heft_winograd_panel_at(state, column);
+    const heft_winograd_panel panel = {
+        job->filters + start, heft_winograd_panel_width(state, column), site->narrows, has_taps};
+    if (has_taps)
+        multiply_in_passes(state, panel, at, column);
+    else
+        HEFT_SIMD(multiply_positions)
+    (state, heft_float_format(site->narrows), job->filters, at, column);
 
     const heft_conv_params *params = site->call.params;
     const heft_epilogue epilogue = heft_epilogue_for(site, 1, params->epilogue.activation);
     const heft_patch_output output = HEFT_SIMD(panel_output)(site, &epilogue, column);
     const float *input = site->call.inputs[HEFT_CONV_X]->data;
-    const heft_winograd_panel panel = {filters + heft_winograd_panel_at(state, column),
-                                       heft_winograd_panel_width(state, column), site->narrows};
     int64_t stride = state->product_stride;
     heft_patch patch = at->first;
     for (int i = 0; i < at->count; i++, heft_next_patch(state, &patch)) {
@@ -196,12 +228,12 @@ static void convolve_panel(const void *argument, const heft_patch_block *at, int
 
 static heft_status run(const heft_site *site)
 {
-    if (!site->prepared.packed[0]) {
-        heft_matrix_stack stack = HEFT_SIMD(filter_stack)(site->call.inputs[HEFT_CONV_W], 1);
-        transform_filter((filter_job){site->state, stack, site->share, site->narrows},
-                         transformed_filter(site));
-    }
-    HEFT_SIMD(run_winograd)(site, (heft_winograd_stages){transform_inputs, convolve_panel, site});
+    const heft_winograd *state = site->state;
+    const heft_matrix_stack stack = HEFT_SIMD(filter_stack)(site->call.inputs[HEFT_CONV_W], 1);
+    const int64_t after_workers = state->threads * state->worker_words;
+    const conv_job job = {
+        site, HEFT_SIMD(packed_filter)(site, &stack, state->panel_width, after_workers)};
+    HEFT_SIMD(run_winograd)(site, (heft_winograd_stages){transform_inputs, convolve_panel, &job});
     return HEFT_OK;
 }
 
@@ -216,15 +248,15 @@ static const char *rejects(const heft_site *site)
     reason = HEFT_SIMD(winograd_rejects)(&shape);
     if (reason)
         return reason;
+    if (site->narrows && !heft_constant_input(site, HEFT_CONV_W))
+        return "the filter is not a constant";
     return site->narrows ? HEFT_SIMD(bfloats_reject)(site) : NULL;
 }
 
 static double estimate(const heft_site *site, int size)
 {
-    const double transform_cost = 2.5; /* of the filter, against only packing it */
     heft_winograd state = describe(site, size);
-    return HEFT_SIMD(estimate_winograd)(&state) +
-           transform_cost * HEFT_SIMD(filter_packing_us)(site);
+    return HEFT_SIMD(estimate_winograd)(&state) + HEFT_SIMD(filter_packing_us)(site);
 }
 
 static int list_tunings(const heft_site *site, heft_tuning *tunings, int size)
@@ -237,9 +269,9 @@ static heft_status bind(heft_site *site, int size)
 {
     heft_winograd *state = site->state;
     *state = describe(site, size);
-    site->scratch_bytes = heft_winograd_scratch_bytes(state);
-    if (!heft_constant_input(site, HEFT_CONV_W))
-        site->scratch_bytes += heft_winograd_filter_bytes(state);
+    const heft_matrix_stack stack = HEFT_SIMD(filter_stack)(site->call.inputs[HEFT_CONV_W], 1);
+    site->scratch_bytes = heft_winograd_scratch_bytes(state) +
+                          (size_t)HEFT_SIMD(filter_scratch)(site, &stack) * sizeof(float);
     return HEFT_OK;
 }
 

@@ -5,6 +5,7 @@
 enum {
     KNOB_PATCHES = PRODUCT_KNOB_ROWS, /* in a block */
     FEWEST_CHANNELS = 8,
+    PASS_PATCHES = 96,  /* to share the transforming of a filter */
     ENOUGH_PATCHES = 24 /* to multiply a panel by in the time that it takes to fetch the next */
 };
 
@@ -38,7 +39,14 @@ static double serial_us(const heft_winograd *self)
     double out_vectors = (double)heft_ceil_div(self->shape.filters, VEC_WIDTH);
     double rows = (double)self->patches * self->positions;
     double fmas = rows * (double)self->depth * out_vectors * self->dot_cost;
-    return HEFT_SIMD(arithmetic_us)(fmas, (double)heft_winograd_filter_bytes(self)) +
+    double filter_bytes = (double)heft_winograd_filter_bytes(self);
+    if (self->pass_depth > 0) {
+        const double filter_cost = 10; /* likewise */
+        double blocks = (double)heft_ceil_div(self->patches, PASS_PATCHES);
+        fmas += blocks * filter_bytes / sizeof(vec) * filter_cost;
+        filter_bytes *= 9.0 / self->positions;
+    }
+    return HEFT_SIMD(arithmetic_us)(fmas, filter_bytes) +
            HEFT_SIMD(arithmetic_us)(rows * (in_vectors + out_vectors) * transform_cost, 0);
 }
 
@@ -46,6 +54,8 @@ static double serial_us(const heft_winograd *self)
  * because each reads the filter again. */
 static int64_t fitting_patches(const heft_winograd *self)
 {
+    if (self->pass_depth > 0)
+        return PASS_PATCHES;
     int64_t room = (int64_t)(heft_cpu_info()->l2_bytes / sizeof(int32_t)) * 7 / 8;
     int64_t patch_words = self->positions * (self->input_row + self->panel_width);
     int64_t filter_words = self->positions * self->depth * self->shape.filters;
@@ -143,13 +153,14 @@ static heft_patch find_patch(const heft_winograd *self, int64_t index)
                         patch_start(&shape->x, self->size, index % across)};
 }
 
-void HEFT_SIMD(multiply_positions)(const heft_winograd *self, const heft_format *format,
-                                   const float *filters, const heft_patch_block *at, int64_t column)
+void HEFT_SIMD(multiply_pass)(const heft_winograd *self, const heft_format *format,
+                              const float *panels, const heft_patch_block *at, int64_t column,
+                              int64_t first, int64_t depth)
 {
     int64_t width = heft_winograd_panel_width(self, column);
     heft_row_map map = heft_evenly_spaced_rows(self->input_row);
     heft_epilogue nothing = heft_epilogue_make(1, (heft_activation){0});
-    heft_row_piece span = {0, self->depth};
+    heft_row_piece span = {first, depth};
     heft_strip strip = {
         .map = &map,
         .rows = at->count,
@@ -160,16 +171,24 @@ void HEFT_SIMD(multiply_positions)(const heft_winograd *self, const heft_format 
         .columns = (int)width,
         .c_stride = self->product_row,
         .epilogue = &nothing,
-        .next_b = filters + heft_winograd_panel_at(self, column),
+        .next_b = panels,
         .waits_for_b = heft_waits_for_b(self->patches),
     };
     for (int position = 0; position < self->positions; position++) {
         strip.a = (const float *)at->inputs + position * self->input_stride;
         strip.b = strip.next_b;
-        strip.next_b += self->depth * width;
+        strip.next_b += depth * width;
         strip.c = (float *)at->products + position * self->product_stride;
+        strip.residual = first > 0 ? strip.c : NULL;
         HEFT_SIMD(multiply_strip)(&strip);
     }
+}
+
+void HEFT_SIMD(multiply_positions)(const heft_winograd *self, const heft_format *format,
+                                   const float *filters, const heft_patch_block *at, int64_t column)
+{
+    const float *panels = filters + heft_winograd_panel_at(self, column);
+    HEFT_SIMD(multiply_pass)(self, format, panels, at, column, 0, self->depth);
 }
 
 heft_patch_output HEFT_SIMD(panel_output)(const heft_site *site, const heft_epilogue *epilogue,

@@ -15,6 +15,7 @@ typedef struct heft_winograd {
     int64_t pieces;    /* of the filter, each with a patch of input whose channels join the depth */
     int64_t depth;     /* the words that are summed at each position */
     int64_t input_row; /* those, padded as the input's transform writes them */
+    int64_t pass_depth;  /* if not 0, tasks transform the filter, so many channels at a time */
     int64_t spare_words; /* for each worker */
     double dot_cost;     /* of multiplying words, in multiply-adds */
     int tile_rows;       /* if not 0, products are written in whole tiles of the greatest width */
@@ -75,6 +76,13 @@ static inline int64_t heft_winograd_panel_width(const heft_winograd *self, int64
     return heft_min(self->panel_width, heft_round_up(self->shape.filters - column, VEC_WIDTH));
 }
 
+/* In a panel of a filter that is not transformed, where each tap has a row for every channel.
+ * `channel` is counted through all pieces. */
+static inline int64_t heft_first_tap_row(int64_t channels, int64_t channel)
+{
+    return channel / channels * 9 * channels + channel % channels;
+}
+
 typedef struct heft_patch_block {
     heft_patch first;
     int count;
@@ -107,6 +115,12 @@ static inline void heft_next_patch(const heft_winograd *self, heft_patch *patch)
 void HEFT_SIMD(multiply_positions)(const heft_winograd *self, const struct heft_format *format,
                                    const float *filters, const heft_patch_block *at,
                                    int64_t column);
+
+/* The same for `depth` of the channels from `first` on, adding to the products of those before.
+ * `panels` has only those channels. */
+void HEFT_SIMD(multiply_pass)(const heft_winograd *self, const struct heft_format *format,
+                              const float *panels, const heft_patch_block *at, int64_t column,
+                              int64_t first, int64_t depth);
 
 /* Where the results of one panel of floats go. */
 heft_patch_output HEFT_SIMD(panel_output)(const heft_site *site, const heft_epilogue *epilogue,

@@ -162,6 +162,13 @@ static void recover_taps(const heft_winograd *self, heft_winograd_panel panel, i
                          int column, vec taps[9])
 {
     const int64_t stride = self->depth * panel.width;
+    if (panel.has_taps) {
+        const int64_t channels = self->shape.channels;
+        const float *first = panel.data + heft_first_tap_row(channels, channel) * panel.width;
+        for (int tap = 0; tap < 9; tap++)
+            taps[tap] = vec_load(first + tap * channels * panel.width + column);
+        return;
+    }
     if (!panel.is_bf16) {
         HEFT_SIMD(winograd_taps)
         (self->size, panel.data + channel * panel.width + column, stride, taps);

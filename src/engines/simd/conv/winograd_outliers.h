@@ -37,6 +37,7 @@ typedef struct heft_winograd_panel {
     const float *data;
     int64_t width;
     bool is_bf16;
+    bool has_taps; /* it is not transformed after all */
 } heft_winograd_panel;
 
 void HEFT_SIMD(convolve_patch)(const heft_winograd *self, const float *input, heft_patch patch,

@@ -3,22 +3,39 @@
 
 #include <assert.h>
 
-void HEFT_SIMD(winograd_filter)(int size, const float *taps, int64_t tap_stride, float *to,
-                                int64_t stride)
+#include "engines/simd/gemm/strip.h"
+
+VEC_INLINE void transform_filter(int size, const float *taps, int64_t tap_stride, float *to,
+                                 int64_t stride)
 {
     vec columns[3][WINOGRAD_MAX_SIDE];
+    VEC_UNROLL
     for (int x = 0; x < 3; x++) {
         vec column[3];
-        for (int y = 0; y < 3; y++)
+        VEC_UNROLL
+        for (int y = 0; y < 3; y++) {
             column[y] = vec_load(taps + (3 * y + x) * tap_stride);
+            vec_prefetch(taps + (3 * y + x) * tap_stride + 4 * TILE_MAX_COLUMNS);
+        }
         winograd_transform_taps(size, column, columns[x]);
     }
+    VEC_UNROLL
     for (int y = 0; y < size + 2; y++) {
         vec row[WINOGRAD_MAX_SIDE];
         winograd_transform_taps(size, (vec[]){columns[0][y], columns[1][y], columns[2][y]}, row);
+        VEC_UNROLL
         for (int x = 0; x < size + 2; x++, to += stride)
             vec_store(to, row[x]);
     }
+}
+
+void HEFT_SIMD(winograd_filter)(int size, const float *taps, int64_t tap_stride, float *to,
+                                int64_t stride)
+{
+    if (size == 2)
+        transform_filter(2, taps, tap_stride, to, stride);
+    else
+        transform_filter(4, taps, tap_stride, to, stride);
 }
 
 void HEFT_SIMD(winograd_taps)(int size, const float *from, int64_t stride, vec taps[9])
