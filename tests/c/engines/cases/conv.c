@@ -188,6 +188,9 @@ static void few_filters(void)
     }
     check_conv(&random, (conv_case){1, 1, 1, 1, 1, {axis_of(1700, 70, 2, 0)}});
     check_conv(&random, (conv_case){2, 1, 1, 2, 8, {axis_of(3, 3, 1, 1), axis_of(50, 21, 1, 10)}});
+    check_conv(&random, (conv_case){2, 1, 3, 2, 1, {axis_of(41, 3, 1, 1), axis_of(23, 5, 1, 2)}});
+    check_conv(&random, (conv_case){2, 1, 2, 5, 16, {axis_of(29, 3, 1, 1), axis_of(56, 3, 1, 1)}});
+    check_conv(&random, (conv_case){2, 1, 1, 1, 1, {axis_of(14, 3, 1, 1), axis_of(800, 3, 1, 1)}});
 }
 
 static void three_by_three(void)
@@ -204,6 +207,11 @@ static void three_by_three(void)
     }
     check_conv(&random, (conv_case){2, 1, 1, 8, 9, {axis_of(37, 3, 1, 1), axis_of(46, 3, 1, 1)}});
     check_conv(&random, (conv_case){2, 1, 1, 70, 64, {axis_of(5, 3, 1, 1), axis_of(6, 3, 1, 1)}});
+
+    /* A filter that is transformed in several passes. */
+    conv_case variable = {2, 1, 1, 110, 70, {axis_of(5, 3, 1, 1), axis_of(9, 3, 1, 1)}};
+    variable.variable_filter = true;
+    check_conv(&random, variable);
 }
 
 static heft_window_axis dilated_axis(uint64_t *random, int64_t taps, int64_t longest)
