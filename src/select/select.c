@@ -33,6 +33,9 @@ bool heft_choice_has_rivals(const heft_choice *choice)
 
 static int device_rank(const heft_choice *choice, const heft_candidate *candidate)
 {
+    /* On the host, a library is not worth loading until it has been measured to win. */
+    if (choice->device->kind == HEFT_CPU)
+        return candidate->engine->version != NULL;
     const char *const *order = choice->device->engine_order;
     for (int i = 0; order && order[i]; i++)
         if (strcmp(order[i], candidate->engine->name) == 0)
