@@ -1,6 +1,7 @@
 """The operators of ai.onnx.ml. A small case has one row, and a large one 10,000."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -61,9 +62,13 @@ def named_trees(ask: Setting, count: int, leaves: int, prefix: str, targets: int
 
 @recipe("ai.onnx.ml.TreeEnsembleRegressor", PRECISIONS)
 def tree_regressor(ask: Setting) -> Iterator[Case]:
-    for label, count, leaves in [("boosted", 100, 31), ("one tree", 1, 500)]:
-        trees = named_trees(ask, count, leaves, "target", 1)
-        yield older(node(ask, label, rows(ask), n_targets=1, **trees))
+    trees = named_trees(ask, 100, 31, "target", 1)
+    yield older(node(ask, "boosted", rows(ask), n_targets=1, **trees))
+
+    # Given the same rows again and again, a processor learns every branch of one tree by heart.
+    trees = named_trees(ask, 1, 500, "target", 1)
+    case = older(node(ask, "one tree", rows(ask), n_targets=1, **trees))
+    yield replace(case, other_feeds=[{"x0": rows(ask)} for _ in range(3)])
 
 
 @recipe("ai.onnx.ml.TreeEnsembleClassifier", PRECISIONS)

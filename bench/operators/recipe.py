@@ -85,6 +85,7 @@ class Case:
     label: str
     model: onnx.ModelProto
     feeds: Feeds
+    other_feeds: Sequence[Feeds] = ()  # which are timed in turn with the first
 
 
 def element_type(array: Array) -> int:
