@@ -95,6 +95,12 @@ foreach(folder base options graph ops io/npy passes weights schedule plan exec s
     get_filename_component(name ${folder} NAME)
     heft_add_part(heft_${name} ${sources})
 endforeach()
+# These run seldom and briefly, so they are compiled for size.
+if(CMAKE_BUILD_TYPE STREQUAL Release AND NOT HEFT_SANITIZE AND NOT HEFT_FUZZ)
+    foreach(name options tune inspect)
+        target_compile_options(heft_${name} PRIVATE -Os)
+    endforeach()
+endif()
 # Their loops are worth vectorising.
 set_source_files_properties(src/ops/movement/nonzero.c src/ops/movement/update.c
                             src/ops/shape/generate.c src/ops/ml/features.c src/ops/nn/unpool.c

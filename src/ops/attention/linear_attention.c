@@ -1,39 +1,19 @@
 /* LinearAttention and CausalConvWithState: the layers of models that carry a state of fixed size
  * in place of a growing cache. */
+#include "ops/attention/linear_attention.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
 #include "ops/attention/attention.h"
-#include "ops/elementwise/activation.h"
 #include "ops/families.h"
 #include "ops/linalg/rows.h"
-
-enum {
-    INPUT_QUERY,
-    INPUT_KEY,
-    INPUT_VALUE,
-    INPUT_STATE,
-    INPUT_DECAY,
-    INPUT_RATE
-};
-
-enum {
-    OUTPUT_STATE = 1,
-    OUTPUT_STATES /* after each token */
-};
-
-typedef struct linear_params {
-    int64_t heads;
-    int64_t key_heads;
-    int64_t value_heads; /* each has a state */
-    double scale;        /* 0 for the reciprocal of the square root of a key's size */
-} linear_params;
 
 static heft_status parse_linear(const heft_node *node, void *memory, heft_error *error)
 {
     static const char *const rules[] = {"gated_delta", "gated", "delta", "linear", NULL};
-    linear_params *params = memory;
+    heft_linear_attention_params *params = memory;
     params->scale = heft_attr_float(node, "scale", 0);
     HEFT_TRY(heft_attr_heads(node, "q_num_heads", true, &params->heads, error));
     HEFT_TRY(heft_attr_heads(node, "kv_num_heads", true, &params->key_heads, error));
@@ -51,7 +31,8 @@ static heft_status parse_linear(const heft_node *node, void *memory, heft_error 
     HEFT_TRY(heft_attr_choice(node, "update_rule", rules, &rule, error));
     bool gated = strstr(rules[rule], "gated") != NULL;
     bool delta = strstr(rules[rule], "delta") != NULL;
-    if (gated == !heft_node_input(node, INPUT_DECAY) || delta == !heft_node_input(node, INPUT_RATE))
+    if (gated == !heft_node_input(node, HEFT_LINEAR_DECAY) ||
+        delta == !heft_node_input(node, HEFT_LINEAR_RATE))
         return heft_fail(error, HEFT_BAD_MODEL, "the rule '%s' takes %s decay and %s beta",
                          rules[rule], gated ? "a" : "no", delta ? "a" : "no");
     return HEFT_OK;
@@ -60,8 +41,9 @@ static heft_status parse_linear(const heft_node *node, void *memory, heft_error 
 static heft_status types_linear(const heft_node *node, heft_error *error)
 {
     (void)error;
-    for (int i = OUTPUT_STATE; i <= OUTPUT_STATES && heft_node_input(node, INPUT_STATE); i++)
-        heft_set_output_type(node, i, node->inputs[INPUT_STATE]->type);
+    for (int i = HEFT_LINEAR_PRESENT;
+         i <= HEFT_LINEAR_STATES && heft_node_input(node, HEFT_LINEAR_PAST); i++)
+        heft_set_output_type(node, i, node->inputs[HEFT_LINEAR_PAST]->type);
     return HEFT_OK;
 }
 
@@ -69,52 +51,48 @@ static heft_status types_linear(const heft_node *node, heft_error *error)
 static heft_status expect_tokens(const heft_call *call, int input, int64_t width, int64_t other)
 {
     const heft_array *array = heft_input(call, input);
-    const int64_t *dims = call->inputs[INPUT_QUERY]->dims;
+    const int64_t *dims = call->inputs[HEFT_LINEAR_QUERY]->dims;
     bool is_other = array && array->rank == 3 && array->dims[2] == other;
     return heft_expect_shape(call, input, 3,
                              (int64_t[]){dims[0], dims[1], is_other ? other : width});
 }
 
-static int64_t output_heads(const linear_params *params)
-{
-    return heft_max(params->heads, params->value_heads);
-}
-
 static heft_status infer_linear(const heft_call *call)
 {
-    const linear_params *params = call->params;
+    const heft_linear_attention_params *params = call->params;
     int64_t heads = params->value_heads;
     heft_array query;
     heft_array value;
-    HEFT_TRY(heft_expect_rank(call, INPUT_QUERY, 3, 3));
-    HEFT_TRY(heft_view_heads(call, call->inputs[INPUT_QUERY], params->heads, &query));
-    HEFT_TRY(heft_view_heads(call, call->inputs[INPUT_VALUE], heads, &value));
+    HEFT_TRY(heft_expect_rank(call, HEFT_LINEAR_QUERY, 3, 3));
+    HEFT_TRY(heft_view_heads(call, call->inputs[HEFT_LINEAR_QUERY], params->heads, &query));
+    HEFT_TRY(heft_view_heads(call, call->inputs[HEFT_LINEAR_VALUE], heads, &value));
     int64_t keys = params->key_heads * query.dims[3];
     int64_t values = heads * value.dims[3];
     const int64_t state[] = {query.dims[0], heads, query.dims[3], value.dims[3]};
-    HEFT_TRY(expect_tokens(call, INPUT_KEY, keys, keys));
-    HEFT_TRY(expect_tokens(call, INPUT_VALUE, values, values));
-    HEFT_TRY(expect_tokens(call, INPUT_DECAY, heads * query.dims[3], heads));
-    HEFT_TRY(expect_tokens(call, INPUT_RATE, heads, 1));
-    HEFT_TRY(heft_expect_shape(call, INPUT_STATE, 4, state));
+    HEFT_TRY(expect_tokens(call, HEFT_LINEAR_KEY, keys, keys));
+    HEFT_TRY(expect_tokens(call, HEFT_LINEAR_VALUE, values, values));
+    HEFT_TRY(expect_tokens(call, HEFT_LINEAR_DECAY, heads * query.dims[3], heads));
+    HEFT_TRY(expect_tokens(call, HEFT_LINEAR_RATE, heads, 1));
+    HEFT_TRY(heft_expect_shape(call, HEFT_LINEAR_PAST, 4, state));
 
     int64_t width;
-    if (__builtin_mul_overflow(output_heads(params), value.dims[3], &width))
+    if (__builtin_mul_overflow(heft_linear_output_heads(params), value.dims[3], &width))
         return heft_reject(call, "the output would be too large");
     heft_set_shape(call->outputs[0], 3, (int64_t[]){query.dims[0], query.dims[2], width});
-    if (heft_output(call, OUTPUT_STATE))
-        heft_set_shape(call->outputs[OUTPUT_STATE], 4, state);
-    if (heft_output(call, OUTPUT_STATES))
-        heft_set_shape(call->outputs[OUTPUT_STATES], 5,
+    if (heft_output(call, HEFT_LINEAR_PRESENT))
+        heft_set_shape(call->outputs[HEFT_LINEAR_PRESENT], 4, state);
+    if (heft_output(call, HEFT_LINEAR_STATES))
+        heft_set_shape(call->outputs[HEFT_LINEAR_STATES], 5,
                        (int64_t[]){state[0], query.dims[2], heads, state[2], state[3]});
     return HEFT_OK;
 }
 
 static double operations_linear(const heft_call *call)
 {
-    const heft_array *query = call->inputs[INPUT_QUERY];
-    return 6.0 * (double)heft_array_count(query) * (double)call->inputs[INPUT_VALUE]->dims[2] /
-           (double)((const linear_params *)call->params)->key_heads;
+    const heft_array *query = call->inputs[HEFT_LINEAR_QUERY];
+    return 6.0 * (double)heft_array_count(query) *
+           (double)call->inputs[HEFT_LINEAR_VALUE]->dims[2] /
+           (double)((const heft_linear_attention_params *)call->params)->key_heads;
 }
 
 /* The state of one value head of one sequence. Tokens are counted through the whole batch. */
@@ -141,7 +119,8 @@ static void recall(const memory *self, int input, int64_t token, int64_t head, d
 
 static void forget(const memory *self, const heft_array *decay, int64_t token)
 {
-    bool by_head = decay->dims[2] == ((const linear_params *)self->call->params)->value_heads;
+    bool by_head =
+        decay->dims[2] == ((const heft_linear_attention_params *)self->call->params)->value_heads;
     double *state = self->state.data;
     for (int64_t i = 0; i < self->key_size; i++) {
         int64_t column = by_head ? self->head : self->head * self->key_size + i;
@@ -154,13 +133,13 @@ static void forget(const memory *self, const heft_array *decay, int64_t token)
 /* With a rate, only what the state does not yet give for the key is written. */
 static void learn(const memory *self, int64_t token)
 {
-    const heft_array *key = self->call->inputs[INPUT_KEY];
-    const heft_array *value = self->call->inputs[INPUT_VALUE];
-    const heft_array *rates = heft_input(self->call, INPUT_RATE);
+    const heft_array *key = self->call->inputs[HEFT_LINEAR_KEY];
+    const heft_array *value = self->call->inputs[HEFT_LINEAR_VALUE];
+    const heft_array *rates = heft_input(self->call, HEFT_LINEAR_RATE);
     int64_t start = token * value->dims[2] + self->head * self->value_size;
     if (rates) {
         double rate = heft_get(rates, token * rates->dims[2] + self->head % rates->dims[2]);
-        recall(self, INPUT_KEY, token, self->key_head, -rate);
+        recall(self, HEFT_LINEAR_KEY, token, self->key_head, -rate);
         heft_row_add(self->row, rate, value, start, self->value_size);
     } else {
         heft_row_load(self->row, value, start, self->value_size);
@@ -175,14 +154,14 @@ static void learn(const memory *self, int64_t token)
 
 static void run_head(const memory *self, int64_t sequence)
 {
-    const linear_params *params = self->call->params;
-    const heft_array *decay = heft_input(self->call, INPUT_DECAY);
+    const heft_linear_attention_params *params = self->call->params;
+    const heft_array *decay = heft_input(self->call, HEFT_LINEAR_DECAY);
     const heft_array *y = self->call->outputs[0];
     double scale = params->scale != 0 ? params->scale : 1 / sqrt((double)self->key_size);
-    const heft_array *states = heft_output(self->call, OUTPUT_STATES);
+    const heft_array *states = heft_output(self->call, HEFT_LINEAR_STATES);
     int64_t size = heft_array_count(&self->state);
-    int64_t group = output_heads(params) / params->value_heads;
-    int64_t heads_per_query = output_heads(params) / params->heads;
+    int64_t group = heft_linear_output_heads(params) / params->value_heads;
+    int64_t heads_per_query = heft_linear_output_heads(params) / params->heads;
     for (int64_t token = sequence * y->dims[1]; token < (sequence + 1) * y->dims[1]; token++) {
         if (decay)
             forget(self, decay, token);
@@ -191,7 +170,7 @@ static void run_head(const memory *self, int64_t sequence)
             heft_row_store(self->state.data, states,
                            (token * params->value_heads + self->head) * size, size);
         for (int64_t head = self->head * group; head < (self->head + 1) * group; head++) {
-            recall(self, INPUT_QUERY, token, head / heads_per_query, scale);
+            recall(self, HEFT_LINEAR_QUERY, token, head / heads_per_query, scale);
             heft_row_store(self->row, y, token * y->dims[2] + head * self->value_size,
                            self->value_size);
         }
@@ -205,9 +184,9 @@ typedef struct job {
 
 static memory describe_memory(const heft_call *call)
 {
-    const linear_params *params = call->params;
-    memory self = {call, .key_size = call->inputs[INPUT_KEY]->dims[2] / params->key_heads,
-                   .value_size = call->inputs[INPUT_VALUE]->dims[2] / params->value_heads};
+    const heft_linear_attention_params *params = call->params;
+    memory self = {call, .key_size = call->inputs[HEFT_LINEAR_KEY]->dims[2] / params->key_heads,
+                   .value_size = call->inputs[HEFT_LINEAR_VALUE]->dims[2] / params->value_heads};
     self.state = (heft_array){HEFT_FLOAT64, 2, {self.key_size, self.value_size}};
     return self;
 }
@@ -216,9 +195,9 @@ static void run_heads(const void *argument, int64_t first, int64_t end, int work
 {
     const job *work = argument;
     const heft_call *call = work->call;
-    const linear_params *params = call->params;
+    const heft_linear_attention_params *params = call->params;
     const int64_t heads = params->value_heads;
-    const heft_array *past = heft_input(call, INPUT_STATE);
+    const heft_array *past = heft_input(call, HEFT_LINEAR_PAST);
     memory self = describe_memory(call);
     self.row = heft_thread_row(work->rows, worker);
     self.state.data = self.row + self.value_size;
@@ -231,8 +210,8 @@ static void run_heads(const void *argument, int64_t first, int64_t end, int work
         self.head = i % heads;
         self.key_head = self.head / (heads / params->key_heads);
         run_head(&self, i / heads);
-        if (heft_output(call, OUTPUT_STATE))
-            heft_row_store(self.state.data, call->outputs[OUTPUT_STATE], i * size, size);
+        if (heft_output(call, HEFT_LINEAR_PRESENT))
+            heft_row_store(self.state.data, call->outputs[HEFT_LINEAR_PRESENT], i * size, size);
     }
 }
 
@@ -245,29 +224,17 @@ static heft_status linear_attention(const heft_call *call)
     const job work = {call, heft_scratch_rows(call, sizes.value_size + size)};
     if (!work.rows.first)
         return HEFT_OUT_OF_MEMORY;
-    const int64_t heads = ((const linear_params *)call->params)->value_heads;
+    const int64_t heads = ((const heft_linear_attention_params *)call->params)->value_heads;
     heft_parallel_ranges(call->share, y->dims[0] * heads, 4 * size * y->dims[1], run_heads, &work);
     return HEFT_OK;
 }
-
-enum {
-    CAUSAL_X,
-    CAUSAL_WEIGHTS,
-    CAUSAL_BIAS,
-    CAUSAL_STATE
-};
-
-typedef struct causal_params {
-    heft_activation activation;
-    int64_t dilation;
-} causal_params;
 
 static heft_status parse_causal(const heft_node *node, void *params, heft_error *error)
 {
     static const char *const names[] = {"none", "silu", "swish", NULL};
     int choice;
     HEFT_TRY(heft_attr_choice(node, "activation", names, &choice, error));
-    causal_params *causal = params;
+    heft_causal_conv_params *causal = params;
     causal->activation.kind = choice ? HEFT_ACT_SILU : HEFT_ACT_NONE;
     causal->dilation = heft_attr_int(node, "dilation", 1);
     if (causal->dilation < 1)
@@ -278,17 +245,17 @@ static heft_status parse_causal(const heft_node *node, void *params, heft_error 
 
 static heft_status infer_causal(const heft_call *call)
 {
-    const heft_array *x = call->inputs[CAUSAL_X];
-    HEFT_TRY(heft_expect_rank(call, CAUSAL_X, 3, 3));
-    HEFT_TRY(heft_expect_rank(call, CAUSAL_WEIGHTS, 3, 3));
-    int64_t taps = heft_max(call->inputs[CAUSAL_WEIGHTS]->dims[2], 1);
-    int64_t dilation = ((const causal_params *)call->params)->dilation;
+    const heft_array *x = call->inputs[HEFT_CAUSAL_X];
+    HEFT_TRY(heft_expect_rank(call, HEFT_CAUSAL_X, 3, 3));
+    HEFT_TRY(heft_expect_rank(call, HEFT_CAUSAL_WEIGHTS, 3, 3));
+    int64_t taps = heft_max(call->inputs[HEFT_CAUSAL_WEIGHTS]->dims[2], 1);
+    int64_t dilation = ((const heft_causal_conv_params *)call->params)->dilation;
     if (taps - 1 > INT32_MAX / dilation)
         return heft_reject(call, "the dilated kernel is longer than %d", INT32_MAX);
     const int64_t state[] = {x->dims[0], x->dims[1], (taps - 1) * dilation};
-    HEFT_TRY(heft_expect_shape(call, CAUSAL_WEIGHTS, 3, (int64_t[]){x->dims[1], 1, taps}));
-    HEFT_TRY(heft_expect_shape(call, CAUSAL_BIAS, 1, &x->dims[1]));
-    HEFT_TRY(heft_expect_shape(call, CAUSAL_STATE, 3, state));
+    HEFT_TRY(heft_expect_shape(call, HEFT_CAUSAL_WEIGHTS, 3, (int64_t[]){x->dims[1], 1, taps}));
+    HEFT_TRY(heft_expect_shape(call, HEFT_CAUSAL_BIAS, 1, &x->dims[1]));
+    HEFT_TRY(heft_expect_shape(call, HEFT_CAUSAL_PAST, 3, state));
     heft_set_shape(call->outputs[0], 3, x->dims);
     if (heft_output(call, 1))
         heft_set_shape(call->outputs[1], 3, state);
@@ -299,11 +266,11 @@ static void convolve_planes(const void *argument, int64_t first, int64_t end, in
 {
     const job *work = argument;
     const heft_call *call = work->call;
-    const causal_params *params = call->params;
-    const heft_array *x = call->inputs[CAUSAL_X];
-    const heft_array *weights = call->inputs[CAUSAL_WEIGHTS];
-    const heft_array *bias = heft_input(call, CAUSAL_BIAS);
-    const heft_array *past = heft_input(call, CAUSAL_STATE);
+    const heft_causal_conv_params *params = call->params;
+    const heft_array *x = call->inputs[HEFT_CAUSAL_X];
+    const heft_array *weights = call->inputs[HEFT_CAUSAL_WEIGHTS];
+    const heft_array *bias = heft_input(call, HEFT_CAUSAL_BIAS);
+    const heft_array *past = heft_input(call, HEFT_CAUSAL_PAST);
     int64_t length = x->dims[2];
     int64_t taps = weights->dims[2];
     int64_t carried = (taps - 1) * params->dilation;
@@ -329,9 +296,9 @@ static void convolve_planes(const void *argument, int64_t first, int64_t end, in
 
 static heft_status causal_conv(const heft_call *call)
 {
-    const heft_array *x = call->inputs[CAUSAL_X];
-    const int64_t taps = call->inputs[CAUSAL_WEIGHTS]->dims[2];
-    const int64_t carried = (taps - 1) * ((const causal_params *)call->params)->dilation;
+    const heft_array *x = call->inputs[HEFT_CAUSAL_X];
+    const int64_t taps = call->inputs[HEFT_CAUSAL_WEIGHTS]->dims[2];
+    const int64_t carried = (taps - 1) * ((const heft_causal_conv_params *)call->params)->dilation;
     const job work = {call, heft_scratch_rows(call, taps + carried + x->dims[2])};
     if (!work.rows.first)
         return HEFT_OUT_OF_MEMORY;
@@ -346,8 +313,8 @@ const heft_op heft_linear_attention_ops[] = {
      {1, 3},
      HEFT_OP_THREADED,
      .accepts = HEFT_FLOATS,
-     .same_type = ~HEFT_BIT(INPUT_STATE),
-     .params_size = sizeof(linear_params),
+     .same_type = ~HEFT_BIT(HEFT_LINEAR_PAST),
+     .params_size = sizeof(heft_linear_attention_params),
      .parse = parse_linear,
      .types = types_linear,
      .infer = infer_linear,
@@ -362,7 +329,7 @@ const heft_op heft_linear_attention_ops[] = {
      HEFT_OP_THREADED,
      .accepts = HEFT_FLOATS,
      .same_type = HEFT_ALL_BITS,
-     .params_size = sizeof(causal_params),
+     .params_size = sizeof(heft_causal_conv_params),
      .parse = parse_causal,
      .infer = infer_causal,
      .reference = causal_conv,

@@ -47,9 +47,8 @@ static heft_array batch_of(const heft_array *array)
     return batch;
 }
 
-static heft_status infer(const heft_call *call)
+heft_status heft_matmul_infer_shape(const heft_call *call, bool matrices)
 {
-    bool matrices = ((const heft_matmul_params *)call->params)->matrices;
     const heft_array *a = call->inputs[HEFT_MATMUL_A];
     const heft_array *b = call->inputs[HEFT_MATMUL_B];
     heft_array *y = call->outputs[0];
@@ -69,10 +68,17 @@ static heft_status infer(const heft_call *call)
         y->dims[y->rank++] = size.rows;
     if (b->rank > 1)
         y->dims[y->rank++] = size.columns;
+    return HEFT_OK;
+}
+
+static heft_status infer(const heft_call *call)
+{
+    HEFT_TRY(heft_matmul_infer_shape(call, ((const heft_matmul_params *)call->params)->matrices));
+    sizes size = sizes_of(call->inputs[HEFT_MATMUL_A], call->inputs[HEFT_MATMUL_B]);
     return heft_epilogue_check(call, size.columns);
 }
 
-static double operations(const heft_call *call)
+double heft_matmul_operations(const heft_call *call)
 {
     sizes size = sizes_of(call->inputs[HEFT_MATMUL_A], call->inputs[HEFT_MATMUL_B]);
     return 2.0 * (double)heft_array_count(call->outputs[0]) * (double)size.depth;
@@ -123,7 +129,7 @@ static void multiply_integers(const heft_call *call, sizes size, starts at, uint
         heft_put_int(call->outputs[0], at.y + j, (int64_t)sums[j]);
 }
 
-static heft_status reference(const heft_call *call)
+heft_status heft_matmul_reference(const heft_call *call)
 {
     heft_array a = batch_of(call->inputs[HEFT_MATMUL_A]);
     heft_array b = batch_of(call->inputs[HEFT_MATMUL_B]);
@@ -166,7 +172,7 @@ static const heft_product_traits traits = {
         name, {2, max_inputs}, {1, 1},                                                             \
             .accepts = HEFT_FLOATS | HEFT_INTEGERS, .same_type = HEFT_ALL_BITS,                    \
             .params_size = sizeof(heft_matmul_params), .parse = (parser), .infer = infer,          \
-            .reference = reference, .operations = operations,                                      \
+            .reference = heft_matmul_reference, .operations = heft_matmul_operations,              \
             .weight_inputs = HEFT_BIT(HEFT_MATMUL_B), .flags = HEFT_OP_NARROWS, .product = &traits \
     }
 

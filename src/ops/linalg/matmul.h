@@ -19,4 +19,10 @@ typedef struct heft_matmul_params {
     bool matrices; /* the attribute `matrices`: A and B must have rank 2, as Gemm's must */
 } heft_matmul_params;
 
+/* For other operators that multiply their first two inputs as MatMul does. The reference needs no
+ * parameters if those are integers. */
+heft_status heft_matmul_infer_shape(const heft_call *call, bool matrices);
+heft_status heft_matmul_reference(const heft_call *call);
+double heft_matmul_operations(const heft_call *call);
+
 #endif

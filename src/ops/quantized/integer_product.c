@@ -6,6 +6,7 @@
 #include "graph/build.h"
 #include "graph/walk.h"
 #include "ops/families.h"
+#include "ops/linalg/matmul.h"
 
 static heft_type type_at(const heft_node *node, int input)
 {
@@ -183,6 +184,38 @@ static heft_status reference(const heft_call *call)
     return HEFT_OK;
 }
 
+/* ---- heft.ByteMatMul ---- */
+
+static heft_status byte_types(const heft_node *node, heft_error *error)
+{
+    if (!heft_is_byte(type_at(node, HEFT_INTEGER_X)) ||
+        !heft_is_byte(type_at(node, HEFT_INTEGER_W)))
+        return heft_fail(error, HEFT_UNSUPPORTED, "it takes only int8 and uint8");
+    heft_set_output_type(node, 0, HEFT_INT32);
+    return HEFT_OK;
+}
+
+static heft_status infer_bytes(const heft_call *call)
+{
+    HEFT_TRY(heft_expect_count(call, HEFT_INTEGER_X_ZERO, 1));
+    HEFT_TRY(heft_expect_count(call, HEFT_INTEGER_W_ZERO, 1));
+    return heft_matmul_infer_shape(call, false);
+}
+
+static heft_status multiply_bytes(const heft_call *call)
+{
+    heft_array a;
+    heft_array b;
+    HEFT_TRY(centre(call, HEFT_INTEGER_X, HEFT_INTEGER_X_ZERO, 1, &a));
+    HEFT_TRY(centre(call, HEFT_INTEGER_W, HEFT_INTEGER_W_ZERO, 1, &b));
+    heft_call exact = *call;
+    exact.inputs = (const heft_array *[]){&a, &b};
+    exact.input_count = 2;
+    return heft_matmul_reference(&exact);
+}
+
+/* ---- The entries ---- */
+
 #define TRAITS(name, product_kind)                                                                 \
     {                                                                                              \
         .kind = (product_kind), .operands = HEFT_PRODUCT_OF_LEVELS, .fused = (name),               \
@@ -212,6 +245,14 @@ static const heft_product_traits matmul_traits = TRAITS("heft.IntegerMatMul", HE
 const heft_op heft_integer_product_ops[] = {
     INTEGER_PRODUCT("heft.IntegerConv", conv_traits),
     INTEGER_PRODUCT("heft.IntegerMatMul", matmul_traits),
+    {"heft.ByteMatMul",
+     {2, 4},
+     {1, 1},
+     .accepts = HEFT_INTEGERS,
+     .types = byte_types,
+     .infer = infer_bytes,
+     .reference = multiply_bytes,
+     .operations = heft_matmul_operations},
     {NULL},
 };
 

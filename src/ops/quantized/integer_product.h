@@ -4,7 +4,10 @@
  *
  * The sum is exact, and is the result if W_SCALE is absent. Otherwise it goes through an epilogue
  * (linalg/epilogue.h), whose factors are X_SCALE and W_SCALE. W_ZERO and OFFSET have a value for
- * each column, and X_ZERO has one. IntegerMatMul's W is one matrix. Both have heft_conv_params. */
+ * each column, and X_ZERO has one. IntegerMatMul's W is one matrix. Both have heft_conv_params.
+ *
+ * heft.ByteMatMul(X, W, X_ZERO?, W_ZERO?) is the same sum for any W that MatMul allows. Each of its
+ * zero points is one number, and it has no offset and no epilogue. */
 #ifndef HEFT_OPS_QUANTIZED_INTEGER_PRODUCT_H
 #define HEFT_OPS_QUANTIZED_INTEGER_PRODUCT_H
 

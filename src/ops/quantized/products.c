@@ -58,9 +58,21 @@ static heft_value *centred(heft_node *node, operand x)
     return heft_emit2(node, "Sub", wide, heft_emit_cast(node, x.zero_point, sum_type(node)));
 }
 
+static bool has_bytes_with_one_zero(operand x)
+{
+    return heft_is_byte(x.levels->type) &&
+           (!x.zero_point ||
+            (x.zero_point->type == x.levels->type && heft_is_one_number(x.zero_point)));
+}
+
 /* `a` may have a zero point for each row, and `b` one for each column. */
 static heft_value *multiply(heft_node *node, operand a, operand b)
 {
+    if (has_bytes_with_one_zero(a) && has_bytes_with_one_zero(b)) {
+        heft_value *inputs[] = {a.levels, b.levels, a.zero_point, b.zero_point};
+        return heft_node_output(heft_emit_node(node, "heft.ByteMatMul", HEFT_COUNT(inputs), inputs),
+                                0);
+    }
     a.zero_point = along_axis(node, a.zero_point, a.levels, 0);
     heft_value *left = centred(node, a);
     return heft_emit2(node, "MatMul", left, centred(node, b));

@@ -335,6 +335,7 @@ def test_a_profile_lists_each_node_of_each_run(ort, tmp_path, monkeypatch):
     expected = [("negate_kernel_time", "Neg", CPU), ("rectify_kernel_time", "Relu", CPU)]
     assert sorted(found) == sorted(expected * 2)
 
+    options.profile_file_prefix = "other"  # the time in a file's name may not have moved on
     ort.InferenceSession(MODEL, options).run(None, {"x": X})
     gc.collect()
     (unasked,) = set(Path().iterdir()) - {Path(name)}

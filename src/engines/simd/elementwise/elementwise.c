@@ -75,21 +75,50 @@ enum {
                    HEFT_U16 | HEFT_I32 | HEFT_U32 | HEFT_I64 | HEFT_U64 | HEFT_TRUTH
 };
 
+#define FIELDS                                                                                     \
+    .engine = "simd", .version = 1, .input_layout = HEFT_SIMD(strided_input),                      \
+    .prepare = HEFT_SIMD(prepare_program), .release = heft_free,                                   \
+    .state_size = sizeof(elementwise_state), .bind = bind, .run = run
+
 const heft_kernel HEFT_SIMD(elementwise) = {
-    .engine = "simd",
+    FIELDS,
     .name = "elementwise",
-    .version = 1,
     .works_in_place = true,
     .signatures = HEFT_SIGNATURES(
         {.has_trait = heft_maps_elements, .input = COMMON_TYPES, .others = COMMON_TYPES},
         {.has_trait = heft_is_fused_elementwise, .input = COMMON_TYPES}),
     .rejects = rejects,
-    .input_layout = HEFT_SIMD(strided_input),
     .output_layout = HEFT_SIMD(like_inputs),
     .estimate = HEFT_SIMD(estimate_program),
-    .prepare = HEFT_SIMD(prepare_program),
-    .release = heft_free,
-    .state_size = sizeof(elementwise_state),
-    .bind = bind,
-    .run = run,
+};
+
+/* ---- A Cast that also changes the layout, as an image of halves needs on its way in and out ----
+ */
+
+static const char *reordering_rejects(const heft_site *site)
+{
+    const heft_array *x = site->call.inputs[0];
+    return x->rank >= 3 && x->dims[1] > 1 ? rejects(site) : "it has no channels to move";
+}
+
+static heft_layout other_layout(const heft_site *site)
+{
+    return HEFT_SIMD(channels_are_innermost)(site->call.inputs[0]) ? HEFT_PLAIN
+                                                                   : HEFT_CHANNELS_LAST;
+}
+
+static double estimate_reordering(const heft_site *site)
+{
+    const double surcharge = 1.3;
+    return surcharge * HEFT_SIMD(estimate_program)(site);
+}
+
+const heft_kernel HEFT_SIMD(cast_reorder) = {
+    FIELDS,
+    .name = "cast_reorder",
+    .signatures = HEFT_SIGNATURES({HEFT_OPS("Cast"), .input = HEFT_F16, .output = HEFT_F32},
+                                  {HEFT_OPS("Cast"), .input = HEFT_F32, .output = HEFT_F16}),
+    .rejects = reordering_rejects,
+    .output_layout = other_layout,
+    .estimate = estimate_reordering,
 };

@@ -99,6 +99,20 @@ static void spread(const tile_cursor *cursor, patch_operand output)
     HEFT_SIMD(copy_patch)(output, first, cursor->lines, cursor->length - 1, output.step);
 }
 
+/* For lines of one element each: takes them as one line, if they lie end to end. */
+static void join_single_elements(patch *part, const tile_instruction *instruction)
+{
+    for (int k = 0; k < instruction->operand_count; k++) {
+        int64_t stride = part->operands[1 + k].stride;
+        if (stride != 0 && stride != instruction->operand_sizes[k])
+            return;
+    }
+    for (int k = 0; k <= instruction->operand_count; k++)
+        part->operands[k].step = part->operands[k].stride;
+    part->length = part->lines;
+    part->lines = 1;
+}
+
 /* What is the same along a line, or in every line, is computed once and then repeats in its
  * register. Lines that follow each other in every operand are taken as one. */
 VEC_INLINE void run_instruction(tile_cursor *cursor, const tile_instruction *instruction)
@@ -132,6 +146,8 @@ VEC_INLINE void run_instruction(tile_cursor *cursor, const tile_instruction *ins
     if (is_one_line && any_step && result->stride == result->step * part.length) {
         part.length *= part.lines;
         part.lines = 1;
+    } else if (!any_step && any_stride && !is_output) {
+        join_single_elements(&part, instruction);
     }
     instruction->run(&part);
     if (is_output && !any_step && cursor->length > 1)

@@ -4,9 +4,21 @@
 
 void HEFT_SIMD(quantize_run)(heft_levels levels, const float *from, uint8_t *to, int64_t count)
 {
+    const int64_t group = (int64_t)BYTE_VECTORS * VEC_WIDTH;
+    int64_t i = 0;
+    if (count >= group) {
+        const heft_quantizer quantizer = heft_make_quantizer(levels);
+        for (; quantizer.is_exact && i + group <= count; i += group) {
+            vec steps[BYTE_VECTORS];
+            VEC_UNROLL
+            for (int64_t v = 0; v < BYTE_VECTORS; v++)
+                steps[v] = vec_quantize(&quantizer, vec_load(from + i + v * VEC_WIDTH));
+            store_steps(levels, to + i, steps, BYTE_VECTORS, VEC_WIDTH);
+        }
+    }
     vec low = vec_broadcast(heft_lowest_step(levels));
     vec high = vec_broadcast(heft_highest_step(levels));
-    for (int64_t i = 0; i < count; i += VEC_WIDTH) {
+    for (; i < count; i += VEC_WIDTH) {
         vec steps = vec_saturate(vec_load_up_to(from + i, count - i) / levels.scale, low, high);
         ivec_store_bytes(to + i, ivec_nearest(steps) + levels.zero, count - i);
     }

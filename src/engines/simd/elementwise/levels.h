@@ -25,6 +25,32 @@ VEC_INLINE vec vec_saturate(vec v, vec low, vec high)
     return vec_min(vec_max(v, low), high);
 }
 
+/* Finds steps without dividing: a product with the reciprocal, corrected by its remainder, is the
+ * rounded quotient (Brisebarre, Muller and Raina, 2004). */
+typedef struct heft_quantizer {
+    bool is_exact; /* that needs fused multiplication, and a scale of ordinary size */
+    vec scale;
+    vec reciprocal;
+    vec low;
+    vec high;
+} heft_quantizer;
+
+VEC_INLINE heft_quantizer heft_make_quantizer(heft_levels levels)
+{
+    return (heft_quantizer){VEC_FUSES && levels.scale > 0x1p-60F && levels.scale < 0x1p60F,
+                            vec_broadcast(levels.scale), vec_broadcast(1 / levels.scale),
+                            vec_broadcast(heft_lowest_step(levels) * levels.scale),
+                            vec_broadcast(heft_highest_step(levels) * levels.scale)};
+}
+
+/* The steps are within the levels' range, and not yet rounded. */
+VEC_INLINE vec vec_quantize(const heft_quantizer *by, vec x)
+{
+    x = vec_saturate(x, by->low, by->high);
+    const vec rough = x * by->reciprocal;
+    return vec_fma(vec_fma(rough, -by->scale, x), by->reciprocal, rough);
+}
+
 enum {
     BYTE_VECTORS = 4 /* whose levels fill one vector of bytes */
 };

@@ -60,6 +60,7 @@ tile_value HEFT_SIMD(apply_loop)(program_draft *draft, tile_loop loop, heft_type
     for (int i = 0; i < loop.inputs; i++) {
         instruction->operands[i] = (int16_t)operands[i].slot;
         instruction->constants[i] = operands[i].constant;
+        instruction->operand_sizes[i] = (uint8_t)heft_type_size(operands[i].type);
     }
     int64_t bytes = heft_max(instruction->size, (int64_t)heft_type_size(operands[0].type));
     program->cost += loop.cost * (int)bytes;

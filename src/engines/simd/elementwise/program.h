@@ -27,7 +27,8 @@ typedef struct tile_instruction {
     int16_t result;
     int16_t operands[HEFT_SCALAR_OPERANDS];
     uint8_t operand_count;
-    uint8_t size;    /* of an element of the result */
+    uint8_t size; /* of an element of the result */
+    uint8_t operand_sizes[HEFT_SCALAR_OPERANDS];
     bool finds_zero; /* it is LOOP_FIND_ZERO, on a divisor */
     tile_constant constants[HEFT_SCALAR_OPERANDS];
 } tile_instruction;

@@ -1,5 +1,6 @@
 /* Array 0 of the tiling is the result, so an axis is reduced where that has no stride. Each tile is
- * folded in float, and the tiles are joined in double, which keeps a long sum accurate. */
+ * folded in float, and tiles or batches of them are joined in double, which keeps a long sum
+ * accurate. */
 #include "engines/simd/elementwise/tile_reduction.h"
 
 #include "engines/simd/reduce/fold.h"
@@ -8,7 +9,9 @@
 
 enum {
     ENOUGH_PARTS = 64, /* for any threads, since the result must not depend on how many */
-    FEWEST_PART_TILES = 8
+    FEWEST_PART_TILES = 8,
+    FEWEST_PART_TERMS = 128, /* of each result, since one thread joins the parts */
+    BATCH_LINES = 64         /* that are folded in float */
 };
 
 static bool is_reduced(const tiling *tiles, int axis)
@@ -35,7 +38,7 @@ static int64_t order_by_groups(tiling *tiles)
     return group_tiles;
 }
 
-/* Scratch has the interpreter's part, then each thread's terms, and then the totals. */
+/* Scratch has the interpreter's part, then each thread's terms and batch, and then the totals. */
 static size_t terms_bytes(const tiling *tiles)
 {
     return (size_t)heft_round_up(tiles->lines * tiles->length * (int64_t)sizeof(float),
@@ -65,6 +68,7 @@ size_t HEFT_SIMD(plan_tile_reduction)(tile_reduction *plan, tiling *tiles, const
     plan->how = heft_fused_reduction(call->node);
     plan->groups = tiles->count / group_tiles;
     int64_t wanted_parts = heft_ceil_div(ENOUGH_PARTS, plan->groups);
+    wanted_parts = heft_clamp(plan->terms / FEWEST_PART_TERMS, 1, wanted_parts);
     plan->part_tiles = heft_max(heft_ceil_div(group_tiles, wanted_parts), FEWEST_PART_TILES);
     plan->parts = heft_ceil_div(group_tiles, plan->part_tiles);
     plan->block = (is_reduced(tiles, ALONG_LINES) ? 1 : tiles->length) *
@@ -72,7 +76,7 @@ size_t HEFT_SIMD(plan_tile_reduction)(tile_reduction *plan, tiling *tiles, const
 
     size_t threads = (size_t)site->share.threads;
     size_t totals = plan->parts > 1 ? (size_t)(plan->groups * plan->parts) : threads;
-    return threads * (HEFT_SIMD(tile_scratch_bytes)(tiles, program) + terms_bytes(tiles)) +
+    return threads * (HEFT_SIMD(tile_scratch_bytes)(tiles, program) + 2 * terms_bytes(tiles)) +
            totals * totals_bytes(plan);
 }
 
@@ -119,26 +123,40 @@ VEC_INLINE void fold_along_lines(fold_kind kind, const tile_cursor *cursor, cons
     }
 }
 
+/* The totals of the latest few lines, which are yet to be joined. */
+typedef struct line_batch {
+    float *totals;
+    int64_t lines;
+    bool is_last; /* the present tile ends its part */
+} line_batch;
+
 /* Folds `lines` lines of terms into one line of totals. */
 VEC_INLINE void fold_across_lines(fold_kind kind, const float *terms, int64_t lines, int64_t length,
-                                  double *totals)
+                                  line_batch *batch, double *totals)
 {
+    const bool starts = batch->lines == 0;
+    const bool ends = batch->is_last || batch->lines + lines >= BATCH_LINES;
+    float *pending = batch->totals;
+    batch->lines = ends ? 0 : batch->lines + lines;
     for (int64_t i = 0; i < length; i += VEC_WIDTH) {
-        vec lanes = fold_start(kind);
+        vec lanes = starts ? fold_start(kind) : vec_load(pending + i);
         for (int64_t line = 0; line < lines; line++)
             lanes = fold_in(kind, lanes, vec_load_up_to(terms + line * length + i, length - i),
                             vec_zero());
-        if (length - i >= VEC_WIDTH) {
+        if (!ends) {
+            vec_store(pending + i, lanes);
+        } else if (length - i >= VEC_WIDTH) {
             join_vector(kind, totals + i, dvec_from_lower(lanes));
             join_vector(kind, totals + i + DVEC_WIDTH, dvec_from_upper(lanes));
-        } else
+        } else {
             for (int k = 0; k < length - i; k++)
                 totals[i + k] = join_totals(kind, totals[i + k], lanes[k]);
+        }
     }
 }
 
 VEC_INLINE void fold_tile_as(fold_kind kind, const tile_cursor *cursor, const float *terms,
-                             double *totals)
+                             line_batch *batch, double *totals)
 {
     const tiling *tiles = cursor->job->tiles;
     if (is_reduced(tiles, ALONG_LINES)) {
@@ -146,19 +164,20 @@ VEC_INLINE void fold_tile_as(fold_kind kind, const tile_cursor *cursor, const fl
         return;
     }
     int64_t lines = is_reduced(tiles, ACROSS_LINES) ? cursor->lines : 1;
-    fold_across_lines(kind, terms, lines, cursor->lines / lines * cursor->length, totals);
+    fold_across_lines(kind, terms, lines, cursor->lines / lines * cursor->length, batch, totals);
 }
 
-static void fold_tile(fold_kind kind, const tile_cursor *cursor, const float *terms, double *totals)
+static void fold_tile(fold_kind kind, const tile_cursor *cursor, const float *terms,
+                      line_batch *batch, double *totals)
 {
     if (kind == FOLD_SUM)
-        fold_tile_as(FOLD_SUM, cursor, terms, totals);
+        fold_tile_as(FOLD_SUM, cursor, terms, batch, totals);
     else if (kind == FOLD_SQUARES)
-        fold_tile_as(FOLD_SQUARES, cursor, terms, totals);
+        fold_tile_as(FOLD_SQUARES, cursor, terms, batch, totals);
     else if (kind == FOLD_MAXIMUM)
-        fold_tile_as(FOLD_MAXIMUM, cursor, terms, totals);
+        fold_tile_as(FOLD_MAXIMUM, cursor, terms, batch, totals);
     else
-        fold_tile_as(FOLD_MINIMUM, cursor, terms, totals);
+        fold_tile_as(FOLD_MINIMUM, cursor, terms, batch, totals);
 }
 
 /* `position` is that of any tile of the group. */
@@ -202,7 +221,8 @@ static void fold_parts(const void *argument, int64_t first, int64_t end, int wor
     const reduction_job *self = argument;
     const tile_reduction *plan = self->plan;
     const tiling *tiles = self->job->tiles;
-    float *terms = (float *)(self->terms + (size_t)worker * terms_bytes(tiles));
+    float *terms = (float *)(self->terms + (size_t)worker * 2 * terms_bytes(tiles));
+    line_batch batch = {terms + terms_bytes(tiles) / sizeof(float)};
     const int64_t first_tile = first_tile_of(self, first);
     tile_cursor cursor;
     HEFT_SIMD(start_cursor)(&cursor, self->job, first_tile, worker);
@@ -217,7 +237,8 @@ static void fold_parts(const void *argument, int64_t first, int64_t end, int wor
             cursor.slots[0] = (patch_operand){(char *)terms, sizeof(float),
                                               cursor.length * (int64_t)sizeof(float)};
             HEFT_SIMD(compute_tile)(&cursor);
-            fold_tile(self->kind, &cursor, terms, totals);
+            batch.is_last = tile + 1 == last;
+            fold_tile(self->kind, &cursor, terms, &batch, totals);
         }
         if (plan->parts == 1)
             write_results(self, cursor.position, totals);
@@ -251,7 +272,7 @@ void HEFT_SIMD(run_tile_reduction)(const tile_reduction *plan, const tile_job *j
     size_t threads = (size_t)share.threads;
     reduction_job self = {plan, job, kind_of(plan->how)};
     self.terms = job->scratch + threads * HEFT_SIMD(tile_scratch_bytes)(job->tiles, job->program);
-    self.totals = self.terms + threads * terms_bytes(job->tiles);
+    self.totals = self.terms + threads * 2 * terms_bytes(job->tiles);
     int64_t parts = plan->groups * plan->parts;
     int64_t cost = (tile_cost(job) + job->tiles->lines * job->tiles->length) *
                    heft_ceil_div(job->tiles->count, parts);

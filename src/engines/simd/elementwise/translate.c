@@ -94,6 +94,22 @@ static tile_value apply_clip(program_draft *draft, const tile_value *operands)
     return operands[0];
 }
 
+/* The second and third operands say whether the negative and the positive infinity count. */
+static tile_value apply_is_infinite(program_draft *draft, const tile_value *operands)
+{
+    const tile_value is_infinite = apply(draft, HEFT_SCALAR_IS_INF, operands);
+    bool both_count = true;
+    for (int k = 1; k <= 2; k++)
+        both_count &= operands[k].slot == CONSTANT_SLOT && number_of(&operands[k]) != 0;
+    if (both_count)
+        return is_infinite;
+    const tile_value zero = HEFT_SIMD(constant_value)(operands[0].type, 0);
+    const tile_value is_negative = apply_to_pair(draft, HEFT_SCALAR_LESS, operands[0], zero);
+    const tile_value counts =
+        apply(draft, HEFT_SCALAR_SELECT, (tile_value[]){is_negative, operands[1], operands[2]});
+    return apply_to_pair(draft, HEFT_SCALAR_AND, is_infinite, counts);
+}
+
 static bool divides(heft_scalar_op op)
 {
     return op == HEFT_SCALAR_DIV || op == HEFT_SCALAR_MODULO || op == HEFT_SCALAR_REMAINDER;
@@ -123,6 +139,8 @@ static tile_value apply_primitive(program_draft *draft, heft_scalar_op op,
         return apply_power(draft, operands[0], operands[1]);
     case HEFT_SCALAR_CLIP:
         return apply_clip(draft, operands);
+    case HEFT_SCALAR_IS_INF:
+        return apply_is_infinite(draft, operands);
     default:
         return apply(draft, op, operands);
     }
@@ -183,11 +201,42 @@ static tile_value read_input(program_draft *draft, tile_value value, heft_type t
     return is_present(value) ? HEFT_SIMD(convert_value)(draft, value, type) : value;
 }
 
+/* Whether it keeps input 0 where that exceeds one number, and gives another elsewhere. */
+static bool is_threshold(const heft_formula *formula)
+{
+    const heft_instruction *test = formula->instructions;
+    const heft_instruction *choice = test + 1;
+    return formula->count == 2 && test->op == HEFT_SCALAR_GREATER &&
+           choice->op == HEFT_SCALAR_SELECT && test->operands[0].value == 0 &&
+           test->operands[1].value == HEFT_CONSTANT_OPERAND &&
+           choice->operands[0].value == formula->input_count && choice->operands[1].value == 0 &&
+           choice->operands[2].value == HEFT_CONSTANT_OPERAND;
+}
+
+static tile_value apply_threshold(program_draft *draft, const heft_formula *formula, tile_value x)
+{
+    const heft_instruction *steps = formula->instructions;
+    tile_value operands[] = {x, HEFT_SIMD(constant_value)(x.type, steps[0].operands[1].number),
+                             HEFT_SIMD(constant_value)(x.type, steps[1].operands[2].number)};
+    return apply(draft, LOOP_SELECT_ABOVE, operands);
+}
+
+static tile_value compare_bools(program_draft *draft, const step_inputs *inputs)
+{
+    tile_value left = read_input(draft, inputs->values[0], HEFT_UINT8, true);
+    tile_value right = read_input(draft, inputs->values[1], HEFT_UINT8, true);
+    tile_value result = apply_to_pair(draft, LOOP_SAME_TRUTH, left, right);
+    result.is_truth = true;
+    return result;
+}
+
 static tile_value translate_formula(program_draft *draft, const heft_node *node,
                                     const step_inputs *inputs)
 {
     const heft_formula *formula = heft_formula_of(node);
     heft_scalar_op primitive = heft_node_primitive(node);
+    if (primitive == HEFT_SCALAR_EQUAL && node->inputs[0]->type == HEFT_BOOL)
+        return compare_bools(draft, inputs);
     heft_type type = working_type(node, inputs);
     tile_value values[HEFT_CHAIN_OPERANDS + HEFT_MAX_EXPRESSION];
     assert(formula->input_count + formula->count <= HEFT_COUNT(values));
@@ -197,6 +246,8 @@ static tile_value translate_formula(program_draft *draft, const heft_node *node,
         values[i] = read_input(draft, inputs->values[i], type, is_tested);
     }
 
+    if (is_threshold(formula))
+        return apply_threshold(draft, formula, values[0]);
     tile_value result = {0};
     for (int i = 0; i < formula->count; i++) {
         const heft_instruction *instruction = &formula->instructions[i];

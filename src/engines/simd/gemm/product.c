@@ -36,8 +36,7 @@ static void list_spans(pass *self)
     }
 }
 
-/* Where each operand of one product of the batch starts. */
-static heft_batch_axis batch_offsets(const heft_product *product, int64_t index)
+heft_batch_axis HEFT_SIMD(batch_offsets)(const heft_product *product, int64_t index)
 {
     heft_batch_axis offsets = {0};
     for (int i = product->batch_rank - 1; i >= 0 && index > 0; i--) {
@@ -78,7 +77,7 @@ static void multiply_block(pass *self, int64_t task, int worker)
     const int64_t index = task / blocking->column_blocks;
     const int64_t row = index % blocking->row_blocks * blocking->block_rows;
     const int64_t batch = index / blocking->row_blocks;
-    const heft_batch_axis offsets = batch_offsets(product, batch);
+    const heft_batch_axis offsets = HEFT_SIMD(batch_offsets)(product, batch);
 
     heft_block block = {
         .product = product,

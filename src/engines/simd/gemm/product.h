@@ -115,6 +115,9 @@ static inline int64_t heft_product_batches(const heft_product *product)
     return batches;
 }
 
+/* Where each operand of one product of the batch starts. */
+heft_batch_axis HEFT_SIMD(batch_offsets)(const heft_product *product, int64_t index);
+
 /* In one pass. */
 static inline int64_t heft_product_tasks(const heft_product *product)
 {

@@ -1,6 +1,7 @@
 #include "engines/simd/movement/copy.h"
 
 #include "engines/simd/movement/transfer.h"
+#include "engines/simd/vec/doubles.h"
 #include "ops/movement/movement.h"
 
 enum {
@@ -49,19 +50,35 @@ static void copy_lines(transfer b, int64_t bytes)
     }
 }
 
-/* A whole tile of 4-byte elements. */
-VEC_INLINE void transpose_tile(const transfer *b, int64_t line, int64_t start)
+/* A whole tile of elements of 4 or 8 bytes. */
+VEC_INLINE void transpose_tile(const transfer *b, int64_t size, int64_t line, int64_t start)
 {
-    const char *from = b->from + line * 4 + start * b->from_step;
-    char *to = b->to + line * b->to_line + start * 4;
+    const int64_t side = (int64_t)sizeof(vec) / size;
+    const char *from = b->from + line * size + start * b->from_step;
+    char *to = b->to + line * b->to_line + start * size;
     vec tile[VEC_WIDTH];
     VEC_UNROLL
-    for (int i = 0; i < VEC_WIDTH; i++)
+    for (int i = 0; i < side; i++)
         memcpy(&tile[i], from + i * b->from_step, sizeof(vec));
-    vec_transpose(tile);
+    if (size == sizeof(float))
+        vec_transpose(tile);
+    else
+        vec_transpose_pairs(tile);
     VEC_UNROLL
-    for (int i = 0; i < VEC_WIDTH; i++)
+    for (int i = 0; i < side; i++)
         memcpy(to + i * b->to_line, &tile[i], sizeof(vec));
+}
+
+/* The last tile in each direction overlaps the one before. */
+VEC_INLINE bool transpose_tiles(transfer b, int64_t size)
+{
+    const int64_t side = (int64_t)sizeof(vec) / size;
+    if (b.lines < side || b.length < side)
+        return false;
+    for (int64_t line = 0; line < b.lines; line += side)
+        for (int64_t i = 0; i < b.length; i += side)
+            transpose_tile(&b, size, heft_min(line, b.lines - side), heft_min(i, b.length - side));
+    return true;
 }
 
 /* A tile with fewer lines or shorter ones, from an aligned source. */
@@ -85,19 +102,21 @@ VEC_INLINE void transpose_part(const transfer *b, int64_t line, int64_t start)
 
 static void transpose_words(transfer b)
 {
-    if (b.lines >= VEC_WIDTH && b.length >= VEC_WIDTH) {
-        /* The last tile in each direction overlaps the one before. */
-        for (int64_t line = 0; line < b.lines; line += VEC_WIDTH)
-            for (int64_t i = 0; i < b.length; i += VEC_WIDTH)
-                transpose_tile(&b, heft_min(line, b.lines - VEC_WIDTH),
-                               heft_min(i, b.length - VEC_WIDTH));
-    } else if (heft_min(b.lines, b.length) * 4 > VEC_WIDTH && (uintptr_t)b.from % 4 == 0) {
+    if (transpose_tiles(b, 4))
+        return;
+    if (heft_min(b.lines, b.length) * 4 > VEC_WIDTH && (uintptr_t)b.from % 4 == 0) {
         for (int64_t line = 0; line < b.lines; line += VEC_WIDTH)
             for (int64_t i = 0; i < b.length; i += VEC_WIDTH)
                 transpose_part(&b, line, i);
     } else {
         copy_elements(b, 4);
     }
+}
+
+static void copy_long_elements(transfer b)
+{
+    if (b.to_step != 8 || b.from_line != 8 || !transpose_tiles(b, 8))
+        copy_elements(b, 8);
 }
 
 void HEFT_SIMD(copy_patch)(patch_operand to, patch_operand from, int64_t lines, int64_t length,
@@ -115,7 +134,7 @@ void HEFT_SIMD(copy_patch)(patch_operand to, patch_operand from, int64_t lines, 
     else if (size == 4)
         copy_elements(b, 4);
     else if (size == 8)
-        copy_elements(b, 8);
+        copy_long_elements(b);
     else if (size == 2)
         copy_elements(b, 2);
     else if (size == 1)

@@ -47,7 +47,7 @@ VEC_INLINE void transpose_tile(char *to, int64_t to_line, const char *from, int6
 /* The last tile in each direction overlaps the one before. */
 VEC_INLINE bool transpose(transfer b, int64_t size)
 {
-    const int side_bits = size <= 2 ? 4 : 3;
+    const int side_bits = 4;
     const int64_t side = 1 << side_bits;
     if (b.lines < side || b.length < side)
         return false;
@@ -93,8 +93,8 @@ VEC_INLINE bool shuffle_elements(const transfer *b, int64_t size)
         pick(b, size, 3);
     else if (b->from_step == 4 * size)
         pick(b, size, 4);
-    else /* words are transposed in registers */
-        return has_planes && size != sizeof(float) && transpose(*b, size);
+    else /* larger elements are transposed in registers */
+        return has_planes && size < (int64_t)sizeof(float) && transpose(*b, size);
     return true;
 }
 

@@ -138,4 +138,10 @@ VEC_INLINE vec vec_scale(vec v, vec exponent)
     return _mm512_scalef_ps(v, exponent);
 }
 
+/* The other lanes are zero, and cannot underflow. */
+VEC_INLINE vec vec_scale_unless(vec_mask skipped, vec v, vec exponent)
+{
+    return _mm512_maskz_scalef_ps((vec_mask)~skipped, v, exponent);
+}
+
 #endif

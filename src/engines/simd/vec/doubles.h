@@ -173,6 +173,36 @@ VEC_INLINE dvec dvec_abs(dvec v)
     return (dvec)((dvec_mask)v & INT64_MAX);
 }
 
+/* Transposes DVEC_WIDTH vectors of 64-bit lanes in place. Each round interleaves the two halves of
+ * the square, which rotates the bits of every lane's position by one. */
+VEC_INLINE void vec_transpose_pairs(vec *rows)
+{
+    VEC_UNROLL
+    for (int round = 0; round < __builtin_ctz(DVEC_WIDTH); round++) {
+        vec mixed[DVEC_WIDTH];
+        VEC_UNROLL
+        for (int i = 0; i < DVEC_WIDTH / 2; i++) {
+            const dvec a = (dvec)rows[i];
+            const dvec b = (dvec)rows[i + DVEC_WIDTH / 2];
+#if DVEC_WIDTH == 8
+            mixed[2 * i] =
+                (vec)_mm512_permutex2var_pd(a, _mm512_setr_epi64(0, 8, 1, 9, 2, 10, 3, 11), b);
+            mixed[2 * i + 1] =
+                (vec)_mm512_permutex2var_pd(a, _mm512_setr_epi64(4, 12, 5, 13, 6, 14, 7, 15), b);
+#elif DVEC_WIDTH == 4
+            mixed[2 * i] = (vec)(dvec){a[0], b[0], a[1], b[1]};
+            mixed[2 * i + 1] = (vec)(dvec){a[2], b[2], a[3], b[3]};
+#else
+            mixed[2 * i] = (vec)(dvec){a[0], b[0]};
+            mixed[2 * i + 1] = (vec)(dvec){a[1], b[1]};
+#endif
+        }
+        VEC_UNROLL
+        for (int i = 0; i < DVEC_WIDTH; i++)
+            rows[i] = mixed[i];
+    }
+}
+
 VEC_INLINE dvec dvec_with_sign_of(dvec magnitude, dvec sign)
 {
     return (dvec)((dvec_mask)magnitude | ((dvec_mask)sign & INT64_MIN));

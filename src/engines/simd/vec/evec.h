@@ -185,7 +185,10 @@ VEC_INLINE void emask_store_bools(uint8_t *to, emask mask, int count)
 #ifdef HEFT_VEC_AVX512
     if (sizeof(elem) > 1) {
         __m128i bools = _mm_maskz_set1_epi8((__mmask16)emask_bits(mask), 1);
-        _mm_mask_storeu_epi8(to, (__mmask16)((1U << count) - 1), bools);
+        if (count == EVEC_WIDTH)
+            memcpy(to, &bools, EVEC_WIDTH);
+        else
+            _mm_mask_storeu_epi8(to, (__mmask16)((1U << count) - 1), bools);
         return;
     }
 #endif

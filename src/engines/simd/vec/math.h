@@ -36,7 +36,13 @@ VEC_INLINE vec vec_scale(vec v, vec exponent)
 }
 #endif
 
-/* e^(x + correction) / 2^n, where n is the integer nearest to x / ln 2. */
+/* The integer nearest to x / ln 2. */
+VEC_INLINE vec vec_nearest_power(vec x)
+{
+    return vec_fma(x, vec_broadcast((float)M_LOG2E), vec_broadcast(VEC_ROUNDER)) - VEC_ROUNDER;
+}
+
+/* e^(x + correction) / 2^n, where n is that integer. */
 VEC_INLINE vec vec_exp_mantissa(vec x, vec correction, vec n)
 {
     /* (e^r - 1 - r) / r^2 for |r| <= ln 2 / 2, followed by the first two terms of e^r. */
@@ -50,7 +56,7 @@ VEC_INLINE vec vec_exp_mantissa(vec x, vec correction, vec n)
 /* e^(x + correction), for x within 170 of zero and a correction that is tiny. */
 VEC_INLINE vec vec_exp_in_range(vec x, vec correction)
 {
-    vec n = vec_fma(x, vec_broadcast((float)M_LOG2E), vec_broadcast(VEC_ROUNDER)) - VEC_ROUNDER;
+    vec n = vec_nearest_power(x);
     return vec_scale(vec_exp_mantissa(x, correction, n), n);
 }
 
@@ -59,8 +65,13 @@ VEC_INLINE vec vec_exp_in_range(vec x, vec correction)
 VEC_INLINE vec vec_exp_or_zero(vec x, vec correction)
 {
     vec_mask vanishes = vec_less(x, vec_broadcast(-104));
+#ifdef VEC_HAS_SCALE
+    vec n = vec_nearest_power(x);
+    return vec_scale_unless(vanishes, vec_exp_mantissa(x, correction, n), n);
+#else
     vec e = vec_exp_in_range(vec_select(vanishes, vec_zero(), x), correction);
     return vec_select(vanishes, vec_zero(), e);
+#endif
 }
 
 /* For x <= 0. */
@@ -90,17 +101,21 @@ VEC_INLINE vec vec_one_plus_exp(vec x)
 #endif
 }
 
+/* 2^(n + r) within a few units in the last place, for a whole n and |r| <= 1/2. */
+VEC_INLINE vec vec_power_of_two(vec n, vec r)
+{
+    static const float fit[] = {0.00132647273F, 0.00967151299F, 0.0555073358F,
+                                0.240222424F,   0.693147004F,   1};
+    return vec_scale(vec_polynomial(r, fit, HEFT_COUNT(fit)), n);
+}
+
 /* e^x for x <= 0 in fewer steps, for weights that matter only beside e^0: the error is a few units
  * in the last place of 1. It counts on denormals being flushed for its speed. */
 VEC_INLINE vec vec_softmax_weight(vec x)
 {
-    /* 2^r for |r| <= 1/2. */
-    static const float fit[] = {0.00132647273F, 0.00967151299F, 0.0555073358F,
-                                0.240222424F,   0.693147004F,   1};
-    const vec log2e = vec_broadcast((float)M_LOG2E);
     x = vec_max(vec_broadcast(-120), x);
-    vec n = vec_fma(x, log2e, vec_broadcast(VEC_ROUNDER)) - VEC_ROUNDER;
-    return vec_scale(vec_polynomial(vec_fma(x, log2e, -n), fit, HEFT_COUNT(fit)), n);
+    vec n = vec_nearest_power(x);
+    return vec_power_of_two(n, vec_fma(x, vec_broadcast((float)M_LOG2E), -n));
 }
 
 VEC_INLINE vec vec_log(vec x)
@@ -189,9 +204,14 @@ VEC_INLINE vec vec_erf(vec x)
     /* erf(x) / x in terms of x^2, for |x| <= 1. */
     static const float fit[] = {7.85385346e-05F, -0.000801019138F, 0.00518832728F, -0.026853811F,
                                 0.112835854F,    -0.37612626F,     1.12837911F};
-    vec size = vec_abs(x);
+    /* log2(1 - erf(x)) for x from 1 to 4, weighted by its effect on the result. */
+    static const float tail_fit[] = {-0.00165970565F, 0.021320302F, -0.127872035F,
+                                     -0.944228053F,   -1.61212289F, -0.00385446241F};
+    vec size = vec_min(vec_broadcast(4), vec_abs(x));
     vec near = size * vec_polynomial(size * size, fit, HEFT_COUNT(fit));
-    vec far = 1 - 2 * vec_normal_tail(vec_min(vec_broadcast(5), size) * (float)M_SQRT2, true);
+    vec exponent = vec_polynomial(size, tail_fit, HEFT_COUNT(tail_fit));
+    vec n = vec_round(exponent);
+    vec far = 1 - vec_power_of_two(n, exponent - n);
     return vec_with_sign_of(vec_select(vec_less(size, vec_broadcast(1)), near, far), x);
 }
 

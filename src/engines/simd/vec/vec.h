@@ -27,7 +27,7 @@
 
 /* Unrolls the next loop, whose count is a small constant. With a sanitizer's checks in each copy,
  * that would take minutes to compile. */
-#if defined(__SANITIZE_ADDRESS__)
+#if defined(__SANITIZE_ADDRESS__) || defined(__OPTIMIZE_SIZE__)
 #define VEC_UNROLL
 #elif defined(__clang__)
 #define VEC_UNROLL _Pragma("unroll")

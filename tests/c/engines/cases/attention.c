@@ -185,7 +185,73 @@ static void rotary(void)
     }
 }
 
+static void linear_attention(void)
+{
+    static const char *const rules[] = {"linear", "gated", "delta", "gated_delta"};
+    uint64_t random = 10;
+    for (int i = 0; i < 32; i++) {
+        const int64_t batch = pick(&random, 1, 2);
+        const int64_t tokens = pick(&random, 1, 5);
+        const int64_t key_heads = pick(&random, 1, 3);
+        const int64_t heads = i % 3 == 1 ? 2 * key_heads : key_heads;
+        const int64_t value_heads = i % 3 == 2 ? 2 * key_heads : key_heads;
+        const int64_t depth = pick(&random, 1, 20);
+        const int64_t width = pick(&random, 1, 150);
+        kernel_case test;
+        case_start(&test, "LinearAttention", &random);
+        case_input(&test, HEFT_FLOAT32, SHAPE(batch, tokens, heads * depth));
+        case_input(&test, HEFT_FLOAT32, SHAPE(batch, tokens, key_heads * depth));
+        case_input(&test, HEFT_FLOAT32, SHAPE(batch, tokens, value_heads * width));
+        if (i % 5)
+            case_input(&test, HEFT_FLOAT32, SHAPE(batch, value_heads, depth, width));
+        else
+            case_absent(&test);
+        if (i % 2)
+            case_input(&test, HEFT_FLOAT32,
+                       SHAPE(batch, tokens, value_heads * (i < 16 ? depth : 1)));
+        else
+            case_absent(&test);
+        if (i / 2 % 2)
+            case_input(&test, HEFT_FLOAT32, SHAPE(batch, tokens, i % 8 < 4 ? value_heads : 1));
+        for (int output = 0; output < i % 7 % 3; output++)
+            case_add_output(&test);
+        heft_set_int(test.node, "q_num_heads", heads);
+        heft_set_int(test.node, "kv_num_heads", key_heads);
+        if (value_heads != key_heads)
+            heft_set_int(test.node, "v_num_heads", value_heads);
+        heft_set_string(test.node, "update_rule", rules[i % 4]);
+        check_kernels(&test, 1e-5);
+    }
+}
+
+static void causal_convolutions(void)
+{
+    uint64_t random = 11;
+    for (int i = 0; i < 32; i++) {
+        const int64_t channels = pick(&random, 1, i % 8 ? 9 : 700);
+        const int64_t taps = pick(&random, 1, 5);
+        const int64_t dilation = pick(&random, 1, 3);
+        kernel_case test;
+        case_start(&test, "CausalConvWithState", &random);
+        case_input(&test, HEFT_FLOAT32, SHAPE(2, channels, i % 3 ? pick(&random, 2, 50) : 1));
+        case_input(&test, HEFT_FLOAT32, SHAPE(channels, 1, taps));
+        if (i % 2)
+            case_input(&test, HEFT_FLOAT32, SHAPE(channels));
+        else
+            case_absent(&test);
+        if (i % 5)
+            case_input(&test, HEFT_FLOAT32, SHAPE(2, channels, (taps - 1) * dilation));
+        if (i % 7)
+            case_add_output(&test);
+        heft_set_int(test.node, "dilation", dilation);
+        heft_set_string(test.node, "activation", i % 4 < 2 ? "silu" : "none");
+        check_kernels(&test, 1e-5);
+    }
+}
+
 const case_generator attention_cases[] = {
+    {GENERATOR(linear_attention), "simd"},
+    {GENERATOR(causal_convolutions), "simd"},
     {GENERATOR(rotary), "simd"},
     {GENERATOR(random_heads), "simd"},
     {GENERATOR(heads_of_each_size), "simd gpu"},

@@ -512,6 +512,19 @@ static void casts_of_doubles(void)
     }
 }
 
+static void casts_of_images(void)
+{
+    uint64_t random = 17;
+    for (int i = 0; i < 8; i++) {
+        kernel_case test;
+        case_start(&test, "Cast", &random);
+        case_input(&test, i % 2 ? HEFT_FLOAT16 : HEFT_FLOAT32,
+                   SHAPE(2, pick(&random, 2, 70), pick(&random, 1, 9), pick(&random, 1, 30)));
+        heft_set_int(test.node, "to", heft_type_to_onnx(i % 2 ? HEFT_FLOAT32 : HEFT_FLOAT16));
+        check_kernels(&test, 0);
+    }
+}
+
 static void generated_tensors(void)
 {
     static const heft_type types[] = {HEFT_FLOAT32, HEFT_INT64, HEFT_INT32, HEFT_INT16};
@@ -566,6 +579,7 @@ const case_generator elementwise_cases[] = {
     {GENERATOR(fused_nodes_that_reduce), "simd"},
     {GENERATOR(common_casts), "simd gpu"},
     {GENERATOR(casts_near_ties), "simd gpu"},
+    {GENERATOR(casts_of_images), "simd"},
     {GENERATOR(casts_of_doubles), "simd"},
     {GENERATOR(generated_tensors), "gpu"},
     {0},

@@ -277,6 +277,55 @@ static void conversions_are_exact(void)
     }
 }
 
+static void sums_of_levels(void)
+{
+    static const int64_t operands[][3] = {{0, 1, 2}, {3, 4, 5}, {8, 9}, {10, 6, 7}};
+    uint64_t random = 21;
+    for (int i = 0; i < 16; i++) {
+        kernel_case test;
+        case_start(&test, "heft.Chain", &random);
+        heft_array shape = random_shape(&random, 1, 4);
+        for (int term = 0; term < 2; term++) {
+            heft_type type = byte_type(&test);
+            add_levels(&test, type, false, shape.rank, shape.dims);
+            add_scale_and_zero(&test, type, i % 2 ? 0.013 + 0.004 * term : 1.0 / 64);
+        }
+        add_scale_and_zero(&test, byte_type(&test), i % 2 ? 0.021 : 1.0 / 32);
+        heft_set_string(test.node, "step0", "DequantizeLinear");
+        heft_set_ints(test.node, "step0_inputs", operands[0], 3);
+        heft_set_string(test.node, "step1", "DequantizeLinear");
+        heft_set_ints(test.node, "step1_inputs", operands[1], 3);
+        heft_set_string(test.node, "step2", "Add");
+        heft_set_ints(test.node, "step2_inputs", operands[2], 2);
+        heft_set_string(test.node, "step3", "QuantizeLinear");
+        heft_set_ints(test.node, "step3_inputs", operands[3], 3);
+        check_kernels(&test, 0);
+    }
+}
+
+static void products_of_two_inputs(void)
+{
+    uint64_t random = 22;
+    for (int i = 0; i < 40; i++) {
+        const int64_t a[] = {2, i % 3 ? 3 : 1, pick(&random, 1, i % 8 ? 20 : 300),
+                             pick(&random, 1, 90)};
+        const int64_t b[] = {i % 2 ? 2 : 1, 3, a[3], pick(&random, 1, 140)};
+        const int a_rank = 1 + i % 4;
+        const int b_rank = 1 + i / 4 % 4;
+        kernel_case test;
+        case_start(&test, "heft.ByteMatMul", &random);
+        add_levels(&test, byte_type(&test), false, a_rank, a + 4 - a_rank);
+        add_levels(&test, byte_type(&test), false, b_rank, b_rank == 1 ? b + 2 : b + 4 - b_rank);
+        for (int operand = 0; operand < 2; operand++) {
+            if (one_in(&test, 3))
+                case_absent(&test);
+            else
+                add_levels(&test, test.inputs[operand].type, one_in(&test, 2), 0, NULL);
+        }
+        check_kernels(&test, 0);
+    }
+}
+
 /* A scale for the whole tensor, for each place along an axis, or for each block of places. */
 static void conversions_by_axis_and_block(void)
 {
@@ -469,6 +518,8 @@ static void unfused_products_are_narrowed(void)
 
 const case_generator quantized_cases[] = {
     {GENERATOR(integer_products), "simd"},
+    {GENERATOR(products_of_two_inputs), "simd"},
+    {GENERATOR(sums_of_levels), "simd"},
     {GENERATOR(small_filters), "simd"},
     {GENERATOR(the_largest_sums_are_exact), "simd"},
     {GENERATOR(deep_sums_are_exact), "simd"},

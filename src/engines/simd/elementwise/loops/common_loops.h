@@ -104,11 +104,30 @@ DEFINE_LOOP(leak, 2, evec_select(a < 0, evec_multiply(a, b), a))
 DEFINE_TEST(equal, 2, truth(a == b))
 DEFINE_TEST(less, 2, truth(a < b))
 DEFINE_TEST(at_most, 2, truth(a <= b))
-DEFINE_LOOP(both, 2, evec_select(a != 0, truth(b != 0), evec_broadcast(0)))
 DEFINE_LOOP(either, 2, evec_select(a != 0, evec_broadcast(1), truth(b != 0)))
 DEFINE_LOOP(one_of, 2, evec_select(a != 0, truth(b == 0), truth(b != 0)))
 DEFINE_LOOP(clip, 3, evec_minimum(evec_maximum(a, b), c))
 DEFINE_LOOP(select, 3, evec_select(a != 0, b, c))
+
+VEC_INLINE evec both_lanes(evec a, evec b, evec c)
+{
+    (void)c;
+    return evec_select(a != 0, truth(b != 0), evec_broadcast(0));
+}
+
+/* A mask often clears whole lines, and the other input then need not be read. */
+static void masking_loop(const patch *part)
+{
+    for (int64_t line = 0; line < part->lines; line++) {
+        bool is_cleared = false;
+        for (int k = 1; k <= 2; k++)
+            is_cleared |= part->operands[k].step == 0 && *(elem *)patch_line(part, k, line) == 0;
+        if (is_cleared)
+            memset(patch_line(part, 0, line), 0, (size_t)part->length * sizeof(elem));
+        else
+            map_line(part, line, 2, both_lanes, false);
+    }
+}
 
 /* "Greater" is "less" with its inputs swapped, and so has no loop. */
 /* clang-format off */
@@ -127,7 +146,7 @@ DEFINE_LOOP(select, 3, evec_select(a != 0, b, c))
     [HEFT_SCALAR_EQUAL] = {TEST(equal)},                                                           \
     [HEFT_SCALAR_LESS] = {TEST(less)},                                                             \
     [HEFT_SCALAR_LESS_OR_EQUAL] = {TEST(at_most)},                                                 \
-    [HEFT_SCALAR_AND] = {LOOP(both, 1)},                                                           \
+    [HEFT_SCALAR_AND] = {masking_loop, 2, 1},                                                      \
     [HEFT_SCALAR_OR] = {LOOP(either, 1)},                                                          \
     [HEFT_SCALAR_XOR] = {LOOP(one_of, 1)},                                                         \
     [HEFT_SCALAR_CLIP] = {LOOP(clip, 1)},                                                          \

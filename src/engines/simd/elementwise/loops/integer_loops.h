@@ -20,6 +20,10 @@ DEFINE_LOOP(bit_and, 2, (a & b))
 DEFINE_LOOP(bit_or, 2, a | b)
 DEFINE_LOOP(bit_xor, 2, a ^ b)
 
+#ifdef ELEM_U8
+DEFINE_LOOP(same_truth, 2, evec_select(a != 0, truth(b != 0), truth(b == 0)))
+#endif
+
 /* Processors neither divide nor shift vectors of bytes, so programs widen those first. */
 #if !defined(ELEM_I8) && !defined(ELEM_U8)
 
@@ -118,6 +122,9 @@ const tile_loop TABLE[LOOP_COUNT] = {
     [HEFT_SCALAR_BIT_AND] = {LOOP(bit_and, 1)},
     [HEFT_SCALAR_BIT_OR] = {LOOP(bit_or, 1)},
     [HEFT_SCALAR_BIT_XOR] = {LOOP(bit_xor, 1)},
+#ifdef ELEM_U8
+    [LOOP_SAME_TRUTH] = {LOOP(same_truth, 1)},
+#endif
 #if !defined(ELEM_I8) && !defined(ELEM_U8)
     [HEFT_SCALAR_DIV] = {LOOP(divide, 4)},
     [HEFT_SCALAR_MODULO] = {LOOP(modulo, 5)},

@@ -18,7 +18,9 @@ typedef struct tile_loop {
 /* Operations besides the primitives of scalar_op.h, whose numbers they continue. */
 enum {
     LOOP_HALF_POWER = HEFT_SCALAR_OP_COUNT, /* unlike Sqrt, positive at -0 and -infinity */
-    LOOP_FIND_ZERO, /* its result is one bool: whether any element is zero */
+    LOOP_FIND_ZERO,    /* its result is one bool: whether any element is zero */
+    LOOP_SELECT_ABOVE, /* of floats: x where it exceeds y, and otherwise z */
+    LOOP_SAME_TRUTH,   /* of uint8: whether both are zero or neither is */
     LOOP_COUNT
 };
 

@@ -22,32 +22,6 @@ VEC_INLINE vec read_line(float_line line, int64_t start, int64_t left)
     return line.varies ? vec_load_up_to(line.data + start, left) : vec_broadcast(*line.data);
 }
 
-/* Most of a line that has one scale, without dividing: a product with the reciprocal, corrected by
- * its remainder, is the rounded quotient (Brisebarre, Muller and Raina, 2004). That needs fused
- * multiplication. Returns how many elements it has done. */
-VEC_INLINE int64_t quantize_groups(heft_levels levels, const float *from, uint8_t *to,
-                                   int64_t length)
-{
-    const int64_t group = (int64_t)BYTE_VECTORS * VEC_WIDTH;
-    if (!VEC_FUSES || length < group || !(levels.scale > 0x1p-60F && levels.scale < 0x1p60F))
-        return 0;
-    const vec reciprocal = vec_broadcast(1 / levels.scale);
-    const vec low = vec_broadcast(heft_lowest_step(levels) * levels.scale);
-    const vec high = vec_broadcast(heft_highest_step(levels) * levels.scale);
-    int64_t i = 0;
-    for (; i + group <= length; i += group) {
-        vec steps[BYTE_VECTORS];
-        VEC_UNROLL
-        for (int64_t v = 0; v < BYTE_VECTORS; v++) {
-            vec x = vec_saturate(vec_load(from + i + v * VEC_WIDTH), low, high);
-            vec rough = x * reciprocal;
-            steps[v] = vec_fma(vec_fma(rough, vec_broadcast(-levels.scale), x), reciprocal, rough);
-        }
-        store_steps(levels, to + i, steps, BYTE_VECTORS, VEC_WIDTH);
-    }
-    return i;
-}
-
 /* The zero point is added after rounding, since it would change the way that ties go. */
 VEC_INLINE void quantize(const patch *part, heft_type type)
 {
@@ -58,13 +32,13 @@ VEC_INLINE void quantize(const patch *part, heft_type type)
         float_line x = line_of(part, 1, line);
         float_line scales = line_of(part, SCALE, line);
         float_line zeros = line_of(part, ZERO_POINT, line);
-        int64_t i = 0;
-        if (x.varies && !scales.varies && !zeros.varies) {
+        if (x.varies && !scales.varies && !zeros.varies && length >= BYTE_VECTORS * VEC_WIDTH) {
             heft_levels levels = {
                 .type = type, .scale = *scales.data, .zero = (int32_t)*zeros.data};
-            i = quantize_groups(levels, x.data, to, length);
+            HEFT_SIMD(quantize_run)(levels, x.data, to, length);
+            continue;
         }
-        for (; i < length; i += VEC_WIDTH) {
+        for (int64_t i = 0; i < length; i += VEC_WIDTH) {
             int64_t left = length - i;
             vec zero = read_line(zeros, i, left);
             vec steps = read_line(x, i, left) / read_line(scales, i, left);

@@ -16,12 +16,6 @@ VEC_INLINE evec hard_sigmoid(evec x, evec slope, evec offset)
     return VECTOR(clip)(VECTOR(fma)(x, slope, offset), evec_broadcast(0), evec_broadcast(1));
 }
 
-VEC_INLINE evec is_infinite(evec x, evec counts_negative, evec counts_positive)
-{
-    evec counts = evec_select(x < 0, counts_negative, counts_positive);
-    return evec_select(VECTOR(abs)(x) == INFINITY, truth(counts != 0), evec_broadcast(0));
-}
-
 DEFINE_LOOP(absolute, 1, VECTOR(abs)(a))
 DEFINE_LOOP(ceil, 1, VECTOR(ceil)(a))
 DEFINE_LOOP(floor, 1, VECTOR(floor)(a))
@@ -56,7 +50,8 @@ DEFINE_LOOP(swish, 2, a / VECTOR(one_plus_exp)(-b * a))
 DEFINE_LOOP(elu, 2, evec_select(a < 0, VECTOR(expm1)(a) * b, a))
 DEFINE_LOOP(hard_sigmoid, 3, hard_sigmoid(a, b, c))
 DEFINE_TEST(is_nan, 1, truth(evec_is_nan(a)))
-DEFINE_TEST(is_infinite, 3, is_infinite(a, b, c))
+DEFINE_TEST(is_infinite, 1, truth(VECTOR(abs)(a) == INFINITY))
+DEFINE_LOOP(select_above, 3, evec_select(a > b, a, c))
 DEFINE_LOOP(divide, 2, a / b)
 DEFINE_LOOP(power, 2, power(a, b))
 DEFINE_LOOP(half_power, 1, half_power(a))
@@ -104,6 +99,7 @@ const tile_loop TABLE[LOOP_COUNT] = {
     [HEFT_SCALAR_POW] = {LOOP(power, 16)},
     [HEFT_SCALAR_MODULO] = {LOOP(modulo, 4)},
     [HEFT_SCALAR_REMAINDER] = {LOOP(remainder, 4)},
+    [LOOP_SELECT_ABOVE] = {LOOP(select_above, 1)},
     [LOOP_HALF_POWER] = {LOOP(half_power, 2)},
 };
 

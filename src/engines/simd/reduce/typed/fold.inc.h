@@ -4,6 +4,7 @@
 #include "engines/simd/reduce/typed/loops.h"
 
 enum {
+    SHORT_LINE = 8 * EVEC_WIDTH,
     FOLDED_TOGETHER = 4 /* lines, between one store of a column's total and the next */
 };
 
@@ -14,10 +15,31 @@ static void start_totals(fold_kind kind, void *totals, int64_t count)
         evec_store((elem *)totals + i, start);
 }
 
+#ifdef ELEM_F32
+static __attribute__((noinline)) void transpose_lanes(vec lanes[VEC_WIDTH])
+{
+    vec_transpose(lanes);
+}
+#endif
+
 VEC_INLINE void fold_each_line(fold_kind kind, line_block x, const elem *centres, elem *totals)
 {
     const elem *line = x.data;
-    for (int64_t i = 0; i < x.lines; i++, line += x.stride) {
+    int64_t i = 0;
+#ifdef ELEM_F32
+    /* The lanes of many lines are joined at once, by turning them into columns. */
+    for (; x.length < SHORT_LINE && i + VEC_WIDTH <= x.lines; i += VEC_WIDTH) {
+        vec lanes[VEC_WIDTH];
+        for (int k = 0; k < VEC_WIDTH; k++, line += x.stride)
+            lanes[k] = fold_row(kind, line, x.length, vec_broadcast(centres ? centres[i + k] : 0));
+        transpose_lanes(lanes);
+        vec total = vec_load(totals + i);
+        for (int k = 0; k < VEC_WIDTH; k += 2)
+            total = fold_join(kind, total, fold_join(kind, lanes[k], lanes[k + 1]));
+        vec_store(totals + i, total);
+    }
+#endif
+    for (; i < x.lines; i++, line += x.stride) {
         evec own = evec_broadcast(fold_all(kind, line, x.length, centres ? centres[i] : 0));
         totals[i] = fold_join(kind, evec_broadcast(totals[i]), own)[0];
     }
@@ -106,6 +128,16 @@ static void fold_columns(fold_kind kind, const line_block *x, const void *centre
     fold_any(kind, false, x, centres, totals);
 }
 
+#ifndef ELEM_IS_FLOAT
+/* Dividing doubles is several times quicker, and truncates rightly while the total is small. */
+static inline int64_t divide_whole(int64_t total, int64_t terms)
+{
+    const int64_t limit = INT64_C(1) << 52;
+    return total > -limit && total < limit ? (int64_t)((double)total / (double)terms)
+                                           : total / terms;
+}
+#endif
+
 static void finish_totals(heft_result_kind result, int64_t terms, const void *peaks, void *totals,
                           int64_t count)
 {
@@ -127,6 +159,6 @@ static void finish_totals(heft_result_kind result, int64_t terms, const void *pe
 #else
     (void)peaks;
     for (int64_t i = 0; result == HEFT_RESULT_MEAN && i < count; i++)
-        list[i] = (elem)(list[i] / terms);
+        list[i] = (elem)divide_whole(list[i], terms);
 #endif
 }

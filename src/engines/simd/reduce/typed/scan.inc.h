@@ -60,6 +60,11 @@ VEC_INLINE void scan_each_column(bool multiplies, bool exclusive, bool backward,
     for (int64_t line = 0; line < x.lines; line++) {
         int64_t start = (backward ? x.lines - 1 - line : line) * x.stride;
         const elem *restrict from = (const elem *)x.data + start;
+        const int64_t next = backward ? -x.stride : x.stride;
+        for (int64_t i = 0; i < x.length; i += VEC_LINE_BYTES / sizeof(elem)) {
+            vec_prefetch(from + next + i);
+            vec_prefetch(y + start + next + i);
+        }
         for (int64_t i = 0; i < x.length; i++)
             y[start + i] = advance(multiplies, exclusive, &totals[i], from[i]);
     }
