@@ -2,8 +2,10 @@
 #include "base/threads/pool.h"
 
 #include <assert.h>
+#include <stddef.h>
 
 #include "base/numbers/arith.h"
+#include "base/system/clock.h"
 #include "base/system/cpu.h"
 #include "base/threads/run_group.h"
 
@@ -14,11 +16,12 @@ typedef struct iteration_range {
     int64_t start;
 } iteration_range;
 
+/* All that a worker needs to start lies in the first line of the cache. */
 typedef struct shared_loop {
-    heft_work_item work_item;
     heft_loop_body *body;
     void *argument;
     int threads;
+    heft_work_item work_item;
     iteration_range ranges[HEFT_MAX_THREADS];
 } shared_loop;
 
@@ -28,15 +31,34 @@ static bool claim(iteration_range *range)
            atomic_fetch_sub_explicit(&range->left, 1, memory_order_relaxed) > 0;
 }
 
+/* A worker starts a little after the caller, and would lose its last iteration to it in every short
+ * loop. That iteration's data would then cross between the cores, which takes longer than waiting.
+ */
+static void wait_for_owner(const iteration_range *range)
+{
+    const double patience_us = 2;
+    const int64_t left = atomic_load_explicit(&range->left, memory_order_relaxed);
+    const bool has_started =
+        left < atomic_load_explicit(&range->end, memory_order_relaxed) - range->start;
+    if (left <= 0 || !has_started)
+        return;
+    for (const double until = heft_now_us() + patience_us; heft_now_us() < until;)
+        heft_relax();
+}
+
 static void work(heft_work_item *work_item, int place)
 {
-    shared_loop *shared = (shared_loop *)work_item;
+    shared_loop *shared = (shared_loop *)((char *)work_item - offsetof(shared_loop, work_item));
     iteration_range *own = &shared->ranges[place];
+    heft_fetch_for_writing(own);
+    __builtin_prefetch(shared->argument);
+    __builtin_prefetch((char *)shared->argument + HEFT_ALIGNMENT);
     for (int64_t index = own->start; claim(own); index++)
         shared->body(shared->argument, index, place);
 
     for (int i = 1; i < shared->threads; i++) {
         iteration_range *other = &shared->ranges[(place + i) % shared->threads];
+        wait_for_owner(other);
         while (claim(other)) {
             int64_t end = atomic_fetch_sub_explicit(&other->end, 1, memory_order_relaxed);
             shared->body(shared->argument, end - 1, place);

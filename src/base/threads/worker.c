@@ -10,22 +10,13 @@
 _Atomic int heft_runs_in_progress;
 _Thread_local struct heft_run_group *heft_current_run_group;
 
-static void relax(void)
-{
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#elif defined(__aarch64__)
-    __asm__ volatile("yield");
-#endif
-}
-
 /* Waits are short, so this spins at first. Then it yields, in case the other thread needs this
  * core. */
 static void back_off(unsigned turn)
 {
     const unsigned spins_before_yielding = 4096;
     if (turn < spins_before_yielding)
-        relax();
+        heft_relax();
     else
         sched_yield();
 }
@@ -72,11 +63,14 @@ static void sleep_until(heft_worker *self, double until_us)
 
 static bool serve_offer(heft_worker *self)
 {
-    if (!atomic_load_explicit(&self->work_item, memory_order_relaxed))
+    const heft_work_item *offered = atomic_load_explicit(&self->work_item, memory_order_relaxed);
+    if (!offered)
         return false;
+    __builtin_prefetch(offered);
     heft_work_item *work_item = atomic_exchange(&self->work_item, NULL);
     if (!work_item)
         return false;
+    heft_fetch_for_writing(&self->engaged);
     struct heft_run_group *own = heft_current_run_group;
     heft_current_run_group = work_item->run_group;
     heft_float_mode own_mode = heft_get_float_mode();
@@ -96,7 +90,7 @@ static void serve_until(heft_worker *self, double until_us)
     for (unsigned turn = 0; !atomic_load_explicit(&self->woken, memory_order_relaxed); turn++) {
         if (serve_offer(self))
             idle_since = heft_now_us();
-        relax();
+        heft_relax();
         if (turn % 64 != 0)
             continue;
         double now = heft_now_us();
@@ -160,11 +154,11 @@ bool heft_worker_offer(heft_worker *worker, const heft_offer *offer)
     if (atomic_load_explicit(&worker->engaged, memory_order_relaxed) ||
         atomic_exchange_explicit(&worker->engaged, true, memory_order_acquire))
         return false;
+    atomic_fetch_add_explicit(&work_item->helpers, 1, memory_order_relaxed);
+    note_asked(work_item, worker);
     worker->place = offer->place;
     atomic_store_explicit(&worker->spin_us, offer->spin_us, memory_order_relaxed);
     atomic_store_explicit(&worker->room, offer->room, memory_order_relaxed);
-    atomic_fetch_add_explicit(&work_item->helpers, 1, memory_order_relaxed);
-    note_asked(work_item, worker);
     worker->work_item = work_item;
     wake_if_asleep(worker);
     return true;
@@ -186,6 +180,8 @@ void heft_work_item_join(heft_work_item *work_item)
         take_back(work_item->asked[i], work_item);
     for (unsigned turn = 0; atomic_load_explicit(&work_item->helpers, memory_order_acquire); turn++)
         back_off(turn);
+    for (int i = 0; i < work_item->asked_count; i++) /* for the next offer */
+        heft_fetch_for_writing(&work_item->asked[i]->engaged);
 }
 
 void heft_waiter_init(heft_worker *waiter)

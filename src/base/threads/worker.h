@@ -23,15 +23,20 @@ typedef struct heft_offer {
     int room; /* with more runs than this in progress, the worker has no core to spin on */
 } heft_offer;
 
+/* A line of the cache can take 200 ns to pass between cores. So what the worker polls has a line of
+ * its own, which an offer writes in one go. */
 typedef struct heft_worker {
     alignas(HEFT_ALIGNMENT) _Atomic(heft_work_item *) work_item;
-    _Atomic bool engaged; /* from before an offer until it is taken back or finished with */
     _Atomic bool asleep;
     _Atomic bool woken; /* set by heft_waiter_wake */
-    _Atomic bool started;
     _Atomic int spin_us;
     _Atomic int room;
     int place;
+
+    /* From before an offer until it is taken back or finished with. */
+    alignas(HEFT_ALIGNMENT) _Atomic bool engaged;
+
+    alignas(HEFT_ALIGNMENT) _Atomic bool started;
     pthread_mutex_t mutex;
     pthread_cond_t wake;
 } heft_worker;
@@ -56,6 +61,26 @@ extern _Atomic int heft_runs_in_progress;
 
 /* The group that this thread is working for, or NULL; see run_group.h. */
 extern _Thread_local struct heft_run_group *heft_current_run_group;
+
+/* For each turn of a loop that waits. */
+static inline void heft_relax(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+/* Starts to fetch a line that this thread will write. */
+static inline void heft_fetch_for_writing(const volatile void *address)
+{
+#ifdef __x86_64__
+    __asm__("prefetchw %0" : : "m"(*(const volatile char *)address));
+#else
+    __builtin_prefetch((const void *)address, 1);
+#endif
+}
 
 /* A detached thread that takes no signals and keeps denormals. `processors` may be NULL. */
 bool heft_start_thread(void *(*body)(void *), void *argument, const char *name,
