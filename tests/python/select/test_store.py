@@ -253,6 +253,10 @@ def test_a_version_1_winner_is_followed(store):
 # ---- Other processes ----
 
 
+def timed_convolutions(store):
+    return {row for row in sql(store, "SELECT * FROM measurements") if "Conv(" in str(row)}
+
+
 def test_eight_processes_tune_into_one_new_store(save, tmp_path):
     path = tmp_path / "new/store.db"
     models = {channels: convolutions(channels=channels) for channels in range(8, 16)}
@@ -264,10 +268,13 @@ def test_eight_processes_tune_into_one_new_store(save, tmp_path):
             assert child.returncode == 0 and "warning" not in stderr, stderr
 
     assert rows(path) and len(sql(path, "SELECT * FROM winners")) == len(models)
+    timed = timed_convolutions(path)
     for channels, model in models.items():
         session, inputs = open_heft(model, cache=path, threads=1, strict=True), feed(12, channels)
-        assert session.tune(inputs)["measured"] == 0
+        assert session.tune(inputs)["reused"] >= 2
         assert_close(session.run(None, inputs), run_onnxruntime(model, inputs), 1e-4)
+    # What the others measured may change a model's layouts, so a conversion can be new.
+    assert timed and timed_convolutions(path) == timed
 
 
 def has_hot_journal(store):
