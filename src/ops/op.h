@@ -66,6 +66,10 @@ typedef enum heft_op_flag {
     HEFT_OP_UNKNOWN_COST = 1 << 12, /* neither its operands nor `operations` bound its work */
     HEFT_OP_NARROWS = 1 << 13,      /* a layer, which the user may allow a lower precision */
     HEFT_OP_ONE_LAYOUT = 1 << 14,   /* its later outputs are laid out as the first is */
+
+    /* Its kernel reads float16 as it lies. So a node whose halves are neither the results nor the
+     * operands of other arithmetic is not widened. */
+    HEFT_OP_READS_HALVES = 1 << 15,
 } heft_op_flag;
 
 /* The attributes that a file may give a node, as lists of names with spaces between. Import

@@ -99,31 +99,51 @@ static const char *format_real(heft_arena *arena, heft_type type, double value)
     return heft_arena_string(arena, real.text, strlen(real.text));
 }
 
-/* printf would take ten times as long. */
-static const char *format_integer(heft_arena *arena, heft_type type, int64_t value)
-{
-    const bool is_negative = value < 0 && type != HEFT_UINT64;
-    uint64_t size = is_negative ? 0 - (uint64_t)value : (uint64_t)value;
-    char digits[sizeof "-18446744073709551615"];
-    char *start = digits + sizeof digits;
-    do {
-        *--start = (char)('0' + size % 10);
-        size /= 10;
-    } while (size > 0);
-    if (is_negative)
-        *--start = '-';
-    return heft_arena_string(arena, start, (size_t)(digits + sizeof digits - start));
-}
-
-static heft_status write_number(const heft_call *call, int64_t index)
+static heft_status write_real(const heft_call *call, int64_t index)
 {
     const heft_array *x = call->inputs[0];
     const char **text = heft_array_at(call->outputs[0], index);
-    if (heft_type_is(x->type, HEFT_FLOATS))
-        *text = format_real(call->storage, x->type, heft_get(x, index));
-    else
-        *text = format_integer(call->storage, x->type, heft_get_int(x, index));
+    *text = format_real(call->storage, x->type, heft_get(x, index));
     return *text ? HEFT_OK : heft_out_of_memory(call->error);
+}
+
+/* Writes backwards from `end`, and returns the start. printf would take ten times as long. */
+static char *format_integer(heft_type type, int64_t value, char *end)
+{
+    const bool is_negative = value < 0 && type != HEFT_UINT64;
+    uint64_t size = is_negative ? 0 - (uint64_t)value : (uint64_t)value;
+    *--end = '\0';
+    do {
+        *--end = (char)('0' + size % 10);
+        size /= 10;
+    } while (size > 0);
+    end[-1] = '-';
+    return end - is_negative;
+}
+
+/* Many at a time are written end to end, and then copied as one. */
+static heft_status write_integers(const heft_call *call)
+{
+    enum {
+        TOGETHER = 128
+    };
+    const heft_array *x = call->inputs[0];
+    const char **texts = call->outputs[0]->data;
+    const int64_t count = heft_array_count(x);
+    char buffer[TOGETHER * sizeof "-18446744073709551615"];
+    for (int64_t first = 0; first < count; first += TOGETHER) {
+        const int64_t end = heft_min(first + TOGETHER, count);
+        char *start = buffer + sizeof buffer;
+        for (int64_t i = end - 1; i >= first; i--)
+            texts[i] = start = format_integer(x->type, heft_get_int(x, i), start);
+        const char *copy =
+            heft_arena_copy(call->storage, start, (size_t)(buffer + sizeof buffer - start), 1);
+        if (!copy)
+            return heft_out_of_memory(call->error);
+        for (int64_t i = first; i < end; i++)
+            texts[i] = copy + (texts[i] - start);
+    }
+    return HEFT_OK;
 }
 
 static bool is_blank(const char *text)
@@ -185,7 +205,8 @@ static heft_status convert(const heft_call *call)
     if (x->type == HEFT_STRING)
         return convert_text(call, read_number);
     if (y->type == HEFT_STRING)
-        return convert_text(call, write_number);
+        return heft_type_is(x->type, HEFT_FLOATS) ? convert_text(call, write_real)
+                                                  : write_integers(call);
     convert_numbers(call->params, y, x);
     return HEFT_OK;
 }

@@ -55,11 +55,34 @@ static heft_status compile(const heft_node *node, const char *pattern, uint32_t 
                      problem_text(problem).text);
 }
 
+static void free_code(void *code)
+{
+    pcre2_code_free(code);
+}
+
+/* To machine code. Where the system allows none to be made, PCRE2 interprets the pattern. */
+static heft_status compile_for_backtracking(const heft_node *node, const pcre2_code *code,
+                                            heft_error *error)
+{
+    pcre2_jit_compile((pcre2_code *)code, PCRE2_JIT_COMPLETE);
+    bool is_noted = heft_arena_defer(node->graph->arena, free_code, (void *)code);
+    return is_noted ? HEFT_OK : heft_out_of_memory(error);
+}
+
+/* With no choices and at most one repetition, backtracking finds the longest match first. A
+ * character that only looks like one of those counts too, which errs on the safe side. */
+static bool backtracks_to_longest(const char *pattern)
+{
+    const char *repetition = strpbrk(pattern, "*+?{");
+    return !strpbrk(pattern, "|(") && (!repetition || !strpbrk(repetition + 1, "*+?{"));
+}
+
 typedef struct matcher {
     const heft_call *call;
     pcre2_match_data *found;
     int *workspace; /* for the states, whose number depends on the pattern alone */
     size_t workspace_ints;
+    bool backtracks; /* it tries that first */
 } matcher;
 
 static heft_status provide_workspace(matcher *self, size_t ints)
@@ -92,7 +115,11 @@ static heft_status find_next(matcher *self, const pcre2_code *code, uint32_t opt
 {
     /* The first search checks the whole string's encoding. */
     options |= at->end > 0 ? PCRE2_NO_UTF_CHECK : 0;
-    int result = pcre2_dfa_match(code, (PCRE2_SPTR)at->text, at->length, at->end, options,
+    int result = self->backtracks ? pcre2_match(code, (PCRE2_SPTR)at->text, at->length, at->end,
+                                                options, self->found, NULL)
+                                  : PCRE2_ERROR_MATCHLIMIT;
+    if (result < PCRE2_ERROR_NOMATCH)
+        result = pcre2_dfa_match(code, (PCRE2_SPTR)at->text, at->length, at->end, options,
                                  self->found, NULL, self->workspace, self->workspace_ints);
     if (result == PCRE2_ERROR_DFA_WSSIZE) {
         HEFT_TRY(provide_workspace(self, 2 * self->workspace_ints));
@@ -112,20 +139,11 @@ static heft_status find_next(matcher *self, const pcre2_code *code, uint32_t opt
 
 /* ---- RegexFullMatch ---- */
 
-static void free_code(void *code)
-{
-    pcre2_code_free(code);
-}
-
-/* Where the system allows no machine code to be made, PCRE2 interprets the pattern. */
 static heft_status parse_full_match(const heft_node *node, void *params, heft_error *error)
 {
     HEFT_TRY(compile(node, heft_attr_string(node, "pattern", ""),
                      PCRE2_ANCHORED | PCRE2_ENDANCHORED, params, error));
-    pcre2_code *code = *(pcre2_code **)params;
-    pcre2_jit_compile(code, PCRE2_JIT_COMPLETE);
-    return heft_arena_defer(node->graph->arena, free_code, code) ? HEFT_OK
-                                                                 : heft_out_of_memory(error);
+    return compile_for_backtracking(node, *(const pcre2_code **)params, error);
 }
 
 /* Backtracking is several times quicker than the DFA on most strings. So threads try it first, with
@@ -204,8 +222,18 @@ typedef struct tokenizer_params {
     int64_t separator_count;
     int64_t shortest; /* in characters */
     bool marked;
+    bool backtracks; /* which suits every pattern that it has */
     const char *padding;
 } tokenizer_params;
+
+static heft_status compile_for_tokens(const heft_node *node, const char *pattern,
+                                      tokenizer_params *self, const pcre2_code **code,
+                                      heft_error *error)
+{
+    HEFT_TRY(compile(node, pattern, 0, code, error));
+    self->backtracks &= backtracks_to_longest(pattern);
+    return self->backtracks ? compile_for_backtracking(node, *code, error) : HEFT_OK;
+}
 
 static heft_status parse_tokenizer(const heft_node *node, void *params, heft_error *error)
 {
@@ -218,8 +246,9 @@ static heft_status parse_tokenizer(const heft_node *node, void *params, heft_err
     const char *token = heft_attr_string(node, "tokenexp", NULL);
     if (separators.count == 1 && !separators.items[0][0])
         token = "(?s).";
+    self->backtracks = true;
     if (token)
-        return compile(node, token, 0, &self->token, error);
+        return compile_for_tokens(node, token, self, &self->token, error);
     if (separators.count == 0)
         return heft_fail(error, HEFT_BAD_MODEL,
                          "it needs the attribute 'tokenexp' or 'separators'");
@@ -230,7 +259,7 @@ static heft_status parse_tokenizer(const heft_node *node, void *params, heft_err
     if (!self->separators)
         return heft_out_of_memory(error);
     for (int64_t i = 0; i < separators.count; i++)
-        HEFT_TRY(compile(node, separators.items[i], 0, &self->separators[i], error));
+        HEFT_TRY(compile_for_tokens(node, separators.items[i], self, &self->separators[i], error));
     return HEFT_OK;
 }
 
@@ -280,6 +309,7 @@ static heft_status evaluate_tokenizer(const heft_call *call)
     int64_t count = heft_array_count(call->inputs[0]);
     matcher self;
     HEFT_TRY(start_matcher(call, &self));
+    self.backtracks = tokenizer->backtracks;
     heft_tokens *rows = heft_scratch(call, count, sizeof *rows);
     if (!rows)
         return HEFT_OUT_OF_MEMORY;

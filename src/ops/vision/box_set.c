@@ -22,6 +22,11 @@ static int count_strips(int64_t capacity)
     return (int)heft_clamp(capacity / STRIP_BOXES, 1, HEFT_MOST_STRIPS);
 }
 
+bool heft_box_set_has_strips(int64_t capacity)
+{
+    return count_strips(capacity) > 1;
+}
+
 size_t heft_box_set_bytes(int64_t capacity)
 {
     int64_t blocks = capacity / BLOCK_BOXES + count_strips(capacity);
@@ -93,6 +98,20 @@ static inline bool block_overlaps(const block *members, heft_box box, float most
     return found;
 }
 
+/* A vector could not be loaded until the latest stores had reached the cache. */
+static inline bool few_overlap(const block *members, const heft_box *box, float most)
+{
+    for (int i = 0; i < members->count; i++) {
+        float height = shared_length(members, i, box, 0);
+        float width = shared_length(members, i, box, 1);
+        float shared = height * width;
+        if ((height > 0) & (width > 0) &&
+            shared / (area_of(box) + members->area[i] - shared) > most)
+            return true;
+    }
+    return false;
+}
+
 static inline bool strip_overlaps(const heft_box_set *set, int strip, const heft_box *box,
                                   float most)
 {
@@ -105,6 +124,9 @@ static inline bool strip_overlaps(const heft_box_set *set, int strip, const heft
 /* The boxes that start nearest come first, as they are the likeliest to overlap enough. */
 bool heft_box_set_overlaps(const heft_box_set *set, const heft_box *box, float most)
 {
+    const block *first = set->strips[0];
+    if (set->strip_count == 1 && (!first || !first->next))
+        return first && few_overlap(first, box, most);
     int own = strip_of(set, box->low[set->axis]);
     int last = strip_of(set, box->high[set->axis]);
     for (int distance = 0; distance <= set->reach || own + distance <= last; distance++) {

@@ -31,6 +31,9 @@ typedef struct heft_box_set {
 /* The memory that a set of up to `capacity` boxes needs: a multiple of HEFT_ALIGNMENT. */
 size_t heft_box_set_bytes(int64_t capacity);
 
+/* Whether such a set has several strips, and so a use for its bounds. */
+bool heft_box_set_has_strips(int64_t capacity);
+
 /* Makes an empty set in aligned memory, which it borrows. Boxes may lie outside `bounds`, and may
  * have any coordinates; that costs only time. */
 void heft_box_set_start(heft_box_set *set, int64_t capacity, heft_box bounds, void *memory);

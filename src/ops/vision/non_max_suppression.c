@@ -154,9 +154,11 @@ static int64_t select_in_row(const selection *self, int64_t row, char *memory)
     int64_t image = row / self->classes;
     candidate *heap = (candidate *)memory;
     int64_t waiting = list_candidates(self, row, heap);
+    const int64_t capacity = heft_min(self->limit, waiting);
+    const heft_box bounds =
+        heft_box_set_has_strips(capacity) ? bounds_of(self, image, heap, waiting) : (heft_box){{0}};
     heft_box_set kept;
-    heft_box_set_start(&kept, heft_min(self->limit, waiting), bounds_of(self, image, heap, waiting),
-                       memory + self->heap_bytes);
+    heft_box_set_start(&kept, capacity, bounds, memory + self->heap_bytes);
     heap[waiting] = 0;
     for (int64_t i = waiting / 2 - 1; i >= 0; i--)
         sift_down(heap, waiting, i, heap[i]);

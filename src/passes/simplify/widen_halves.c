@@ -356,6 +356,16 @@ static heft_status widen_control(const widener *outer, heft_node *node)
 
 /* ---- Graphs ---- */
 
+static bool keeps_its_halves(const widener *self, const heft_node *node)
+{
+    if (!(node->op->flags & HEFT_OP_READS_HALVES) || node->inputs[0]->type != HEFT_FLOAT16)
+        return false;
+    for (int i = 0; i < node->input_count; i++)
+        if (heft_is_half(node->inputs[i]) && self->forms[node->inputs[i]->id].from != FROM_THE_HALF)
+            return false;
+    return !is_wanted(self, node);
+}
+
 static heft_status widen_node(const widener *self, heft_node *node)
 {
     heft_half_role role = heft_half_role_of(node);
@@ -366,6 +376,8 @@ static heft_status widen_node(const widener *self, heft_node *node)
     if (role == HEFT_KEEPS_HALVES)
         return HEFT_OK;
     if (heft_makes_table(node) && heft_is_half(node->outputs[0]) && !is_wanted(self, node))
+        return HEFT_OK;
+    if (role == HEFT_COMPUTES_HALVES && keeps_its_halves(self, node))
         return HEFT_OK;
     if (role == HEFT_COMPUTES_HALVES)
         return widen(self, node, FROM_ARITHMETIC);

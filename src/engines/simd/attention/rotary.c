@@ -1,6 +1,7 @@
 /* RotaryEmbedding. */
 #include "ops/attention/rotary.h"
 
+#include "engines/simd/elementwise/halves.h"
 #include "engines/simd/streaming.h"
 
 enum {
@@ -13,16 +14,31 @@ typedef struct rotary_job {
     int64_t blocks; /* of tokens, in each sequence */
 } rotary_job;
 
-VEC_INLINE void rotate_halves(float *y, const float *x, const float *cosines, const float *sines,
-                              int64_t pairs)
+VEC_INLINE vec load_numbers(bool are_halves, const void *from, int64_t at, int64_t left)
+{
+    return are_halves ? vec_load_half_up_to((const uint16_t *)from + at, left)
+                      : vec_load_up_to((const float *)from + at, left);
+}
+
+VEC_INLINE void store_numbers(bool are_halves, void *to, int64_t at, vec v, int64_t left)
+{
+    if (are_halves)
+        vec_store_half_up_to((uint16_t *)to + at, v, left);
+    else
+        vec_store_up_to((float *)to + at, v, left);
+}
+
+/* Each element of the first part makes a pair with one of the second. */
+VEC_INLINE void rotate_parts(bool are_halves, void *y, const void *x, const void *cosines,
+                             const void *sines, int64_t pairs)
 {
     for (int64_t i = 0; i < pairs; i += VEC_WIDTH) {
-        vec cosine = vec_load_up_to(cosines + i, pairs - i);
-        vec sine = vec_load_up_to(sines + i, pairs - i);
-        vec a = vec_load_up_to(x + i, pairs - i);
-        vec b = vec_load_up_to(x + pairs + i, pairs - i);
-        vec_store_up_to(y + i, cosine * a - sine * b, pairs - i);
-        vec_store_up_to(y + pairs + i, sine * a + cosine * b, pairs - i);
+        vec cosine = load_numbers(are_halves, cosines, i, pairs - i);
+        vec sine = load_numbers(are_halves, sines, i, pairs - i);
+        vec a = load_numbers(are_halves, x, i, pairs - i);
+        vec b = load_numbers(are_halves, x, pairs + i, pairs - i);
+        store_numbers(are_halves, y, i, cosine * a - sine * b, pairs - i);
+        store_numbers(are_halves, y, pairs + i, sine * a + cosine * b, pairs - i);
     }
 }
 
@@ -35,6 +51,21 @@ static void rotate_neighbours(float *restrict y, const float *restrict x, const 
     }
 }
 
+static void rotate_neighbouring_halves(uint16_t *y, const uint16_t *x, const uint16_t *cosines,
+                                       const uint16_t *sines, int64_t pairs)
+{
+    for (int64_t i = 0; i < pairs; i += VEC_WIDTH) {
+        const int64_t count = heft_min(pairs - i, VEC_WIDTH);
+        float wide[2][2 * VEC_WIDTH];
+        float angles[2][VEC_WIDTH];
+        HEFT_SIMD(halves_to_floats)(x + 2 * i, wide[0], 2 * count);
+        vec_store(angles[0], vec_load_half_up_to(cosines + i, count));
+        vec_store(angles[1], vec_load_half_up_to(sines + i, count));
+        rotate_neighbours(wide[1], wide[0], angles[0], angles[1], count);
+        HEFT_SIMD(floats_to_halves)(wide[1], y + 2 * i, 2 * count);
+    }
+}
+
 static void rotate_block(const rotary_job *job, int64_t sequence, int64_t first)
 {
     const heft_rotation *rotation = &job->rotation;
@@ -42,6 +73,8 @@ static void rotate_block(const rotary_job *job, int64_t sequence, int64_t first)
     int64_t pairs = rotation->pairs;
     int64_t unchanged = heads->dims[3] - 2 * pairs;
     int64_t count = heft_min(heads->dims[2] - first, TOKEN_BLOCK);
+    const bool are_halves = heads->type == HEFT_FLOAT16;
+    const int64_t size = are_halves ? sizeof(uint16_t) : sizeof(float);
     int64_t angles[TOKEN_BLOCK];
     for (int64_t i = 0; i < count; i++)
         angles[i] = heft_rotation_row(job->call, sequence, first + i) * pairs;
@@ -50,16 +83,21 @@ static void rotate_block(const rotary_job *job, int64_t sequence, int64_t first)
         for (int64_t i = 0; i < count; i++) {
             int64_t start = sequence * heads->strides[0] + head * heads->strides[1] +
                             (first + i) * heads->strides[2];
-            const float *x = (const float *)heads->data + start;
-            float *y = (float *)job->call->outputs[0]->data + start;
-            const float *cosines = (const float *)rotation->cosines->data + angles[i];
-            const float *sines = (const float *)rotation->sines->data + angles[i];
-            if (rotation->interleaved)
+            const void *x = (const char *)heads->data + start * size;
+            void *y = (char *)job->call->outputs[0]->data + start * size;
+            const void *cosines = (const char *)rotation->cosines->data + angles[i] * size;
+            const void *sines = (const char *)rotation->sines->data + angles[i] * size;
+            if (rotation->interleaved && are_halves)
+                rotate_neighbouring_halves(y, x, cosines, sines, pairs);
+            else if (rotation->interleaved)
                 rotate_neighbours(y, x, cosines, sines, pairs);
+            else if (are_halves)
+                rotate_parts(true, y, x, cosines, sines, pairs);
             else
-                rotate_halves(y, x, cosines, sines, pairs);
+                rotate_parts(false, y, x, cosines, sines, pairs);
             if (unchanged > 0)
-                memcpy(y + 2 * pairs, x + 2 * pairs, (size_t)unchanged * sizeof *y);
+                memcpy((char *)y + 2 * pairs * size, (const char *)x + 2 * pairs * size,
+                       (size_t)(unchanged * size));
         }
     }
 }
@@ -88,7 +126,7 @@ const heft_kernel HEFT_SIMD(rotary) = {
     .name = "rotary",
     .version = 1,
     .signatures = HEFT_SIGNATURES({HEFT_OPS("RotaryEmbedding", "com.microsoft.RotaryEmbedding"),
-                                   .input = HEFT_F32}),
+                                   .input = HEFT_F32 | HEFT_F16}),
     .estimate = HEFT_SIMD(estimate_stream),
     .run = run,
 };

@@ -30,6 +30,8 @@ static fold_kind kind_of(const heft_reduction *how)
 static heft_type total_type(const heft_reduction *how, heft_type type)
 {
     fold_kind kind = kind_of(how);
+    if (type == HEFT_FLOAT16)
+        return HEFT_FLOAT32;
     if (kind == FOLD_MAXIMUM || kind == FOLD_MINIMUM)
         return type;
     if (!heft_reduces_exactly(how, type))
@@ -99,8 +101,9 @@ const heft_kernel HEFT_SIMD(reduce) = {
     .engine = "simd",
     .name = "reduce",
     .version = 2,
-    .signatures = HEFT_SIGNATURES({.has_trait = heft_reduces_axes,
-                                   .input = LOOP_TYPES | HEFT_TRUTH}),
+    .signatures =
+        HEFT_SIGNATURES({.has_trait = heft_reduces_axes, .input = LOOP_TYPES | HEFT_TRUTH},
+                        {HEFT_OPS("GlobalAveragePool", "GlobalMaxPool"), .input = HEFT_F16}),
     .rejects = rejects,
     .input_layout = input_layout,
     .output_layout = output_layout,

@@ -2,6 +2,8 @@
 
 #include <assert.h>
 
+#include "engines/simd/elementwise/halves.h"
+
 enum {
     FEW_TERMS = 4,          /* not worth folding a vector's lanes for */
     LINE_UNIT = 1 << 14,    /* the elements in a unit of work along lines */
@@ -103,7 +105,9 @@ static void fold_staged(const job *all, strip *here, line_block x, int64_t step)
 {
     const reduction_plan *plan = all->plan;
     gather_loop *gather = all->input->gather;
-    if (plan->total_type != plan->type)
+    if (plan->type == HEFT_FLOAT16)
+        gather = all->input->gather_f32;
+    else if (plan->total_type != plan->type)
         gather = plan->total_type == HEFT_FLOAT64 ? all->input->gather_f64 : all->input->gather_i64;
     fold_loop *fold = plan->along_lines ? all->total->fold_lines : all->total->fold_columns;
 
@@ -111,12 +115,14 @@ static void fold_staged(const job *all, strip *here, line_block x, int64_t step)
     for (int64_t start = 0; start < x.length; start += STAGED_ELEMENTS) {
         int64_t length = heft_min(STAGED_ELEMENTS, x.length - start);
         int64_t together = STAGED_ELEMENTS / length;
+        together -= together > VEC_WIDTH ? together % VEC_WIDTH : 0; /* as short lines are joined */
         for (int64_t line = 0; line < x.lines; line += together) {
             line_block piece = {stage, heft_min(together, x.lines - line), length, length};
-            for (int64_t k = 0; k < piece.lines; k++)
+            const int64_t joined = x.stride == length * step ? piece.lines : 1;
+            for (int64_t k = 0; k < piece.lines; k += joined)
                 gather(element_at(all->total, stage, k * length),
                        element_at(all->input, x.data, (line + k) * x.stride + start * step), step,
-                       length);
+                       joined * length);
             int64_t first = plan->along_lines ? line : 0;
             fold(all->what.kind, &piece,
                  here->centres ? element_at(all->total, here->centres, first) : NULL,
@@ -174,6 +180,11 @@ static void write_results(const job *all, strip *here)
     if (what->result_type == total_type) {
         all->total->scatter(element_at(all->total, what->result, at), step, &here->totals,
                             here->count);
+    } else if (what->result_type == HEFT_FLOAT16) {
+        const float *totals = (const float *)here->totals.bytes;
+        const int64_t run = step == 1 ? here->count : 1;
+        for (int64_t i = 0; i < here->count; i += run)
+            HEFT_SIMD(floats_to_halves)(totals + i, (uint16_t *)what->result + at + i * step, run);
     } else if (total_type == HEFT_FLOAT64) {
         const double *totals = (const double *)here->totals.bytes;
         for (int64_t i = 0; i < here->count; i++)

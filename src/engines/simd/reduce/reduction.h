@@ -10,7 +10,7 @@
 
 typedef struct reduction_plan {
     heft_type type;       /* of the input */
-    heft_type total_type; /* in which it is folded: the same, float64 or int64 */
+    heft_type total_type; /* in which it is folded: the same, or a wider one */
     heft_walk kept;       /* over the input (0) and the result (1) */
     heft_walk folded;     /* over the input */
     bool along_lines;     /* a vector holds terms of one result, not one term of several */

@@ -157,7 +157,8 @@ static void masked_rows(void)
 static void rotary(void)
 {
     uint64_t random = 9;
-    for (int i = 0; i < 16; i++) {
+    for (int i = 0; i < 32; i++) {
+        const heft_type type = i < 16 ? HEFT_FLOAT32 : HEFT_FLOAT16;
         bool is_microsoft = i % 2;
         int64_t tokens = heft_random_between(&random, 1, 40);
         int64_t pairs = heft_random_between(&random, 1, 36);
@@ -165,14 +166,14 @@ static void rotary(void)
         kernel_case test;
         case_start(&test, is_microsoft ? "com.microsoft.RotaryEmbedding" : "RotaryEmbedding",
                    &random);
-        if (i < 8)
-            case_input(&test, HEFT_FLOAT32, SHAPE(2, 3, tokens, size));
+        if (i % 16 < 8)
+            case_input(&test, type, SHAPE(2, 3, tokens, size));
         else
-            case_input(&test, HEFT_FLOAT32, SHAPE(2, tokens, 3 * size));
+            case_input(&test, type, SHAPE(2, tokens, 3 * size));
         if (is_microsoft)
             case_ints(&test, SHAPE(5));
-        case_input(&test, HEFT_FLOAT32, SHAPE(50, pairs));
-        case_input(&test, HEFT_FLOAT32, SHAPE(50, pairs));
+        case_input(&test, type, SHAPE(50, pairs));
+        case_input(&test, type, SHAPE(50, pairs));
         if (!is_microsoft) {
             const heft_array *positions = case_input(&test, HEFT_INT64, SHAPE(2, tokens));
             for (int64_t k = 0; k < 2 * tokens; k++)
@@ -181,7 +182,7 @@ static void rotary(void)
         heft_set_int(test.node, "num_heads", 3);
         heft_set_int(test.node, "rotary_embedding_dim", 2 * pairs);
         heft_set_int(test.node, "interleaved", i / 2 % 2);
-        check_kernels(&test, 1e-6);
+        check_kernels(&test, type == HEFT_FLOAT32 ? 1e-6 : 1e-3);
     }
 }
 

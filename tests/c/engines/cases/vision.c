@@ -276,7 +276,21 @@ static void local_responses(void)
     }
 }
 
+static void planes_of_halves_pooled(void)
+{
+    uint64_t random = 31;
+    for (int i = 0; i < 12; i++) {
+        kernel_case test;
+        case_start(&test, i % 2 ? "GlobalMaxPool" : "GlobalAveragePool", &random);
+        case_input(&test, HEFT_FLOAT16,
+                   SHAPE(2, pick(&random, 1, 90), pick(&random, 1, i < 10 ? 7 : 70),
+                         pick(&random, 1, 50)));
+        check_kernels(&test, 1e-3);
+    }
+}
+
 const case_generator vision_cases[] = {
+    {GENERATOR(planes_of_halves_pooled), "simd"},
     {GENERATOR(grids_sampled), "simd"},
     {GENERATOR(deformed_windows), "simd"},
     {GENERATOR(local_responses), "simd"},

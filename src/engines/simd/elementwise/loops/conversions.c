@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "base/numbers/minifloat.h"
+#include "engines/simd/elementwise/halves.h"
 #include "engines/simd/elementwise/loops/loops.h"
 
 /* NaN is zero, and the conversion saturates. Narrower integers take the low bits of this. */
@@ -109,36 +110,16 @@ static void float_to_int32(const patch *part)
 
 static void half_to_float(const patch *part)
 {
-    const int64_t length = part->length;
-    for (int64_t line = 0; line < part->lines; line++) {
-        float *to = patch_line(part, 0, line);
-        const uint16_t *from = patch_line(part, 1, line);
-        int64_t i = 0;
-        for (; i + VEC_WIDTH <= length; i += VEC_WIDTH)
-            vec_store(to + i, vec_load_half(from + i));
-        if (i == length)
-            continue;
-        uint16_t rest[VEC_WIDTH] = {0};
-        memcpy(rest, from + i, (size_t)(length - i) * sizeof *rest);
-        vec_store_up_to(to + i, vec_load_half(rest), length - i);
-    }
+    for (int64_t line = 0; line < part->lines; line++)
+        HEFT_SIMD(halves_to_floats)
+        (patch_line(part, 1, line), patch_line(part, 0, line), part->length);
 }
 
 static void float_to_half(const patch *part)
 {
-    const int64_t length = part->length;
-    for (int64_t line = 0; line < part->lines; line++) {
-        uint16_t *to = patch_line(part, 0, line);
-        const float *from = patch_line(part, 1, line);
-        int64_t i = 0;
-        for (; i + VEC_WIDTH <= length; i += VEC_WIDTH)
-            vec_store_half(to + i, vec_load(from + i));
-        if (i == length)
-            continue;
-        uint16_t rest[VEC_WIDTH];
-        vec_store_half(rest, vec_load_up_to(from + i, length - i));
-        memcpy(to + i, rest, (size_t)(length - i) * sizeof *rest);
-    }
+    for (int64_t line = 0; line < part->lines; line++)
+        HEFT_SIMD(floats_to_halves)
+        (patch_line(part, 1, line), patch_line(part, 0, line), part->length);
 }
 
 /* The first row that matches is taken. */

@@ -78,6 +78,7 @@ typedef struct typed_loops {
     int64_t size; /* of an element */
 
     gather_loop *gather, *gather_f64, *gather_i64;
+    gather_loop *gather_f32; /* for float16, which has no other loop */
     void (*scatter)(void *to, int64_t step, const void *from, int64_t count);
 
     void (*start_totals)(fold_kind kind, void *totals, int64_t count);
@@ -128,9 +129,9 @@ typedef struct typed_loops {
 } typed_loops;
 
 extern const typed_loops HEFT_SIMD(f32_loops), HEFT_SIMD(f64_loops), HEFT_SIMD(i64_loops),
-    HEFT_SIMD(i32_loops), HEFT_SIMD(i8_loops), HEFT_SIMD(u8_loops);
+    HEFT_SIMD(i32_loops), HEFT_SIMD(i8_loops), HEFT_SIMD(u8_loops), HEFT_SIMD(f16_loops);
 
-/* For one of LOOP_TYPES, or bool. */
+/* For one of LOOP_TYPES, float16 or bool. */
 static inline const typed_loops *loops_for(heft_type type)
 {
     switch (type) {
@@ -138,6 +139,8 @@ static inline const typed_loops *loops_for(heft_type type)
         return &HEFT_SIMD(f32_loops);
     case HEFT_FLOAT64:
         return &HEFT_SIMD(f64_loops);
+    case HEFT_FLOAT16:
+        return &HEFT_SIMD(f16_loops);
     case HEFT_INT64:
         return &HEFT_SIMD(i64_loops);
     case HEFT_INT32:
