@@ -11,14 +11,14 @@ typedef struct ranges {
     const void *argument;
     heft_range_body *body;
     int64_t count;
-    int64_t each;
+    int64_t parts;
 } ranges;
 
 static void run_range(void *argument, int64_t index, int worker)
 {
     const ranges *all = argument;
-    int64_t first = index * all->each;
-    all->body(all->argument, first, heft_min(first + all->each, all->count), worker);
+    all->body(all->argument, all->count * index / all->parts, all->count * (index + 1) / all->parts,
+              worker);
 }
 
 void heft_parallel_ranges(heft_share share, int64_t count, int64_t cost, heft_range_body *body,
@@ -33,8 +33,9 @@ void heft_parallel_ranges(heft_share share, int64_t count, int64_t cost, heft_ra
     /* Equal parts for each thread keep data on the core that the previous step left it on. */
     int64_t most = threads * RANGES_PER_THREAD;
     int64_t parts = worth < (double)most ? (int64_t)worth : most;
+    parts = heft_min(parts, count);
     if (parts > threads)
         parts -= parts % threads;
-    ranges all = {argument, body, count, heft_ceil_div(count, parts)};
-    heft_parallel_for(share, heft_ceil_div(count, all.each), run_range, &all);
+    ranges all = {argument, body, count, parts};
+    heft_parallel_for(share, parts, run_range, &all);
 }
