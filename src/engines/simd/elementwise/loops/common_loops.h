@@ -14,11 +14,11 @@ VEC_INLINE evec truth(emask holds)
 /* Inputs past the last are zero. */
 typedef evec lane_function(evec a, evec b, evec c);
 
-/* `count` is at most a vector's. */
+/* `count` is at most a vector's. Results that become bools are masks. */
 VEC_INLINE void store_results(bool as_bools, void *to, int64_t at, evec results, int count)
 {
     if (as_bools)
-        emask_store_bools((uint8_t *)to + at, (emask)(results != 0), count);
+        emask_store_bools((uint8_t *)to + at, (emask)results, count);
     else
         evec_store_up_to((elem *)to + at, results, count);
 }
@@ -77,13 +77,19 @@ VEC_INLINE void map_line(const patch *part, int64_t line, int inputs, lane_funct
             map_line(part, line, inputs, name##_lanes, false);                                     \
     }
 
-/* The same for an expression that is true or false. */
+/* The same for an expression that gives a mask. */
 #define DEFINE_TEST(name, inputs, expression)                                                      \
-    DEFINE_LOOP(name, inputs, expression)                                                          \
+    DEFINE_LOOP(name, inputs, truth(expression))                                                   \
+    VEC_INLINE evec name##_mask(evec a, evec b, evec c)                                            \
+    {                                                                                              \
+        (void)b;                                                                                   \
+        (void)c;                                                                                   \
+        return (evec)(expression);                                                                 \
+    }                                                                                              \
     static void name##_to_bools(const patch *part)                                                 \
     {                                                                                              \
         for (int64_t line = 0; line < part->lines; line++)                                         \
-            map_line(part, line, inputs, name##_lanes, true);                                      \
+            map_line(part, line, inputs, name##_mask, true);                                       \
     }
 
 /* The fields of an entry in a table. */
@@ -101,9 +107,9 @@ DEFINE_LOOP(multiply, 2, evec_multiply(a, b))
 DEFINE_LOOP(minimum, 2, evec_minimum(a, b))
 DEFINE_LOOP(maximum, 2, evec_maximum(a, b))
 DEFINE_LOOP(leak, 2, evec_select(a < 0, evec_multiply(a, b), a))
-DEFINE_TEST(equal, 2, truth(a == b))
-DEFINE_TEST(less, 2, truth(a < b))
-DEFINE_TEST(at_most, 2, truth(a <= b))
+DEFINE_TEST(equal, 2, a == b)
+DEFINE_TEST(less, 2, a < b)
+DEFINE_TEST(at_most, 2, a <= b)
 DEFINE_LOOP(either, 2, evec_select(a != 0, evec_broadcast(1), truth(b != 0)))
 DEFINE_LOOP(one_of, 2, evec_select(a != 0, truth(b == 0), truth(b != 0)))
 DEFINE_LOOP(clip, 3, evec_minimum(evec_maximum(a, b), c))
