@@ -5,8 +5,15 @@ static void gather(void *to, const void *from, int64_t step, int64_t count)
 {
     elem *restrict list = to;
     const elem *x = from;
-    for (int64_t i = 0; i < count; i++)
-        list[i] = x[i * step];
+    if (step == 2) /* these are apart, so that they are vectorised */
+        for (int64_t i = 0; i < count; i++)
+            list[i] = x[i * 2];
+    else if (step == 4)
+        for (int64_t i = 0; i < count; i++)
+            list[i] = x[i * 4];
+    else
+        for (int64_t i = 0; i < count; i++)
+            list[i] = x[i * step];
 }
 
 static void gather_f64(void *to, const void *from, int64_t step, int64_t count)
@@ -33,6 +40,9 @@ static void scatter(void *to, int64_t step, const void *from, int64_t count)
 {
     elem *restrict y = to;
     const elem *list = from;
-    for (int64_t i = 0; i < count; i++)
-        y[i * step] = list[i];
+    if (step == 1)
+        memcpy(y, list, (size_t)count * sizeof(elem));
+    else
+        for (int64_t i = 0; i < count; i++)
+            y[i * step] = list[i];
 }
