@@ -228,3 +228,17 @@ def test_a_pool_that_has_no_kernel_for_bytes_stays_in_float():
     model = g.model(feeds, [g.QuantizeLinear(pooled, S, Z)])
     assert_close(run_heft(model, feeds), run_onnxruntime(model, feeds))
     assert operators(model, feeds) == ["DequantizeLinear", "MaxPool", "QuantizeLinear"]
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+@pytest.mark.parametrize("name", ["QLinearSigmoid", "QLinearLeakyRelu"])
+def test_a_large_activation_gives_the_levels_of_a_small_one(name, dtype):
+    """A large one is looked up in a table."""
+    every = np.arange(256).astype(dtype)
+    constants = {"s": S, "z": dtype(60), "t": np.float32(1 / 200), "u": dtype(3)}
+    only = node(name, ["x", *constants], ["y"], domain="com.microsoft")
+    model = make_model([only], {"x": (dtype, ["n"])}, initializers=constants)
+    places = np.random.default_rng(0).integers(256, size=70_001)
+    (results,) = run_heft(model, {"x": every})
+    assert len(set(results)) > 50
+    np.testing.assert_array_equal(run_heft(model, {"x": every[places]})[0], results[places])

@@ -1,6 +1,7 @@
 /* Element-wise operators and Cast in every common type, alone or fused; see program.h. */
 #include "ops/fused/elementwise.h"
 
+#include "engines/simd/elementwise/byte_table.h"
 #include "engines/simd/elementwise/tile_reduction.h"
 #include "engines/simd/elementwise/translate.h"
 
@@ -10,6 +11,7 @@ _Static_assert(HEFT_CHAIN_TENSORS + HEFT_CHAIN_OUTPUTS <= TILE_ARRAYS,
 typedef struct elementwise_state {
     tile_reduction reduction;
     tiling tiles;
+    byte_table table;
 } elementwise_state;
 
 static const char *rejects(const heft_site *site)
@@ -52,6 +54,9 @@ static heft_status bind(heft_site *site)
     HEFT_SIMD(plan_tiles)(&state->tiles, program, call->outputs[0], arrays);
     site->scratch_bytes =
         (size_t)site->share.threads * HEFT_SIMD(tile_scratch_bytes)(&state->tiles, program);
+    HEFT_SIMD(plan_byte_table)(&state->table, program, arrays);
+    if (state->table.slot > 0)
+        site->scratch_bytes += HEFT_SIMD(tile_scratch_bytes)(&state->table.tiles, program);
     return HEFT_OK;
 }
 
@@ -63,7 +68,7 @@ static heft_status run(const heft_site *site)
     start_tile_job(&job, site, &state->tiles, &divides_by_zero);
     if (state->reduction.terms > 0)
         HEFT_SIMD(run_tile_reduction)(&state->reduction, &job, site->share);
-    else
+    else if (state->table.slot == 0 || !HEFT_SIMD(run_byte_table)(&state->table, &job, site->share))
         HEFT_SIMD(run_tiles)(&job, site->share);
     if (atomic_load_explicit(&divides_by_zero, memory_order_relaxed))
         return heft_reject(&site->call, "an integer is divided by zero");
