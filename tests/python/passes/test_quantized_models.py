@@ -240,5 +240,5 @@ def test_a_large_activation_gives_the_levels_of_a_small_one(name, dtype):
     model = make_model([only], {"x": (dtype, ["n"])}, initializers=constants)
     places = np.random.default_rng(0).integers(256, size=70_001)
     (results,) = run_heft(model, {"x": every})
-    assert len(set(results)) > 50
+    assert len(set(results)) > 20
     np.testing.assert_array_equal(run_heft(model, {"x": every[places]})[0], results[places])

@@ -91,8 +91,11 @@ VEC_INLINE void compute_tile(int filters, int vectors, const tile at)
     const float *inputs[MAX_VECTORS];
     vec sums[MAX_FILTERS * LEAST_VECTORS];
     VEC_UNROLL
-    for (int v = 0; v < vectors; v++)
+    for (int v = 0; v < vectors; v++) {
         inputs[v] = at.input + (v < at.count ? v : 0) * at.input_step;
+        if (filters == 1)
+            vec_prefetch(at.output + at.place + (v + vectors) * at.output_step);
+    }
     VEC_UNROLL
     for (int i = 0; i < filters * vectors; i++)
         sums[i] = vec_broadcast(at.bias ? at.bias[i / vectors] : 0);
@@ -203,7 +206,8 @@ VEC_INLINE void deal_line(const planar_state *state, const float *from, int64_t 
     }
 }
 
-static void stage_block(const planar_state *state, const float *input, const block *part)
+static void stage_block(const planar_state *state, const float *input, const block *part,
+                        bool clears)
 {
     const heft_conv_shape *shape = &state->shape;
     const int64_t channels = shape->channels / shape->groups;
@@ -213,7 +217,8 @@ static void stage_block(const planar_state *state, const float *input, const blo
     for (int64_t channel = 0; channel < channels; channel++) {
         const int64_t plane = part->group * channels + channel;
         float *to = part->staged + channel * state->height * state->line_length;
-        memset(to, 0, (size_t)(state->height * state->line_length) * sizeof(float));
+        if (clears)
+            memset(to, 0, (size_t)(state->height * state->line_length) * sizeof(float));
         for (int64_t line = heft_max(-top, 0); line < end; line++)
             deal_line(state, input + (plane * shape->y.input + top + line) * shape->x.input, left,
                       to + line * state->line_length);
@@ -224,6 +229,13 @@ static int64_t *tap_offsets(const heft_site *site)
 {
     const planar_state *state = site->state;
     return (int64_t *)((float *)site->scratch + state->threads * state->worker_floats);
+}
+
+/* Of the block whose padding a worker's copy has. It lies just past that copy. */
+static int64_t *padded_place(const heft_site *site, int worker)
+{
+    const planar_state *state = site->state;
+    return (int64_t *)((float *)site->scratch + (worker + 1) * state->worker_floats) - 1;
 }
 
 static void run_task(void *argument, int64_t index, int worker)
@@ -242,7 +254,11 @@ static void run_task(void *argument, int64_t index, int worker)
         part.staged += -shape->x.pad_before & (VEC_WIDTH - 1);
     part.lines = heft_min(state->block_lines, shape->y.output - part.y);
     part.width = heft_min(state->block_width, shape->x.output - part.x);
-    stage_block(state, call->inputs[HEFT_CONV_X]->data, &part);
+    /* Blocks in the same place of their planes have the same padding. */
+    int64_t *cleared_for = padded_place(site, worker);
+    const int64_t place = index % (state->blocks_down * state->blocks_across);
+    stage_block(state, call->inputs[HEFT_CONV_X]->data, &part, *cleared_for != place);
+    *cleared_for = place;
 
     const int64_t filters = shape->filters / shape->groups;
     tile at = {state, tap_offsets(site)};
@@ -308,7 +324,7 @@ static void set_block_lines(planar_state *state, int64_t most)
     state->height =
         (state->block_lines - 1) * shape->y.stride + (shape->y.taps - 1) * shape->y.dilation + 1;
     int64_t floats = shape->channels / shape->groups * state->height * state->line_length;
-    state->worker_floats = heft_round_up(floats + VEC_WIDTH, HEFT_ALIGNMENT / sizeof(float));
+    state->worker_floats = heft_round_up(floats + VEC_WIDTH + 2, HEFT_ALIGNMENT / sizeof(float));
 }
 
 static planar_state describe(const heft_site *site)
@@ -368,6 +384,8 @@ static heft_status run(const heft_site *site)
     const planar_state *state = site->state;
     heft_share share = {state->threads, site->share.spin_us};
     list_offsets(state, tap_offsets(site));
+    for (int worker = 0; worker < state->threads; worker++)
+        *padded_place(site, worker) = -1;
     heft_parallel_for(share, task_count(state), run_task, (void *)site);
     return HEFT_OK;
 }
