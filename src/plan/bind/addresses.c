@@ -61,7 +61,8 @@ static void join_in_place(heft_binding *binding)
     for (int i = 0; i < plan->in_place_count; i++) {
         const heft_in_place *pair = &plan->in_place[i];
         if (heft_can_replace(&arrays[pair->output], &arrays[pair->input], &arrays[pair->whole])) {
-            assert(binding->offsets[pair->input] == 0 || !heft_array_count(&arrays[pair->input]));
+            assert(binding->view_offsets[pair->input] == 0 ||
+                   !heft_array_count(&arrays[pair->input]));
             join(binding, pair);
         }
     }
@@ -143,6 +144,7 @@ void heft_binding_plan_memory(heft_binding *binding)
         plan_region(binding, i);
     for (int i = 0; i < plan->graph->value_count; i++) {
         const heft_operand *operand = &plan->operands[i];
+        binding->offsets[i] = binding->view_offsets[i];
         if (!operand->value || operand->buffer != HEFT_ARENA_BUFFER)
             continue;
         int owner = binding->blocks[operand->block].owner;

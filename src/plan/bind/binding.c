@@ -102,6 +102,8 @@ heft_status heft_binding_attach(heft_binding *binding, const heft_plan *plan,
     binding->valid = false;
     binding->arrays = heft_arena_alloc(arena, operands, sizeof(heft_array));
     binding->offsets = heft_arena_alloc(arena, operands, sizeof(int64_t));
+    binding->view_offsets = heft_arena_alloc(arena, operands, sizeof(int64_t));
+    binding->changed = heft_arena_alloc(arena, operands, sizeof(bool));
     binding->steps = heft_arena_alloc(arena, (size_t)plan->step_count, sizeof(heft_bound_step));
     binding->runs = heft_arena_alloc(arena, (size_t)plan->step_count, sizeof(heft_bound_step *));
     binding->blocks = heft_arena_alloc(arena, (size_t)plan->block_count, sizeof(heft_bound_block));
@@ -137,21 +139,23 @@ static bool has_devices_of(const heft_graph *graph, const heft_job *job)
     return true;
 }
 
+static bool is_bound_to(const heft_binding *binding, int index, const heft_array *input)
+{
+    const heft_array *bound = &binding->arrays[binding->plan->graph->inputs[index]->id];
+    if (bound->type != input->type || !heft_same_shape(bound, input))
+        return false;
+    const void *key = binding->keys[index];
+    size_t bytes = key ? heft_array_bytes(bound) : 0;
+    return !bytes || memcmp(key, input->data, bytes) == 0;
+}
+
 bool heft_binding_matches(const heft_binding *binding, const heft_job *job)
 {
     if (!binding->valid || !has_devices_of(binding->plan->graph, job))
         return false;
-    const heft_array *const *inputs = job->inputs;
-    const heft_graph *graph = binding->plan->graph;
-    for (int i = 0; i < graph->input_count; i++) {
-        const heft_array *bound = &binding->arrays[graph->inputs[i]->id];
-        if (bound->type != inputs[i]->type || !heft_same_shape(bound, inputs[i]))
+    for (int i = 0; i < binding->plan->graph->input_count; i++)
+        if (!is_bound_to(binding, i, job->inputs[i]))
             return false;
-        const void *key = binding->keys[i];
-        size_t bytes = key ? heft_array_bytes(bound) : 0;
-        if (bytes && memcmp(key, inputs[i]->data, bytes) != 0)
-            return false;
-    }
     return true;
 }
 
@@ -183,19 +187,33 @@ static heft_status check_growth(const heft_value *value, const heft_array *array
     return HEFT_OK;
 }
 
-static heft_status bind_inputs(heft_binding *binding, const heft_job *job, heft_error *error)
+static void count_shape_bytes(heft_binding *binding, const heft_array *array)
+{
+    binding->shape_bytes += heft_array_bytes(array) + HEFT_ALIGNMENT;
+}
+
+static heft_status bind_inputs(heft_binding *binding, const heft_job *job, bool afresh,
+                               heft_error *error)
 {
     const heft_graph *graph = binding->plan->graph;
     const heft_array *const *inputs = job->inputs;
     if (!has_devices_of(graph, job))
         return misfit(error, "an input or an output is on another device");
     for (int i = 0; i < graph->input_count; i++) {
-        heft_array *array = &binding->arrays[graph->inputs[i]->id];
+        const int id = graph->inputs[i]->id;
+        binding->changed[id] = afresh || !is_bound_to(binding, i, inputs[i]);
+        heft_array *array = &binding->arrays[id];
+        if (!binding->changed[id]) {
+            array->data = (void *)binding->keys[i]; /* and not the last run's input */
+            continue;
+        }
         *array = heft_array_make(inputs[i]->type, inputs[i]->rank, inputs[i]->dims, NULL);
         array->device = inputs[i]->device;
         if (job->segment->keyed[i])
             HEFT_TRY(heft_array_clone(inputs[i], &binding->for_shapes, array, error));
         binding->keys[i] = array->data;
+        if (array->data)
+            count_shape_bytes(binding, array);
         HEFT_TRY(check_guards(graph->inputs[i], array, error));
     }
     return HEFT_OK;
@@ -213,15 +231,15 @@ static heft_status bind_views(heft_binding *binding, const heft_call *call)
             continue;
         if (heft_array_count(output) > 0 && !node->op->view(call, i, &offset))
             return misfit(call->error, "a view would need a copy");
-        binding->offsets[node->outputs[i]->id] =
-            binding->offsets[source] + offset * (int64_t)heft_element_size(whole);
+        binding->view_offsets[node->outputs[i]->id] =
+            binding->view_offsets[source] + offset * (int64_t)heft_element_size(whole);
         if (binding->plan->operands[source].buffer == HEFT_NO_BUFFER)
             output->data = heft_array_at(whole, offset);
     }
     return HEFT_OK;
 }
 
-static heft_status bind_kernel(heft_binding *binding, heft_bound_step *bound)
+static heft_status bind_kernel(heft_bound_step *bound)
 {
     const heft_step *step = bound->step;
     heft_site *site = &bound->site;
@@ -242,7 +260,6 @@ static heft_status bind_kernel(heft_binding *binding, heft_bound_step *bound)
 
     site->scratch_bytes = 0;
     bound->active = true;
-    binding->runs[binding->run_count++] = bound;
     return kernel->bind ? kernel->bind(site) : HEFT_OK;
 }
 
@@ -273,14 +290,80 @@ static heft_status bind_step(heft_binding *binding, heft_bound_step *bound)
         if (call->outputs[i]) {
             HEFT_TRY(check_guards(call->node->outputs[i], call->outputs[i], call->error));
             HEFT_TRY(check_growth(call->node->outputs[i], call->outputs[i], call->error));
-            binding->offsets[call->node->outputs[i]->id] = 0;
+            binding->view_offsets[call->node->outputs[i]->id] = 0;
+            binding->changed[call->node->outputs[i]->id] = true;
+            if (kind == HEFT_STEP_SHAPE)
+                count_shape_bytes(binding, call->outputs[i]);
         }
     }
     if (kind == HEFT_STEP_SHAPE)
         return HEFT_OK;
     if (kind == HEFT_STEP_UPLOAD)
         return bind_upload(bound);
-    return kind == HEFT_STEP_VIEW ? bind_views(binding, call) : bind_kernel(binding, bound);
+    return kind == HEFT_STEP_VIEW ? bind_views(binding, call) : bind_kernel(bound);
+}
+
+static bool reads_a_change(const heft_binding *binding, const heft_node *node)
+{
+    for (int i = 0; i < node->input_count; i++)
+        if (node->inputs[i] && binding->changed[node->inputs[i]->id])
+            return true;
+    return false;
+}
+
+static bool is_as_before(const heft_bound_step *bound, const heft_array *now,
+                         const heft_array *before)
+{
+    if (!heft_same_shape(now, before) ||
+        memcmp(now->strides, before->strides, (size_t)now->rank * sizeof *now->strides) != 0)
+        return false;
+    if (bound->step->kind != HEFT_STEP_SHAPE)
+        return now->data == before->data;
+    const size_t bytes = heft_array_bytes(now);
+    return bytes == 0 || memcmp(now->data, before->data, bytes) == 0;
+}
+
+/* A change goes no further than a step whose one output comes out the same. */
+static heft_status rebind_step(heft_binding *binding, heft_bound_step *bound)
+{
+    const heft_call *call = &bound->site.call;
+    const heft_value *only = call->output_count == 1 ? call->node->outputs[0] : NULL;
+    if (!only) {
+        binding->sizes_changed = true;
+        return bind_step(binding, bound);
+    }
+    const heft_array before = *call->outputs[0];
+    const int64_t offset = binding->view_offsets[only->id];
+    const size_t scratch_bytes = bound->site.scratch_bytes;
+    HEFT_TRY(bind_step(binding, bound));
+    const bool is_same =
+        is_as_before(bound, call->outputs[0], &before) && offset == binding->view_offsets[only->id];
+    if (is_same)
+        call->outputs[0]->data = before.data; /* views of it point there */
+    binding->changed[only->id] = !is_same;
+    binding->sizes_changed |=
+        bound->site.scratch_bytes != scratch_bytes ||
+        (!is_same && binding->plan->operands[only->id].buffer != HEFT_NO_BUFFER);
+    return HEFT_OK;
+}
+
+static heft_status bind_steps(heft_binding *binding, bool afresh, heft_error *error)
+{
+    binding->run_count = 0;
+    for (int i = 0; i < binding->step_count; i++) {
+        heft_bound_step *bound = &binding->steps[i];
+        const heft_node *node = bound->site.call.node;
+        heft_status status = HEFT_OK;
+        if (afresh)
+            status = bind_step(binding, bound);
+        else if (reads_a_change(binding, node))
+            status = rebind_step(binding, bound);
+        if (status != HEFT_OK)
+            return heft_within_node(error, status, node);
+        if (bound->active)
+            binding->runs[binding->run_count++] = bound;
+    }
+    return HEFT_OK;
 }
 
 static bool is_copy(const heft_binding *binding, int run)
@@ -307,24 +390,30 @@ heft_status heft_bind(heft_binding *binding, const heft_job *job, heft_error *er
 {
     const heft_plan *plan = binding->plan;
     assert(plan && binding->step_count == plan->step_count);
+    const size_t most_shape_bytes = 256 << 10;
+    const bool afresh = !binding->valid || binding->shape_bytes > most_shape_bytes;
     binding->valid = false;
     binding->addressed = false;
-    binding->run_count = 0;
-    heft_arena_reset(&binding->for_shapes);
+    binding->sizes_changed = afresh;
+    memset(binding->changed, 0, (size_t)plan->graph->value_count * sizeof(bool));
+    if (afresh) {
+        heft_arena_reset(&binding->for_shapes);
+        binding->shape_bytes = 0;
+    }
     heft_binding_forget_recording(binding);
     for (int i = 1; i < plan->region_count; i++)
         HEFT_TRY(heft_device_check(plan->regions[i].device, error));
 
-    HEFT_TRY(bind_inputs(binding, job, error));
-    for (int i = 0; i < plan->step_count; i++) {
-        heft_status status = bind_step(binding, &binding->steps[i]);
-        if (status != HEFT_OK)
-            return heft_within_node(error, status, plan->steps[i].node);
-    }
+    HEFT_TRY(bind_inputs(binding, job, afresh, error));
+    HEFT_TRY(bind_steps(binding, afresh, error));
     for (int i = 0; i < plan->graph->output_count; i++)
         if (!heft_is_dense(&binding->arrays[plan->graph->outputs[i]->id]))
             return misfit(error, "an output would need converting");
-    heft_binding_plan_memory(binding);
+    for (int i = 0; i < plan->in_place_count; i++)
+        binding->sizes_changed |=
+            binding->changed[plan->in_place[i].input] || binding->changed[plan->in_place[i].whole];
+    if (binding->sizes_changed)
+        heft_binding_plan_memory(binding);
     find_replay(binding);
     binding->valid = true;
     return HEFT_OK;

@@ -4,7 +4,8 @@
  * It is made in three stages, each repeated only when what it depends on changes.
  *   attach    for a new plan: allocates the tables, and links each step to its operands.
  *   bind      for new shapes: runs the shape rules, checks what the plan relied on, and plans
- *             memory. It never chooses, compiles or packs, since a decoder binds at every step.
+ *             memory. A decoder binds at every step, so this never chooses, compiles or packs,
+ *             and passes over the steps whose inputs are as they were.
  *   address   when memory has moved: adds each buffer's address to its operands' offsets. */
 #ifndef HEFT_PLAN_BIND_BINDING_H
 #define HEFT_PLAN_BIND_BINDING_H
@@ -55,8 +56,12 @@ typedef struct heft_binding {
     struct heft_cached_plan *cached; /* NULL unless the plan came from plan/cache.h */
     bool valid;
 
-    heft_array *arrays; /* by operand */
-    int64_t *offsets;   /* in bytes, from the start of the operand's buffer */
+    heft_array *arrays;    /* by operand */
+    int64_t *offsets;      /* in bytes, from the start of the operand's buffer */
+    int64_t *view_offsets; /* likewise, from the start of its block */
+    bool *changed;         /* by the last binding: its shape, its strides, or its known values */
+    bool sizes_changed;    /* of a block or a scratch, so that memory must be planned again */
+    size_t shape_bytes;    /* about what `for_shapes` holds, with the values of earlier bindings */
     heft_bound_step *steps;
     int step_count;
     heft_bound_step **runs; /* the steps that have something to do */
