@@ -302,13 +302,15 @@ static double serial_us(const planar_state *state)
     const double load_cost = 1.5;   /* of an unaligned vector, in multiply-adds */
     const double staging_cost = 6;  /* of a vector */
     const double storing_cost = 10; /* likewise */
+    const double plane_cost = 20;   /* of starting on one channel of a block */
     const heft_conv_shape *shape = &state->shape;
     double lines = (double)(shape->images * shape->y.output);
     double vectors = lines * (double)heft_ceil_div(shape->x.output, VEC_WIDTH);
     double filters = (double)shape->filters + load_cost * (double)shape->groups;
     double staged = (double)task_count(state) * (double)state->worker_floats / VEC_WIDTH;
+    double planes = (double)(task_count(state) * (shape->channels / shape->groups));
     return HEFT_SIMD(arithmetic_us)(vectors * (double)state->depth * filters +
-                                        staged * staging_cost +
+                                        staged * staging_cost + planes * plane_cost +
                                         vectors * (double)shape->filters * storing_cost,
                                     0);
 }
@@ -348,7 +350,8 @@ static planar_state describe(const heft_site *site)
     /* The blocks decide the order of summing, so they cannot depend on the threads. */
     while (state.block_lines > MAX_VECTORS && task_count(&state) < ENOUGH_TASKS)
         set_block_lines(&state, heft_max(state.block_lines / 2 / MAX_VECTORS, 1) * MAX_VECTORS);
-    state.threads = HEFT_SIMD(threads_for)(site, serial_us(&state));
+    /* A small result that two cores hold would cost the next step more than they had saved. */
+    state.threads = HEFT_SIMD(threads_for)(site, serial_us(&state) / 2);
     return state;
 }
 
