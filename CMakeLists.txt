@@ -95,15 +95,10 @@ foreach(folder base options graph ops io/npy passes weights schedule plan exec s
     get_filename_component(name ${folder} NAME)
     heft_add_part(heft_${name} ${sources})
 endforeach()
-# These run seldom and briefly, so they are compiled for size.
-if(CMAKE_BUILD_TYPE STREQUAL Release AND NOT HEFT_SANITIZE AND NOT HEFT_FUZZ)
-    foreach(name options tune inspect)
-        target_compile_options(heft_${name} PRIVATE -Os)
-    endforeach()
-endif()
 # Their loops are worth vectorising.
 set_source_files_properties(src/ops/movement/nonzero.c src/ops/movement/update.c
                             src/ops/shape/generate.c src/ops/ml/features.c src/ops/nn/unpool.c
+                            src/ops/quantized/gather_blocks.c
                             PROPERTIES COMPILE_OPTIONS -O3)
 file(GLOB sources CONFIGURE_DEPENDS src/engines/*.c src/engines/vendor/*.c)
 heft_add_part(heft_engines ${sources})
@@ -113,6 +108,22 @@ foreach(folder devices devices/cuda devices/opencl io/onnx engines/simd engines/
         engines/vendor/nvidia select pipeline)
     add_subdirectory(src/${folder})
 endforeach()
+
+# These run seldom and briefly, or only hand work to a device, so they are compiled for size.
+if(CMAKE_BUILD_TYPE STREQUAL Release AND NOT HEFT_SANITIZE AND NOT HEFT_FUZZ)
+    foreach(name options tune inspect passes devices gpu cuda opencl clblast cublas cudnn nvidia)
+        if(TARGET heft_${name})
+            target_compile_options(heft_${name} PRIVATE -Os)
+        endif()
+    endforeach()
+    # These operators are only lowered.
+    set(lowered attention/attention.c attention/grouped_query.c attention/microsoft.c
+                linalg/experts.c nn/bert_layers.c nn/optimizer.c quantized/microsoft.c
+                quantized/products.c)
+    list(TRANSFORM lowered PREPEND src/ops/)
+    file(GLOB plan_files src/plan/file/*.c)
+    set_source_files_properties(${lowered} ${plan_files} PROPERTIES COMPILE_OPTIONS -Os)
+endif()
 
 add_subdirectory(cli)
 add_subdirectory(examples)

@@ -22,6 +22,11 @@ while(text MATCHES "#include \"([^\"]+)\"")
     set(text "${before}${contents}${after}")
 endwhile()
 
+# Runs of spaces would be a fifth of a kernel. Lines keep their numbers, for a compiler's messages.
+if(SOURCE MATCHES "\\.cl$")
+    string(REGEX REPLACE "  +" " " text "${text}")
+endif()
+
 string(HEX "${text}" hex)
 string(REGEX REPLACE "(..)" "'\\\\x\\1'," characters "${hex}")
 file(WRITE ${OUTPUT} "const char ${SYMBOL}[] = {${characters}0};\n")

@@ -16,7 +16,7 @@ function(heft_add_isa isa)
     string(TOUPPER ${isa} upper)
     heft_add_part(heft_simd_${isa} ${kernel_sources})
     target_compile_definitions(heft_simd_${isa} PRIVATE HEFT_VEC_${upper})
-    target_compile_options(heft_simd_${isa} PRIVATE -ffp-contract=fast ${ARGN})
+    target_compile_options(heft_simd_${isa} PRIVATE -ffp-contract=fast ${no_unwinding} ${ARGN})
     target_compile_definitions(heft_simd PRIVATE HEFT_HAS_${upper})
 endfunction()
 
@@ -34,7 +34,9 @@ endfunction()
 
 # Few machines run the generic kernels, so all but their hottest loops are compiled for size.
 if(CMAKE_BUILD_TYPE STREQUAL Release AND NOT HEFT_SANITIZE AND NOT HEFT_FUZZ)
-    set(for_size -Os -fno-asynchronous-unwind-tables)
+    set(for_size -Os)
+    # No exception passes through a kernel, and a debugger can use its own tables.
+    set(no_unwinding -fno-asynchronous-unwind-tables)
     set_source_files_properties(attention/transposed.c conv/depthwise_line.c gemm/epilogue.c
                                 gemm/formats/f32.c PROPERTIES COMPILE_OPTIONS -O2)
 endif()
