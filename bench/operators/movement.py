@@ -225,6 +225,13 @@ def sequence(ask: Setting) -> Iterator[Case]:
     yield graph("and ConcatFromSequence", text, x=ask.values(*ask.cube))
 
 
+@recipe("com.microsoft.GatherBlockQuantized", ["float32", "float16"])
+def gather_blocks(ask: Setting) -> Iterator[Case]:
+    levels = Constant(ask.indices(256, 4096, 384).astype(np.uint8))
+    indices = ask.indices(4096, 1, ask.pick(1, 1280))
+    yield node(ask, "", levels, indices, Constant(ask.values(4096, 24)), block_size=32)
+
+
 @recipe("RotaryEmbedding", ["float32", "float16"])
 def rotary(ask: Setting) -> Iterator[Case]:
     heads, length = ask.pick((8, 1), (32, 256))

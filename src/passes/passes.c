@@ -7,9 +7,10 @@
 
 typedef enum stage {
     /* Once for a model, when it is loaded. */
-    WIDEN, /* even if it is not optimised */
+    WIDEN,   /* even if it is not optimised */
+    OPEN_UP, /* on request, even if it is not optimised */
     FOLD,
-    KEEP_QUANTIZED, /* only for the host */
+    FOR_HOST,
     SIMPLIFY,
 
     /* For each plan. From here on values have shapes. */
@@ -87,11 +88,14 @@ static const struct {
 } passes[] = {
     {WIDEN, heft_widen_halves},
 
+    {OPEN_UP, heft_expand_attention},
+
     {FOLD, .on_subject = fold_and_inline},
 
-    {KEEP_QUANTIZED, heft_unsign_levels},
-    {KEEP_QUANTIZED, heft_keep_levels},
-    {KEEP_QUANTIZED, .on_subject = use_packed_products},
+    {FOR_HOST, heft_unsign_levels},
+    {FOR_HOST, heft_keep_levels},
+    {FOR_HOST, .on_subject = use_packed_products},
+    {FOR_HOST, heft_attend_to_halves},
 
     {SIMPLIFY, heft_drop_idle_casts},
     {SIMPLIFY, .on_subject = fold_constants},
@@ -117,6 +121,7 @@ static const struct {
     {FUSE_FOR_HOST, .on_placed = heft_scale_filters},
     {FUSE_FOR_HOST, .on_placed = heft_fuse_separable},
     {FUSE_FOR_HOST, .on_placed = heft_fuse_host_attention},
+    {FUSE_FOR_HOST, .on_placed = heft_attend_to_caches},
     {FUSE_FOR_HOST, .on_placed = heft_fuse_host_elementwise},
 };
 
@@ -143,6 +148,16 @@ heft_status heft_compute_halves_in_float(heft_graph *graph, heft_error *error)
     return run_stage(WIDEN, &(subject){graph, error});
 }
 
+heft_status heft_open_up_attention(heft_graph *graph, heft_error *error)
+{
+    HEFT_TRY(run_stage(OPEN_UP, &(subject){graph, error}));
+    HEFT_FOR_EACH_NODE (node, graph)
+        for (int i = 0; i < node->attr_count; i++)
+            if (node->attrs[i].graph)
+                HEFT_TRY(heft_open_up_attention(node->attrs[i].graph, error));
+    return HEFT_OK;
+}
+
 heft_status heft_simplify(heft_graph *graph, bool for_host, const heft_table *dequantized,
                           heft_fold_budget *budget, heft_error *error)
 {
@@ -150,7 +165,7 @@ heft_status heft_simplify(heft_graph *graph, bool for_host, const heft_table *de
     heft_graph_prune(graph);
     HEFT_TRY(run_stage(FOLD, &self));
     if (for_host)
-        HEFT_TRY(run_stage(KEEP_QUANTIZED, &self));
+        HEFT_TRY(run_stage(FOR_HOST, &self));
     HEFT_TRY(run_stage(SIMPLIFY, &self));
     HEFT_FOR_EACH_NODE (node, graph)
         for (int i = 0; i < node->attr_count; i++)

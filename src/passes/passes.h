@@ -17,6 +17,9 @@
 /* For every model, optimised or not, since it decides results. It comes before any folding. */
 heft_status heft_compute_halves_in_float(heft_graph *graph, heft_error *error);
 
+/* Next, if engines other than simd are to have a part in attention: expands heft.Attention. */
+heft_status heft_open_up_attention(heft_graph *graph, heft_error *error);
+
 /* Once for a model, subgraphs included, knowing types and constants but no shapes. Rewrites that
  * make new weights belong here, so that all plans share them. Quantised weights become floats
  * unless the model is `for_host`, since only the host has kernels for them. So do those of the
@@ -43,6 +46,8 @@ heft_pass heft_merge_common_subexpressions;
 heft_pass heft_push_constants_into_subgraphs;
 heft_pass heft_inline_constant_ifs;
 heft_pass heft_widen_halves; /* subgraphs too */
+heft_pass heft_expand_attention;
+heft_pass heft_attend_to_halves;
 heft_pass heft_drop_idle_casts;
 heft_pass heft_drop_idle_broadcasts;
 heft_pass heft_view_gathers;
@@ -58,6 +63,7 @@ heft_placed_pass heft_trim_filters;
 heft_placed_pass heft_scale_filters;
 heft_placed_pass heft_fuse_separable;
 heft_placed_pass heft_fuse_host_attention;
+heft_placed_pass heft_attend_to_caches;
 heft_placed_pass heft_fuse_attention; /* on GPUs */
 
 /* These two leave the graph resolved, pruned and shaped. */

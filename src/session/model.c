@@ -36,10 +36,24 @@ static double file_bytes(const heft_model *model)
     return bytes;
 }
 
+static const heft_selector *selector_of(const heft_model *model, const heft_variant *variant)
+{
+    return variant->gpus ? variant->gpus : model->planner->selector;
+}
+
+static bool leaves_attention_to_simd(const heft_selector *selector)
+{
+    const heft_kernel attention = {.engine = "simd", .name = "attention"};
+    for (int i = 0; i < selector->deny.count; i++)
+        if (heft_rule_rank(&selector->deny.items[i], &attention) >= 0)
+            return false;
+    return selector->devices.count == 1 && !selector->devices.items[0];
+}
+
 static heft_status simplify(const heft_model *model, heft_variant *variant, heft_graph *graph,
                             heft_error *error)
 {
-    const heft_selector *selector = variant->gpus ? variant->gpus : model->planner->selector;
+    const heft_selector *selector = selector_of(model, variant);
     bool for_host;
     variant->dequantized.arena = &variant->arena;
     HEFT_TRY(heft_choose_dequantized(graph, selector, &variant->dequantized, &for_host, error));
@@ -74,6 +88,8 @@ static heft_status compile(const heft_model *model, heft_variant *variant, heft_
     }
     HEFT_TRY(heft_resolve(graph, NULL, error));
     HEFT_TRY(heft_compute_halves_in_float(graph, error));
+    if (!leaves_attention_to_simd(selector_of(model, variant)))
+        HEFT_TRY(heft_open_up_attention(graph, error));
     if (model->settings.optimize)
         HEFT_TRY(simplify(model, variant, graph, error));
     HEFT_TRY(heft_program_build(graph, fixed, &variant->program, error));

@@ -6,6 +6,7 @@
 
 #include "graph/build.h"
 #include "graph/clone.h"
+#include "ops/attention/whole.h"
 #include "ops/families.h"
 
 heft_value *heft_emit_dim(heft_node *node, heft_value *x, int64_t axis)
@@ -102,6 +103,11 @@ static heft_value *emit_grouped(heft_node *node, const heft_attention *attention
                       heft_emit1(node, "Shape", attention->key));
 }
 
+static heft_value *emit_ungrouped(heft_node *node, const heft_attention *attention, heft_value *x)
+{
+    return heft_emit2(node, "heft.MergeHeads", x, heft_emit1(node, "Shape", attention->query));
+}
+
 static heft_value *emit_scores(heft_node *node, const heft_attention *attention)
 {
     heft_value *query = emit_grouped(node, attention, attention->query);
@@ -151,6 +157,16 @@ static heft_value *emit_hidden(heft_node *node, heft_value *scores, heft_value *
     return heft_emit3(node, "Where", heft_emit2(node, "Equal", mask, lowest), lowest, scores);
 }
 
+static void set_sight(heft_node *node, const heft_attention *attention)
+{
+    heft_set_int(node, "causal", attention->causal);
+    heft_set_int(node, "window", attention->window);
+    if (attention->reach > 0)
+        heft_set_int(node, "reach", attention->reach);
+    if (attention->causal && attention->last_sees_all)
+        heft_set_int(node, "last_sees_all", 1);
+}
+
 /* Sets `gain`, a factor for each query, where the mask could leave one with no key. */
 static heft_value *emit_masked(heft_node *node, const heft_attention *attention, heft_value *scores,
                                heft_value **gain)
@@ -163,12 +179,7 @@ static heft_value *emit_masked(heft_node *node, const heft_attention *attention,
     masked.masks[HEFT_MASK_SHAPE] = emit_score_shape(node, attention);
     heft_node *mask = heft_emit_node(node, "heft.AttentionMask", HEFT_MASK_INPUTS, masked.masks);
     heft_set_int(mask, "to", heft_type_to_onnx(working_type(node)));
-    heft_set_int(mask, "causal", masked.causal);
-    heft_set_int(mask, "window", masked.window);
-    if (masked.reach > 0)
-        heft_set_int(mask, "reach", masked.reach);
-    if (masked.causal && masked.last_sees_all)
-        heft_set_int(mask, "last_sees_all", 1);
+    set_sight(mask, attention);
     heft_copy_attr(mask, node, "mask_filter_value");
     if (can_starve)
         *gain = heft_emit_output(mask, 1);
@@ -191,16 +202,16 @@ static heft_value *emit_gained(heft_node *node, heft_value *x, heft_value *gain)
 }
 
 static void emit_output(heft_node *node, const heft_attention *attention, heft_value *weights,
-                        heft_value *gain)
+                        heft_value *gain, heft_value *like)
 {
     heft_value *values = emit_grouped(node, attention, attention->value);
     heft_value *mixed = emit_gained(node, heft_emit2(node, "MatMul", weights, values), gain);
     heft_emit_result(node, 0,
-                     emit_narrowed(node, heft_emit_merge_heads(node, mixed, node->inputs[0])));
+                     emit_narrowed(node, heft_emit2(node, "heft.MergeHeads", mixed, like)));
 }
 
-heft_value *heft_emit_attention(heft_node *node, const heft_attention *attention,
-                                heft_attention_stage stage)
+static heft_value *emit_core(heft_node *node, const heft_attention *attention,
+                             heft_attention_stage stage, heft_value *like)
 {
     heft_value *gain = NULL;
     heft_value *scaled = emit_scores(node, attention);
@@ -209,7 +220,7 @@ heft_value *heft_emit_attention(heft_node *node, const heft_attention *attention
     heft_value *weights = heft_emit1(node, "Softmax", masked);
     if (attention->sinks)
         gain = emit_gained(node, emit_unsunk(node, masked, attention->sinks), gain);
-    emit_output(node, attention, weights, gain);
+    emit_output(node, attention, weights, gain, like);
     if (!heft_node_output(node, 3))
         return NULL;
 
@@ -218,7 +229,69 @@ heft_value *heft_emit_attention(heft_node *node, const heft_attention *attention
         scores = heft_emit2(node, "Add", scores, heft_emit1(node, "Log", gain));
     if (stage == HEFT_SCORES_NORMALIZED)
         scores = emit_gained(node, scores, gain);
-    return emit_narrowed(node, heft_emit_merge_heads(node, scores, attention->query));
+    return emit_narrowed(node, emit_ungrouped(node, attention, scores));
+}
+
+void heft_emit_attention_core(heft_node *node)
+{
+    const heft_attention_params *params = node->params;
+    const heft_attention attention = {
+        .query = node->inputs[HEFT_ATTENTION_QUERY],
+        .key = node->inputs[HEFT_ATTENTION_KEY],
+        .value = node->inputs[HEFT_ATTENTION_VALUE],
+        .masks[HEFT_MASK_BIAS] = heft_node_input(node, HEFT_ATTENTION_BIAS),
+        .masks[HEFT_MASK_LENGTHS] = heft_node_input(node, HEFT_ATTENTION_LENGTHS),
+        .masks[HEFT_MASK_PAST] = heft_node_input(node, HEFT_ATTENTION_PAST),
+        .sinks = heft_node_input(node, HEFT_ATTENTION_SINKS),
+        .causal = heft_attr_int(node, "causal", 0) != 0,
+        .last_sees_all = params->sight.last_sees_all,
+        .window = params->sight.window,
+        .reach = params->sight.reach,
+        .scale = params->scale,
+        .softcap = params->softcap,
+    };
+    emit_core(node, &attention, HEFT_SCORES_MASKED, node->inputs[HEFT_ATTENTION_LIKE]);
+}
+
+static heft_value *emit_addend(heft_node *node, const heft_attention *attention)
+{
+    heft_value *bias = attention->masks[HEFT_MASK_BIAS];
+    if (!bias)
+        return NULL;
+    if (bias->type != HEFT_BOOL)
+        return heft_emit_cast(node, bias, HEFT_FLOAT32);
+    return heft_emit3(node, "Where", bias, heft_emit_scalar(node, HEFT_FLOAT32, 0),
+                      heft_emit_scalar(node, HEFT_FLOAT32, -INFINITY));
+}
+
+static void emit_whole(heft_node *node, const heft_attention *attention, heft_value *like)
+{
+    heft_value *inputs[HEFT_ATTENTION_INPUTS] = {
+        emit_widened(node, attention->query),
+        emit_widened(node, attention->key),
+        emit_widened(node, attention->value),
+        like,
+        emit_addend(node, attention),
+        attention->masks[HEFT_MASK_LENGTHS],
+        attention->masks[HEFT_MASK_PAST],
+        attention->sinks ? heft_emit_cast(node, attention->sinks, HEFT_FLOAT32) : NULL,
+    };
+    heft_node *whole = heft_emit_node(node, "heft.Attention", HEFT_COUNT(inputs), inputs);
+    set_sight(whole, attention);
+    heft_set_float(whole, "scale", attention->scale);
+    heft_set_float(whole, "softcap", attention->softcap);
+    heft_emit_result(node, 0, emit_narrowed(node, heft_node_output(whole, 0)));
+}
+
+heft_value *heft_emit_attention(heft_node *node, const heft_attention *attention,
+                                heft_attention_stage stage)
+{
+    heft_value *like = heft_emit1(node, "Shape", node->inputs[0]);
+    if (heft_node_output(node, 3) || working_type(node) != HEFT_FLOAT32 ||
+        attention->masks[HEFT_MASK_PADDING])
+        return emit_core(node, attention, stage, like);
+    emit_whole(node, attention, like);
+    return NULL;
 }
 
 /* Reads one side of a sliding window, as a number of keys that counts the query's own. */
@@ -287,7 +360,7 @@ static heft_status emit_modifier(heft_node *node, const heft_attention *attentio
     if (!cloner.copies)
         return heft_out_of_memory(error);
 
-    heft_value *ungrouped = heft_emit_merge_heads(node, *scores, attention->query);
+    heft_value *ungrouped = emit_ungrouped(node, attention, *scores);
     heft_type declared = body->inputs[0]->type ? body->inputs[0]->type : working_type(node);
     cloner.copies[body->inputs[0]->id] = heft_emit_cast(node, ungrouped, declared);
     for (int i = 1; i <= node->capture_count; i++)
@@ -312,7 +385,7 @@ static heft_status lower_flex_attention(heft_node *node, heft_error *error)
     HEFT_TRY(emit_modifier(node, &attention, "score_mod", &scores, error));
     heft_value *weights = heft_emit1(node, "Softmax", scores);
     HEFT_TRY(emit_modifier(node, &attention, "prob_mod", &weights, error));
-    emit_output(node, &attention, weights, NULL);
+    emit_output(node, &attention, weights, NULL, heft_emit1(node, "Shape", node->inputs[0]));
     return HEFT_OK;
 }
 

@@ -1,5 +1,6 @@
-/* The core that every attention operator is lowered to: two matrix products around a Softmax,
- * with a few small operators of heft's own that arrange heads and build the mask.
+/* What every attention operator is lowered to. Where it can be, that is heft.Attention (whole.h).
+ * Otherwise it is the *core*: two matrix products around a Softmax, with a few small operators of
+ * heft's own that arrange heads and build the mask.
  *
  * Query heads that share a key head form a group. Scores are [batch, key heads, group, queries,
  * keys], so that keys and values broadcast and are never repeated in memory. */
@@ -40,11 +41,14 @@ typedef enum heft_attention_stage {
     HEFT_SCORES_NORMALIZED,
 } heft_attention_stage;
 
-/* Emits the core, and makes its result the node's output 0, with the rank and type of input 0.
+/* Emits attention, and makes its result the node's output 0, with the rank and type of input 0.
  * If the node has an output 3, returns the scores at `stage` for it, and otherwise NULL. A query
  * that may see no key gives zeros. */
 heft_value *heft_emit_attention(heft_node *node, const heft_attention *attention,
                                 heft_attention_stage stage);
+
+/* Replaces a node of heft.Attention with the core. */
+void heft_emit_attention_core(heft_node *node);
 
 /* A view of [batch, length, heads * size] as [batch, heads, length, size]. An input that has that
  * form already is left so; `heads` may then be 0. */
@@ -52,8 +56,9 @@ heft_status heft_view_heads(const heft_call *call, const heft_array *x, int64_t 
                             heft_array *view);
 heft_value *heft_emit_split_heads(heft_node *node, heft_value *x, int64_t heads);
 
-/* Grouped heads as [batch, length, heads * size] if `like` has rank 3, else with rank 4. */
-heft_value *heft_emit_merge_heads(heft_node *node, heft_value *x, heft_value *like);
+/* Checks that heads of rank 4 make so many groups, in a batch of this size. */
+heft_status heft_check_groups(const heft_call *call, const heft_array *x, int64_t batch,
+                              int64_t groups);
 
 /* The length of one axis, as a tensor of shape [1]. */
 heft_value *heft_emit_dim(heft_node *node, heft_value *x, int64_t axis);

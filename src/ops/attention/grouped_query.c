@@ -191,7 +191,8 @@ static void emit_lengths(lowering *self)
     if (!heft_node_input(node, INPUT_QUERY_LENGTHS)) {
         /* A layer that shares another's cache has queries but no new keys. */
         self->query_starts = emit_starts(self, self->parts[0]);
-        self->key_starts = emit_starts(self, self->parts[1]);
+        self->key_starts =
+            heft_node_input(node, 1) ? emit_starts(self, self->parts[1]) : self->query_starts;
         return;
     }
     heft_value *added = emit_list(node, INPUT_QUERY_LENGTHS);

@@ -67,6 +67,17 @@ heft_value *heft_emit_split_heads(heft_node *node, heft_value *x, int64_t heads)
     return heft_node_output(split, 0);
 }
 
+heft_status heft_check_groups(const heft_call *call, const heft_array *x, int64_t batch,
+                              int64_t groups)
+{
+    if (x->dims[0] == batch && groups >= 1 && x->dims[1] % groups == 0)
+        return HEFT_OK;
+    return heft_reject(call,
+                       "the heads have shape %s; expected the key's batch of %" PRId64
+                       " and a multiple of its %" PRId64 " heads",
+                       heft_shape_text(x).text, batch, groups);
+}
+
 /* heft.GroupHeads(X, the key's shape) */
 static heft_status infer_group(const heft_call *call)
 {
@@ -75,11 +86,7 @@ static heft_status infer_group(const heft_call *call)
     HEFT_TRY(heft_expect_count(call, 1, 4));
     int64_t batch = heft_get_int(call->inputs[1], 0);
     int64_t groups = heft_get_int(call->inputs[1], 1);
-    if (x->dims[0] != batch || groups < 1 || x->dims[1] % groups != 0)
-        return heft_reject(call,
-                           "the heads have shape %s; expected the key's batch of %" PRId64
-                           " and a multiple of its %" PRId64 " heads",
-                           heft_shape_text(x).text, batch, groups);
+    HEFT_TRY(heft_check_groups(call, x, batch, groups));
     heft_set_shape(call->outputs[0], 5,
                    (int64_t[]){batch, groups, x->dims[1] / groups, x->dims[2], x->dims[3]});
     return HEFT_OK;
@@ -91,6 +98,45 @@ static bool view_group(const heft_call *call, int output, int64_t *offset)
     heft_array *y = call->outputs[output];
     const int64_t strides[] = {from[0], y->dims[2] * from[1], from[1], from[2], from[3]};
     memcpy(y->strides, strides, sizeof strides);
+    *offset = 0;
+    return true;
+}
+
+/* heft.Unrepeat(X, shape) takes the place of a Reshape that merges each head of X with its
+ * `repeats` copies, and checks that it would. Output 0 has each head once. Output 1 has the
+ * Reshape's shape, and elements that mean nothing. */
+static heft_status parse_unrepeat(const heft_node *node, void *params, heft_error *error)
+{
+    return heft_attr_heads(node, "repeats", true, params, error);
+}
+
+static heft_status infer_unrepeat(const heft_call *call)
+{
+    HEFT_TRY(heft_expect_rank(call, 0, 5, 5));
+    HEFT_TRY(heft_expect_count(call, 1, 4));
+    const int64_t *dims = call->inputs[0]->dims;
+    const int64_t merged[] = {dims[0], dims[1] * dims[2], dims[3], dims[4]};
+    int unknown = 0;
+    bool merges =
+        dims[2] == *(const int64_t *)call->params && heft_array_count(call->inputs[0]) > 0;
+    for (int axis = 0; axis < 4; axis++) {
+        const int64_t asked = heft_get_int(call->inputs[1], axis);
+        merges &= asked == merged[axis] || (asked == -1 && unknown++ == 0);
+    }
+    if (!merges)
+        return heft_reject(call, "the heads are no longer repeated");
+    heft_set_shape(call->outputs[0], 4, (int64_t[]){dims[0], dims[1], dims[3], dims[4]});
+    if (heft_output(call, 1))
+        heft_set_shape(call->outputs[1], 4, merged);
+    return HEFT_OK;
+}
+
+static bool view_unrepeat(const heft_call *call, int output, int64_t *offset)
+{
+    const int64_t *from = call->inputs[0]->strides;
+    const int64_t strides[] = {from[0], from[1], from[3], from[4]};
+    for (int axis = 0; axis < 4; axis++)
+        call->outputs[output]->strides[axis] = output == 0 ? strides[axis] : 0;
     *offset = 0;
     return true;
 }
@@ -134,11 +180,6 @@ static heft_status merge(const heft_call *call)
     return HEFT_OK;
 }
 
-heft_value *heft_emit_merge_heads(heft_node *node, heft_value *x, heft_value *like)
-{
-    return heft_emit2(node, "heft.MergeHeads", x, heft_emit1(node, "Shape", like));
-}
-
 const heft_op heft_head_ops[] = {
     {"heft.SplitHeads",
      {1, 1},
@@ -153,6 +194,14 @@ const heft_op heft_head_ops[] = {
      .shape_inputs = HEFT_BIT(1),
      .infer = infer_group,
      .view = view_group},
+    {"heft.Unrepeat",
+     {2, 2},
+     {1, 2},
+     .shape_inputs = HEFT_BIT(1),
+     .params_size = sizeof(int64_t),
+     .parse = parse_unrepeat,
+     .infer = infer_unrepeat,
+     .view = view_unrepeat},
     {"heft.MergeHeads",
      {2, 2},
      {1, 1},

@@ -6,7 +6,8 @@
 #include "ops/families.h"
 
 /* heft.UpdateCache(X, total length, starts, cache?) writes each sequence's new entries at its own
- * start. The result is as long as the cache or the total, and is zero after the new entries. */
+ * start. X is [batch, heads, length, size], or a stack of those. The result is as long as the
+ * cache or the total. After the new entries it is zero, or in place, as the cache was. */
 enum {
     CACHE_NEW,
     CACHE_TOTAL,
@@ -19,19 +20,61 @@ static heft_status infer_cache(const heft_call *call)
     const heft_array *x = call->inputs[CACHE_NEW];
     const heft_array *old = heft_input(call, CACHE_OLD);
     heft_array *y = call->outputs[0];
-    HEFT_TRY(heft_expect_rank(call, CACHE_NEW, 4, 4));
+    HEFT_TRY(heft_expect_rank(call, CACHE_NEW, 4, 5));
+    const int axis = x->rank - 2;
     HEFT_TRY(heft_expect_count(call, CACHE_TOTAL, 1));
-    HEFT_TRY(heft_expect_count(call, CACHE_STARTS, x->dims[0]));
-    HEFT_TRY(heft_expect_rank(call, CACHE_OLD, 4, 4));
-    heft_set_shape(y, 4, x->dims);
-    y->dims[2] = old ? old->dims[2] : 0;
-    HEFT_TRY(heft_expect_shape(call, CACHE_OLD, 4, y->dims));
+    HEFT_TRY(heft_expect_count(call, CACHE_STARTS, x->dims[axis - 2]));
+    HEFT_TRY(heft_expect_rank(call, CACHE_OLD, x->rank, x->rank));
+    heft_set_shape(y, x->rank, x->dims);
+    y->dims[axis] = old ? old->dims[axis] : 0;
+    HEFT_TRY(heft_expect_shape(call, CACHE_OLD, y->rank, y->dims));
     int64_t total = heft_get_int(call->inputs[CACHE_TOTAL], 0);
-    if (total < x->dims[2])
+    if (total < x->dims[axis])
         return heft_reject(call, "total_sequence_length is %" PRId64 "; expected at least %" PRId64,
-                           total, x->dims[2]);
-    y->dims[2] = heft_max(y->dims[2], total);
+                           total, x->dims[axis]);
+    y->dims[axis] = heft_max(y->dims[axis], total);
     return HEFT_OK;
+}
+
+/* In bytes. */
+static size_t head_size(const heft_array *cache)
+{
+    return (size_t)heft_dims_product(cache, cache->rank - 2, cache->rank) *
+           heft_element_size(cache);
+}
+
+static bool is_in_place(const heft_call *call)
+{
+    const heft_array *old = heft_input(call, CACHE_OLD);
+    return old && old->data == call->outputs[0]->data && heft_same_shape(old, call->outputs[0]);
+}
+
+/* A unit is one of a head's halves, so that two threads can share an odd number of heads. */
+static void update_halves(const void *argument, int64_t first, int64_t end, int worker)
+{
+    (void)worker;
+    const heft_call *call = argument;
+    const heft_array *x = call->inputs[CACHE_NEW];
+    const heft_array *old = heft_input(call, CACHE_OLD);
+    const heft_array *y = call->outputs[0];
+    const int axis = y->rank - 2;
+    const size_t row = (size_t)y->dims[axis + 1] * heft_element_size(y);
+    const size_t added = head_size(x);
+    const bool copies = !is_in_place(call);
+    for (int64_t unit = first; unit < end; unit++) {
+        const size_t head = (size_t)unit / 2;
+        const int64_t sequence = unit / 2 / y->dims[axis - 1] % y->dims[axis - 2];
+        const size_t kept = (size_t)heft_get_int(call->inputs[CACHE_STARTS], sequence) * row;
+        const size_t from = unit % 2 ? kept / 2 : 0;
+        const size_t to = unit % 2 ? kept : kept / 2;
+        char *target = (char *)y->data + head * head_size(y);
+        if (copies && old && to > from)
+            memcpy(target + from, (char *)old->data + head * head_size(old) + from, to - from);
+        if (unit % 2 && added > 0)
+            memcpy(target + kept, (char *)x->data + head * added, added);
+        if (unit % 2 && copies)
+            memset(target + kept + added, 0, head_size(y) - kept - added);
+    }
 }
 
 static heft_status update_cache(const heft_call *call)
@@ -39,23 +82,18 @@ static heft_status update_cache(const heft_call *call)
     const heft_array *x = call->inputs[CACHE_NEW];
     const heft_array *old = heft_input(call, CACHE_OLD);
     const heft_array *y = call->outputs[0];
-    size_t row = (size_t)y->dims[3] * heft_element_size(y);
-    size_t added = (size_t)x->dims[2] * row;
-    int64_t latest = old ? heft_min(old->dims[2], y->dims[2] - x->dims[2]) : 0;
-    for (int64_t head = 0; head < y->dims[0] * y->dims[1]; head++) {
-        int64_t start = heft_get_int(call->inputs[CACHE_STARTS], head / y->dims[1]);
+    const int axis = y->rank - 2;
+    const int64_t latest = old ? heft_min(old->dims[axis], y->dims[axis] - x->dims[axis]) : 0;
+    for (int64_t sequence = 0; sequence < y->dims[axis - 2]; sequence++) {
+        int64_t start = heft_get_int(call->inputs[CACHE_STARTS], sequence);
         if (start < 0 || start > latest)
             return heft_reject(call,
                                "the lengths imply %" PRId64 " past keys; expected 0 to %" PRId64,
                                start, latest);
-        char *target = heft_array_at(y, head * y->dims[2] * y->dims[3]);
-        size_t kept = (size_t)start * row;
-        if (old && old->data != y->data && kept > 0)
-            memcpy(target, heft_array_at(old, head * old->dims[2] * old->dims[3]), kept);
-        if (added > 0)
-            memcpy(target + kept, heft_array_at(x, head * x->dims[2] * x->dims[3]), added);
-        memset(target + kept + added, 0, (size_t)y->dims[2] * row - kept - added);
     }
+    const size_t floats = head_size(is_in_place(call) ? x : y) / sizeof(float);
+    heft_parallel_ranges(call->share, 2 * heft_dims_product(y, 0, axis), (int64_t)floats / 2,
+                         update_halves, call);
     return HEFT_OK;
 }
 
@@ -166,7 +204,7 @@ static heft_status slice_each(const heft_call *call)
 
 /* clang-format off */
 const heft_op heft_key_cache_ops[] = {
-    {"heft.UpdateCache", {3, 4}, {1, 1}, HEFT_OP_MOVES,
+    {"heft.UpdateCache", {3, 4}, {1, 1}, HEFT_OP_MOVES | HEFT_OP_THREADED,
      .same_type = HEFT_BIT(CACHE_NEW) | HEFT_BIT(CACHE_OLD),
      .shape_inputs = HEFT_BIT(CACHE_TOTAL), .infer = infer_cache, .reference = update_cache,
      .aliases = {{HEFT_UPDATES, 0, HEFT_BIT(CACHE_OLD)}}},

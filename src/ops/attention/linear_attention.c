@@ -6,6 +6,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "graph/build.h"
 #include "ops/attention/attention.h"
 #include "ops/families.h"
 #include "ops/linalg/rows.h"
@@ -307,7 +308,82 @@ static heft_status causal_conv(const heft_call *call)
     return HEFT_OK;
 }
 
+/* ---- The forms of com.microsoft ---- */
+
+static heft_status refuse_attributes(const heft_node *node, heft_error *error)
+{
+    static const char *const names[] = {"state_window", "state_update_capacity", "state_length",
+                                        "input_channel_offset", "input_channels"};
+    for (int i = 0; i < HEFT_COUNT(names); i++)
+        if (heft_attr_int(node, names[i], 0) != 0)
+            return heft_fail(error, HEFT_UNSUPPORTED, "%s is not supported", names[i]);
+    const int64_t channels_last = heft_attr_int(node, "channels_last", 0);
+    const int64_t of_state = heft_attr_int(node, "state_channels_last", -1);
+    if (heft_attr_int(node, "ndim", 1) != 1 || (of_state >= 0 && of_state != channels_last))
+        return heft_fail(error, HEFT_UNSUPPORTED,
+                         "expected an ndim of 1, and a state that is laid out as the input is");
+    return HEFT_OK;
+}
+
+static heft_status lower_microsoft_linear(heft_node *node, heft_error *error)
+{
+    int64_t heads;
+    int64_t key_heads;
+    HEFT_TRY(refuse_attributes(node, error));
+    HEFT_TRY(heft_attr_heads(node, "q_num_heads", true, &heads, error));
+    HEFT_TRY(heft_attr_heads(node, "kv_num_heads", true, &key_heads, error));
+    heft_node *standard = heft_emit_node(node, "LinearAttention", node->input_count, node->inputs);
+    heft_copy_attr(standard, node, "scale");
+    heft_copy_attr(standard, node, "update_rule");
+    heft_set_int(standard, "q_num_heads", heads);
+    /* With more heads of values than of queries, the keys have the queries' number. */
+    heft_set_int(standard, "kv_num_heads", heft_min(heads, key_heads));
+    if (key_heads > heads)
+        heft_set_int(standard, "v_num_heads", key_heads);
+    heft_emit_result(node, 0, heft_node_output(standard, 0));
+    heft_emit_result(node, HEFT_LINEAR_PRESENT, heft_emit_output(standard, HEFT_LINEAR_PRESENT));
+    return HEFT_OK;
+}
+
+static heft_value *emit_turned(heft_node *node, heft_value *x)
+{
+    bool turns = x && heft_attr_int(node, "channels_last", 0);
+    return turns ? heft_emit_transpose(node, x, 3, (const int64_t[]){0, 2, 1}) : x;
+}
+
+static heft_status lower_microsoft_causal(heft_node *node, heft_error *error)
+{
+    HEFT_TRY(refuse_attributes(node, error));
+    if (heft_node_output(node, 2))
+        return heft_fail(error, HEFT_UNSUPPORTED, "state_update is not supported");
+    heft_value *inputs[] = {emit_turned(node, node->inputs[HEFT_CAUSAL_X]),
+                            node->inputs[HEFT_CAUSAL_WEIGHTS],
+                            heft_node_input(node, HEFT_CAUSAL_BIAS),
+                            emit_turned(node, heft_node_input(node, HEFT_CAUSAL_PAST))};
+    heft_node *standard = heft_emit_node(node, "CausalConvWithState", HEFT_COUNT(inputs), inputs);
+    heft_copy_attr(standard, node, "activation");
+    heft_copy_attr(standard, node, "dilation");
+    heft_emit_result(node, 0, emit_turned(node, heft_node_output(standard, 0)));
+    heft_emit_result(node, 1, emit_turned(node, heft_emit_output(standard, 1)));
+    return HEFT_OK;
+}
+
 const heft_op heft_linear_attention_ops[] = {
+    {"com.microsoft.LinearAttention",
+     {3, 6},
+     {1, 2},
+     .lower = lower_microsoft_linear,
+     .attributes = {.integer = "chunk_size kv_num_heads q_num_heads state_window",
+                    .real = "scale",
+                    .string = "update_rule"}},
+    {"com.microsoft.CausalConvWithState",
+     {2, 4},
+     {1, 3},
+     .lower = lower_microsoft_causal,
+     .attributes = {.integer =
+                        "channels_last dilation input_channel_offset input_channels ndim "
+                        "state_channels_last state_length state_update_capacity state_window",
+                    .string = "activation"}},
     {"LinearAttention",
      {3, 6},
      {1, 3},

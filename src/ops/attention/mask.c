@@ -2,11 +2,11 @@
  * 1 wherever nothing varies. A query that may see no key would make Softmax give NaN, which the
  * next layer would spread; its row is zero instead, and so is its element of the second output,
  * which is otherwise 1. */
-#include <inttypes.h>
 #include <math.h>
 
 #include "graph/walk.h"
 #include "ops/attention/attention.h"
+#include "ops/attention/whole.h"
 #include "ops/families.h"
 
 enum {
@@ -20,22 +20,14 @@ enum {
 
 typedef struct mask_params {
     heft_type type;
-    bool last_sees_all;
-    int64_t window; /* these two are as in heft_attention */
-    int64_t reach;
+    heft_sight sight;
     double padding_value;
 } mask_params;
-
-/* Further than any axis is long, and too near for a sum to overflow. */
-static const int64_t farthest = INT64_C(1) << 48;
 
 static heft_status parse(const heft_node *node, void *memory, heft_error *error)
 {
     mask_params *params = memory;
-    bool causal = heft_attr_int(node, "causal", 0) != 0;
-    params->last_sees_all = heft_attr_int(node, "last_sees_all", 0) != 0;
-    params->window = heft_clamp(heft_attr_int(node, "window", 0), 0, farthest);
-    params->reach = causal ? 1 : heft_clamp(heft_attr_int(node, "reach", 0), 0, farthest);
+    params->sight = heft_read_sight(node);
     params->padding_value = heft_attr_float(node, "mask_filter_value", -10000);
     return heft_attr_type(node, "to", HEFT_FLOAT32, &params->type, error);
 }
@@ -63,22 +55,6 @@ static heft_array full_bias(const heft_call *call)
     for (int axis = 0; axis < bias->rank; axis++)
         dims[4 - bias->rank + axis] = bias->dims[axis];
     return heft_array_make(bias->type, 4, dims, bias->data);
-}
-
-static heft_status check_bias(const heft_call *call, const heft_array *scores)
-{
-    HEFT_TRY(heft_expect_rank(call, HEFT_MASK_BIAS, 1, 4));
-    heft_array bias = full_bias(call);
-    heft_array target = {.rank = 4,
-                         .dims = {scores->dims[AXIS_BATCH],
-                                  heft_dims_product(scores, AXIS_KEY_HEADS, AXIS_QUERIES),
-                                  scores->dims[AXIS_QUERIES], scores->dims[AXIS_KEYS]}};
-    bias.dims[3] = heft_max(bias.dims[3], target.dims[3]);
-    if (!heft_input(call, HEFT_MASK_BIAS) || heft_broadcasts_to(&bias, &target))
-        return HEFT_OK;
-    return heft_reject(call, "the mask has shape %s; expected one that broadcasts to %s",
-                       heft_shape_text(call->inputs[HEFT_MASK_BIAS]).text,
-                       heft_shape_text(&target).text);
 }
 
 /* A list gives each sequence's end, perhaps followed by each one's start, or by running totals
@@ -120,19 +96,19 @@ static heft_status infer(const heft_call *call)
     for (int axis = 0; axis < SCORE_RANK; axis++)
         y->dims[axis] = score_dim(call, axis);
     HEFT_TRY(heft_check_shape(y, call->error));
-    HEFT_TRY(check_bias(call, y));
+    const int64_t ungrouped[] = {y->dims[AXIS_BATCH],
+                                 heft_dims_product(y, AXIS_KEY_HEADS, AXIS_QUERIES),
+                                 y->dims[AXIS_QUERIES], y->dims[AXIS_KEYS]};
+    HEFT_TRY(heft_check_masks(call, HEFT_MASK_BIAS, HEFT_MASK_LENGTHS, HEFT_MASK_PAST, ungrouped));
     HEFT_TRY(check_padding(call, y));
-    HEFT_TRY(heft_expect_count(call, HEFT_MASK_LENGTHS, y->dims[AXIS_BATCH]));
-    bool one_past = !past || heft_array_count(past) == 1;
-    if (!one_past)
-        HEFT_TRY(heft_expect_count(call, HEFT_MASK_PAST, y->dims[AXIS_BATCH]));
 
+    bool one_past = !past || heft_array_count(past) == 1;
     heft_array bias = full_bias(call);
     if (bias.dims[0] == 1 && !padding && one_past && !heft_input(call, HEFT_MASK_LENGTHS))
         y->dims[AXIS_BATCH] = 1;
     if (bias.dims[1] == 1)
         y->dims[AXIS_KEY_HEADS] = y->dims[AXIS_GROUP] = 1;
-    bool follows_position = params->window > 0 || params->reach > 0;
+    bool follows_position = params->sight.window > 0 || params->sight.reach > 0;
     if (bias.dims[2] == 1 && !follows_position && !(padding && padding->rank >= 3))
         y->dims[AXIS_QUERIES] = 1;
     if (heft_output(call, 1)) {
@@ -152,25 +128,17 @@ typedef struct row {
     int64_t end;
 } row;
 
-static heft_status limit_keys(const heft_call *call, const heft_array *bias, row *at)
+static heft_status limit_keys(const heft_call *call, row *at)
 {
     const mask_params *params = call->params;
-    const heft_array *lengths = heft_input(call, HEFT_MASK_LENGTHS);
-    const heft_array *past = heft_input(call, HEFT_MASK_PAST);
     int64_t keys = score_dim(call, AXIS_KEYS);
-    at->end = lengths ? heft_get_int(lengths, at->sequence) : keys;
-    if (at->end < 0 || at->end > keys)
-        return heft_reject(call, "a sequence has %" PRId64 " keys; expected 0 to %" PRId64, at->end,
-                           keys);
-    if (bias->type != HEFT_NO_TYPE)
-        at->end = heft_min(at->end, bias->dims[3]);
-    int64_t before = past ? heft_get_int(past, at->sequence % heft_array_count(past)) : 0;
-    at->position = heft_clamp(before, -farthest, farthest) + at->query;
-    bool exempt = params->last_sees_all && at->query == score_dim(call, AXIS_QUERIES) - 1;
-    if (params->reach > 0 && !exempt)
-        at->end = heft_min(at->end, at->position + params->reach);
-    if (params->window > 0)
-        at->first = heft_max(at->position + 1 - params->window, 0);
+    HEFT_TRY(heft_count_keys(call, heft_input(call, HEFT_MASK_LENGTHS),
+                             heft_input(call, HEFT_MASK_BIAS), at->sequence, &keys));
+    at->position = heft_first_position(heft_input(call, HEFT_MASK_PAST), at->sequence) + at->query;
+    bool is_last = at->query == score_dim(call, AXIS_QUERIES) - 1;
+    heft_key_range range = heft_keys_in_sight(params->sight, at->position, is_last, keys);
+    at->first = range.first;
+    at->end = range.end;
     return HEFT_OK;
 }
 
@@ -235,7 +203,7 @@ static heft_status reference(const heft_call *call)
         return HEFT_OUT_OF_MEMORY;
     for (int64_t i = 0; i < heft_dims_product(y, 0, AXIS_KEYS); i++) {
         row at = {i / queries / heads, i / queries % heads, i % queries};
-        HEFT_TRY(limit_keys(call, &bias, &at));
+        HEFT_TRY(limit_keys(call, &at));
         bool any = fill_row(call, &bias, &at, values);
         for (int64_t key = 0; key < keys; key++)
             heft_put(y, i * keys + key, any ? values[key] : 0);

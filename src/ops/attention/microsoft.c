@@ -46,27 +46,46 @@ static heft_value *emit_ancestry(heft_node *node, const cache *self, heft_value 
                       heft_emit2(node, "Expand", spread, heft_emit1(node, "Shape", past)));
 }
 
+static heft_value *emit_update(heft_node *node, const cache *self, heft_value *past,
+                               heft_value *added, int batch_axis)
+{
+    heft_value *starts =
+        heft_emit2(node, "Expand", self->length, heft_emit_dim(node, past, batch_axis));
+    heft_value *inputs[] = {added, heft_emit_dim(node, past, batch_axis + 2), starts, past};
+    return heft_node_output(heft_emit_node(node, "heft.UpdateCache", 4, inputs), 0);
+}
+
+/* Has the attention read the present, into which its own keys and values have been written. */
+static heft_status attend_to_present(heft_node *node, heft_attention *attention, const cache *self,
+                                     heft_error *error)
+{
+    heft_value *length = self->length;
+    if (!self->beams)
+        length = heft_emit2(node, "Add", length, heft_emit_dim(node, attention->key, 2));
+    heft_value *used[2];
+    for (int i = 0; i < 2; i++)
+        used[i] = heft_emit_prefix(node, self->present[i], 2, length);
+    if (self->beams)
+        return heft_emit_past(node, attention, emit_ancestry(node, self, used[0]),
+                              emit_ancestry(node, self, used[1]), error);
+    attention->key = used[0];
+    attention->value = used[1];
+    attention->masks[HEFT_MASK_PAST] = self->length;
+    return HEFT_OK;
+}
+
 /* Puts the past before the attention's keys and values, and makes the present. */
 static heft_status emit_cache(heft_node *node, heft_attention *attention, cache *self,
                               heft_error *error)
 {
-    heft_value *added[] = {attention->key, attention->value};
-    heft_value *used[] = {self->past[0], self->past[1]};
-    bool has_room = self->length && used[0] && used[1];
-    for (int i = 0; i < 2 && has_room; i++) {
-        heft_value *past = self->past[i];
-        heft_value *starts = heft_emit2(node, "Expand", self->length, heft_emit_dim(node, past, 0));
-        heft_value *inputs[] = {added[i], heft_emit_dim(node, past, 2), starts, past};
-        self->present[i] = heft_node_output(heft_emit_node(node, "heft.UpdateCache", 4, inputs), 0);
-        used[i] = heft_emit_prefix(node, self->present[i], 2, self->length);
-        if (self->beams)
-            used[i] = emit_ancestry(node, self, used[i]);
+    if (self->length && self->past[0] && self->past[1]) {
+        self->present[0] = emit_update(node, self, self->past[0], attention->key, 0);
+        self->present[1] = emit_update(node, self, self->past[1], attention->value, 0);
+        return attend_to_present(node, attention, self, error);
     }
-    HEFT_TRY(heft_emit_past(node, attention, used[0], used[1], error));
-    if (!has_room) {
-        self->present[0] = attention->key;
-        self->present[1] = attention->value;
-    }
+    HEFT_TRY(heft_emit_past(node, attention, self->past[0], self->past[1], error));
+    self->present[0] = attention->key;
+    self->present[1] = attention->value;
     return HEFT_OK;
 }
 
@@ -83,14 +102,20 @@ enum {
 };
 
 /* The past and the present hold the keys and then the values along their first axis. */
+static void emit_unstacked(heft_node *node, heft_value *stack, heft_value *halves[2])
+{
+    for (int i = 0; i < 2; i++) {
+        heft_value *half =
+            heft_emit3(node, "Slice", stack, heft_emit_int(node, i), heft_emit_int(node, i + 1));
+        halves[i] = heft_emit2(node, "Squeeze", half, heft_emit_int(node, 0));
+    }
+}
+
 static heft_status read_stacked_past(heft_node *node, cache *self, heft_error *error)
 {
     heft_value *past = heft_node_input(node, SELF_PAST);
-    for (int i = 0; i < 2 && past; i++) {
-        heft_value *half =
-            heft_emit3(node, "Slice", past, heft_emit_int(node, i), heft_emit_int(node, i + 1));
-        self->past[i] = heft_emit2(node, "Squeeze", half, heft_emit_int(node, 0));
-    }
+    if (past)
+        emit_unstacked(node, past, self->past);
     if (!past || !heft_attr_int(node, "past_present_share_buffer", 0))
         return HEFT_OK;
     if (!heft_node_input(node, SELF_PAST_LENGTH))
@@ -100,14 +125,29 @@ static heft_status read_stacked_past(heft_node *node, cache *self, heft_error *e
     return HEFT_OK;
 }
 
-static heft_value *emit_stacked_present(heft_node *node, const cache *self)
+static heft_value *emit_stacked(heft_node *node, const heft_attention *attention)
 {
-    heft_value *halves[2];
+    heft_value *halves[] = {attention->key, attention->value};
     for (int i = 0; i < 2; i++)
-        halves[i] = heft_emit2(node, "Unsqueeze", self->present[i], heft_emit_int(node, 0));
-    heft_node *present = heft_emit_node(node, "Concat", 2, halves);
-    heft_set_int(present, "axis", 0);
-    return heft_node_output(present, 0);
+        halves[i] = heft_emit2(node, "Unsqueeze", halves[i], heft_emit_int(node, 0));
+    heft_node *stack = heft_emit_node(node, "Concat", 2, halves);
+    heft_set_int(stack, "axis", 0);
+    return heft_node_output(stack, 0);
+}
+
+static heft_status emit_stacked_cache(heft_node *node, heft_attention *attention, cache *self,
+                                      heft_error *error)
+{
+    if (!self->length) {
+        HEFT_TRY(emit_cache(node, attention, self, error));
+        heft_emit_result(node, 1, emit_stacked(node, attention));
+        return HEFT_OK;
+    }
+    heft_value *present =
+        emit_update(node, self, node->inputs[SELF_PAST], emit_stacked(node, attention), 1);
+    heft_emit_result(node, 1, present);
+    emit_unstacked(node, present, self->present);
+    return attend_to_present(node, attention, self, error);
 }
 
 /* As in GPT-NeoX, pair i of the `size` rotated elements turns by 10000^(-2i / size) a token. */
@@ -168,9 +208,7 @@ static heft_status lower_self_attention(heft_node *node, heft_error *error)
     heft_attention attention = start_attention(node, parts);
     attention.masks[HEFT_MASK_PADDING] = heft_node_input(node, SELF_PADDING);
     attention.masks[HEFT_MASK_BIAS] = heft_node_input(node, SELF_SCORE_BIAS);
-    HEFT_TRY(emit_cache(node, &attention, &stacked, error));
-    if (heft_node_output(node, 1))
-        heft_emit_result(node, 1, emit_stacked_present(node, &stacked));
+    HEFT_TRY(emit_stacked_cache(node, &attention, &stacked, error));
     heft_emit_attention(node, &attention, HEFT_SCORES_MASKED);
     return HEFT_OK;
 }

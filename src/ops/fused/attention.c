@@ -42,6 +42,7 @@ static heft_status parse(const heft_node *node, void *params, heft_error *error)
     (void)error;
     *(heft_fused_attention_params *)params = (heft_fused_attention_params){
         .scale = heft_attr_float(node, "scale", 1),
+        .group = heft_max(heft_attr_int(node, "group", 1), 1),
         .zeroes_nan = heft_attr_int(node, "zeroes_nan", 0) != 0,
     };
     return HEFT_OK;
@@ -76,6 +77,9 @@ static heft_status infer(const heft_call *call)
             return heft_reject(call, "input %d has shape %s; expected %" PRId64 " rows", i,
                                heft_shape_text(right).text, columns_of(call->inputs[i - 1]));
         heft_array batch = batch_of(right);
+        if (i > HEFT_FUSED_QUERY && batch.rank > 0)
+            batch.dims[batch.rank - 1] *=
+                ((const heft_fused_attention_params *)call->params)->group;
         HEFT_TRY(heft_broadcast_into(call, y, &batch));
     }
     y->dims[y->rank++] = rows_of(call->inputs[HEFT_FUSED_QUERY]);
@@ -158,6 +162,20 @@ static void soften(double *scores, int64_t count, bool zeroes_nan)
         scores[i] = zeroes_nan && isnan(sum) ? 0 : scores[i] / sum;
 }
 
+/* Of an input's matrix for this position in the output. */
+static int64_t start_of(const heft_call *call, int input, const int64_t *position)
+{
+    const heft_fused_attention_params *params = call->params;
+    const int rank = call->outputs[0]->rank;
+    const bool is_shared = input == HEFT_FUSED_KEY || input == HEFT_FUSED_VALUE;
+    int64_t start = 0;
+    for (int axis = 0; axis < rank - 2; axis++) {
+        const int64_t place = position[axis] / (is_shared && axis == rank - 3 ? params->group : 1);
+        start += place * heft_broadcast_stride(call->inputs[input], rank, axis);
+    }
+    return start;
+}
+
 static heft_status reference(const heft_call *call)
 {
     const heft_fused_attention_params *params = call->params;
@@ -176,8 +194,7 @@ static heft_status reference(const heft_call *call)
     do {
         int64_t starts[HEFT_FUSED_INPUTS] = {0};
         for (int i = 0; i <= HEFT_FUSED_MASK; i++)
-            for (int axis = 0; heft_input(call, i) && axis < y->rank - 2; axis++)
-                starts[i] += position[axis] * heft_broadcast_stride(call->inputs[i], y->rank, axis);
+            starts[i] = heft_input(call, i) ? start_of(call, i, position) : 0;
         score(call, starts, position[y->rank - 2], weights, hidden);
         soften(weights, keys, params->zeroes_nan);
 
@@ -197,7 +214,7 @@ const heft_op heft_fused_attention_ops[] = {
      {1, 1},
      .flags = HEFT_OP_NARROWS,
      .accepts = HEFT_FLOATS,
-     .same_type = HEFT_ALL_BITS,
+     .same_type = ~(HEFT_BIT(HEFT_FUSED_KEY) | HEFT_BIT(HEFT_FUSED_VALUE)),
      .params_size = sizeof(heft_fused_attention_params),
      .parse = parse,
      .infer = infer,

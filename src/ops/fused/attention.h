@@ -1,6 +1,7 @@
 /* heft.FusedAttention(Q, Kt, V, mask?, factor?) = Softmax(scale * factor * Q Kt + mask) V, with the
  * softmax along the last axis. Leading axes broadcast as they do for MatMul, and the mask
- * broadcasts to the scores. Only passes/fuse/attention.c makes it. */
+ * broadcasts to the scores. On the host, Kt and V may be float16. Only passes/fuse/attention.c
+ * makes it. */
 #ifndef HEFT_OPS_FUSED_ATTENTION_H
 #define HEFT_OPS_FUSED_ATTENTION_H
 
@@ -32,6 +33,8 @@ static inline bool heft_mask_shows(float mask)
 
 typedef struct heft_fused_attention_params {
     float scale;
+    int64_t group; /* of queries' heads, on the third axis from the end, to each of Kt and V; not on
+                      a GPU */
     bool zeroes_nan; /* weights that are NaN count as zero; not on a GPU */
 } heft_fused_attention_params;
 

@@ -75,6 +75,7 @@ static heft_status check_part(const heft_call *call, heft_epilogue_part part, in
             return HEFT_OK;
         return heft_expect_shape(call, input, 1, &columns);
     case HEFT_EPILOGUE_RESIDUAL:
+    case HEFT_EPILOGUE_GATE:
         return heft_expect_shape(call, input, y->rank, y->dims);
     default:
         HEFT_TRY(heft_expect_count(call, input, 1));
@@ -118,6 +119,9 @@ void heft_epilogue_put(const heft_call *call, double sum, int64_t column, int64_
         real += (heft_get(residual, at) - levels.zero) * levels.scale;
     }
     real = heft_activate(params.activation, real);
+    const heft_array *gate = heft_epilogue_input(call, HEFT_EPILOGUE_GATE);
+    if (gate)
+        real *= heft_get(gate, at);
     heft_levels y = heft_epilogue_levels(call, HEFT_EPILOGUE_OUTPUT_LEVELS);
     if (y.type)
         real = heft_nearest_step(y, (float)(real / y.scale)) + (float)y.zero;

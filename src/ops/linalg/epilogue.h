@@ -1,7 +1,7 @@
 /* What a matrix product or a convolution does to each of its sums before it stores it:
  *
  *     real = sum * alpha * FACTOR * COLUMN_FACTORS + BIAS    rounded to the MIDDLE_LEVELS
- *     Y    = activation(real + RESIDUAL)                     rounded to the OUTPUT_LEVELS
+ *     Y    = activation(real + RESIDUAL) * GATE              rounded to the OUTPUT_LEVELS
  *
  * Every part is optional. `alpha` and the activation are attributes, and the rest are inputs. A
  * product's entry in the operator table says which parts it can have, and which input holds each.
@@ -22,6 +22,7 @@ typedef enum heft_epilogue_part {
     HEFT_EPILOGUE_COLUMN_FACTORS, /* a list, with a number for each column */
     HEFT_EPILOGUE_BIAS,           /* likewise */
     HEFT_EPILOGUE_RESIDUAL,       /* of exactly the result's shape */
+    HEFT_EPILOGUE_GATE,           /* likewise */
 
     /* Each of these is a positive scale, and the input after it is its zero point. */
     HEFT_EPILOGUE_RESIDUAL_LEVELS, /* those that the residual is given in */

@@ -6,6 +6,8 @@
 
 #include "graph/build.h"
 #include "ops/families.h"
+#include "ops/linalg/grouped_matmul.h"
+#include "ops/linalg/rows.h"
 
 enum {
     INPUT_PACKED,
@@ -14,8 +16,8 @@ enum {
     INPUT_BLOCKS
 };
 
-static heft_status read_size(const heft_node *node, const char *name, int64_t *size,
-                             heft_error *error)
+heft_status heft_attr_size(const heft_node *node, const char *name, int64_t *size,
+                           heft_error *error)
 {
     const int64_t most = 1 << 24;
     *size = heft_attr_int(node, name, 0);
@@ -28,9 +30,9 @@ static heft_status read_size(const heft_node *node, const char *name, int64_t *s
 static heft_status parse(const heft_node *node, void *memory, heft_error *error)
 {
     heft_block_params *params = memory;
-    HEFT_TRY(read_size(node, "N", &params->rows, error));
-    HEFT_TRY(read_size(node, "K", &params->columns, error));
-    HEFT_TRY(read_size(node, "block_size", &params->block_size, error));
+    HEFT_TRY(heft_attr_size(node, "N", &params->rows, error));
+    HEFT_TRY(heft_attr_size(node, "K", &params->columns, error));
+    HEFT_TRY(heft_attr_size(node, "block_size", &params->block_size, error));
     params->blocks = heft_ceil_div(params->columns, params->block_size);
     params->bits = heft_attr_int(node, "bits", 4);
     if (params->bits != 2 && params->bits != 4 && params->bits != 8)
@@ -96,7 +98,7 @@ double heft_block_zero(const heft_block_params *params, const heft_array *zeros,
 
 /* Unpacks consecutive values of a row that share a block's scale and zero point. */
 static void unpack_run(const heft_call *call, int64_t row, int64_t block, int64_t first,
-                       int64_t end)
+                       int64_t end, int64_t to)
 {
     const heft_block_params *params = call->params;
     const uint8_t *bytes = heft_array_at(
@@ -104,24 +106,30 @@ static void unpack_run(const heft_call *call, int64_t row, int64_t block, int64_
     double scale = heft_get(call->inputs[INPUT_SCALES], row * params->blocks + block);
     double zero = heft_block_zero(params, heft_input(call, INPUT_ZEROS), row, block);
     for (int64_t i = first; i < end; i++)
-        heft_put(call->outputs[0], row * params->columns + i,
-                 (unpack(params, bytes, i) - zero) * scale);
+        heft_put(call->outputs[0], to + i, (unpack(params, bytes, i) - zero) * scale);
+}
+
+/* `to` is its place in the output. */
+static heft_status unpack_row(const heft_call *call, int64_t row, int64_t to)
+{
+    const heft_block_params *params = call->params;
+    const heft_array *order = heft_input(call, INPUT_BLOCKS);
+    int64_t run = order ? 1 : params->block_size;
+    for (int64_t first = 0; first < params->columns; first += run) {
+        int64_t block = order ? heft_get_int(order, first) : first / run;
+        if (block < 0 || block >= params->blocks)
+            return heft_reject(call, "g_idx holds %" PRId64 "; expected 0 to %" PRId64, block,
+                               params->blocks - 1);
+        unpack_run(call, row, block, first, heft_min(first + run, params->columns), to);
+    }
+    return HEFT_OK;
 }
 
 static heft_status reference(const heft_call *call)
 {
     const heft_block_params *params = call->params;
-    const heft_array *order = heft_input(call, INPUT_BLOCKS);
-    int64_t run = order ? 1 : params->block_size;
-    for (int64_t row = 0; row < params->rows; row++) {
-        for (int64_t first = 0; first < params->columns; first += run) {
-            int64_t block = order ? heft_get_int(order, first) : first / run;
-            if (block < 0 || block >= params->blocks)
-                return heft_reject(call, "g_idx holds %" PRId64 "; expected 0 to %" PRId64, block,
-                                   params->blocks - 1);
-            unpack_run(call, row, block, first, heft_min(first + run, params->columns));
-        }
-    }
+    for (int64_t row = 0; row < params->rows; row++)
+        HEFT_TRY(unpack_row(call, row, row * params->columns));
     return HEFT_OK;
 }
 
@@ -131,14 +139,24 @@ static const heft_product_traits traits = {
     .kind = HEFT_MATRIX_PRODUCT,
     .operands = HEFT_PRODUCT_OF_BLOCKS,
     .fused = "heft.BlockMatMul",
-    .inputs = {[HEFT_EPILOGUE_BIAS] = HEFT_BLOCKS_BIAS},
+    .has_activation = true,
+    .inputs = {[HEFT_EPILOGUE_BIAS] = HEFT_BLOCKS_BIAS,
+               [HEFT_EPILOGUE_RESIDUAL] = HEFT_BLOCKS_RESIDUAL,
+               [HEFT_EPILOGUE_GATE] = HEFT_BLOCKS_GATE},
 };
 
 static heft_status parse_product(const heft_node *node, void *memory, heft_error *error)
 {
     heft_block_params *params = memory;
-    HEFT_TRY(heft_epilogue_parse(node, &params->epilogue, error));
-    return parse(node, params, error);
+    HEFT_TRY(parse(node, params, error));
+    params->groups = heft_clamp(heft_attr_int(node, "groups", 1), 1, params->rows);
+    const int64_t int8_accuracy = 4;
+    const int64_t size = params->block_size;
+    const heft_value *zeros = heft_node_input(node, HEFT_BLOCKS_ZEROS);
+    params->rounds_a = heft_attr_int(node, "accuracy_level", 0) == int8_accuracy && size >= 16 &&
+                       size <= 256 && (size & (size - 1)) == 0 &&
+                       (!zeros || zeros->type == HEFT_UINT8);
+    return heft_epilogue_parse(node, &params->epilogue, error);
 }
 
 static heft_status product_types(const heft_node *node, heft_error *error)
@@ -176,26 +194,73 @@ static heft_status infer_product(const heft_call *call)
     return heft_epilogue_check(call, params->rows);
 }
 
+static void round_block(const float *a, int64_t count, double *rounded)
+{
+    float largest = 0;
+    for (int64_t i = 0; i < count; i++)
+        largest = isnan(a[i]) ? INFINITY : fmaxf(largest, fabsf(a[i]));
+    const heft_block_rounding rounding = heft_block_rounding_for(largest);
+    for (int64_t i = 0; i < count; i++)
+        rounded[i] = (double)rintf(a[i] * rounding.factor) * rounding.scale;
+}
+
+static void read_row(const heft_block_params *params, const float *a, double *row)
+{
+    for (int64_t k = 0; k < params->columns; k++)
+        row[k] = a[k];
+    for (int64_t k = 0; params->rounds_a && k < params->columns; k += params->block_size)
+        round_block(a + k, heft_min(params->block_size, params->columns - k), row + k);
+}
+
 static heft_status multiply(const heft_call *call)
 {
     const heft_block_params *params = call->params;
-    heft_array matrix =
-        heft_array_make(HEFT_FLOAT32, 2, (int64_t[]){params->rows, params->columns}, NULL);
-    heft_array *weights = &matrix;
-    heft_call inner = unpacking(call, &weights);
+    const heft_array *y = call->outputs[0];
+    const heft_array *selections =
+        call->node->op->product ? NULL : call->inputs[HEFT_BLOCKS_SELECTIONS];
+    const heft_array *bias = heft_input(call, HEFT_BLOCKS_BIAS);
+    if (selections)
+        HEFT_TRY(heft_check_selections(call, selections, params->groups));
+    heft_array line = heft_array_make(HEFT_FLOAT32, 1, &params->columns, NULL);
+    heft_array *weights = &line;
+    const heft_call inner = unpacking(call, &weights);
     HEFT_TRY(heft_array_allocate(weights, call->scratch, call->error));
-    HEFT_TRY(reference(&inner));
-    int64_t count = heft_array_count(call->outputs[0]);
-    for (int64_t i = 0; i < count; i++) {
-        const float *a =
-            heft_array_at(call->inputs[HEFT_BLOCKS_A], i / params->rows * params->columns);
-        const float *b = heft_array_at(weights, i % params->rows * params->columns);
-        double sum = 0;
-        for (int64_t k = 0; k < params->columns; k++)
-            sum += (double)a[k] * b[k];
-        heft_epilogue_put(call, sum, i % params->rows, i);
+    const int64_t depth = params->columns;
+    const int64_t columns = params->rows / params->groups;
+    const heft_array *x = call->inputs[HEFT_BLOCKS_A];
+    double *a = heft_scratch(call, heft_array_count(x), sizeof *a);
+    if (!a)
+        return HEFT_OUT_OF_MEMORY;
+    for (int64_t at = 0; at < heft_array_count(x); at += depth)
+        read_row(params, heft_array_at(x, at), a + at);
+
+    const int64_t rows = heft_array_count(y) / columns;
+    for (int64_t i = 0; i < params->rows; i++) {
+        HEFT_TRY(unpack_row(&inner, i, 0));
+        for (int64_t row = 0, at = i % columns; row < rows; row++, at += columns) {
+            if (!selections)
+                heft_epilogue_put(call, heft_row_dot(a + row * depth, weights, 0, depth), i, at);
+            else if (heft_get_int(selections, row) == i / columns)
+                heft_put(y, at,
+                         heft_row_dot(a + row / selections->dims[1] * depth, weights, 0, depth) +
+                             (bias ? heft_get(bias, i) : 0));
+        }
     }
     return HEFT_OK;
+}
+
+static heft_status infer_grouped(const heft_call *call)
+{
+    const heft_block_params *params = call->params;
+    heft_array *weights = &(heft_array){HEFT_FLOAT32};
+    const heft_call inner = unpacking(call, &weights);
+    HEFT_TRY(infer(&inner));
+    HEFT_TRY(heft_expect_rank(call, HEFT_BLOCKS_SELECTIONS, 2, 2));
+    const int64_t *dims = call->inputs[HEFT_BLOCKS_SELECTIONS]->dims;
+    HEFT_TRY(heft_expect_shape(call, HEFT_BLOCKS_A, 2, (int64_t[]){dims[0], params->columns}));
+    heft_set_shape(call->outputs[0], 3,
+                   (int64_t[]){dims[0], dims[1], params->rows / params->groups});
+    return heft_expect_count(call, HEFT_BLOCKS_BIAS, params->rows);
 }
 
 static double operations(const heft_call *call)
@@ -208,7 +273,7 @@ static double operations(const heft_call *call)
 
 void heft_copy_block_attrs(heft_node *to, const heft_node *from)
 {
-    static const char *const names[] = {"N", "K", "bits", "block_size"};
+    static const char *const names[] = {"N", "K", "bits", "block_size", "accuracy_level"};
     for (int i = 0; i < HEFT_COUNT(names); i++)
         heft_copy_attr(to, from, names[i]);
 }
@@ -248,16 +313,29 @@ const heft_op heft_matmul_nbits_ops[] = {
      .infer = infer,
      .reference = reference},
     {"heft.BlockMatMul",
-     {3, 5},
+     {3, 7},
      {1, 1},
-     .same_type =
-         HEFT_BIT(HEFT_BLOCKS_A) | HEFT_BIT(HEFT_BLOCKS_SCALES) | HEFT_BIT(HEFT_BLOCKS_BIAS),
+     .same_type = HEFT_BIT(HEFT_BLOCKS_A) | HEFT_BIT(HEFT_BLOCKS_SCALES) |
+                  HEFT_BIT(HEFT_BLOCKS_BIAS) | HEFT_BIT(HEFT_BLOCKS_RESIDUAL) |
+                  HEFT_BIT(HEFT_BLOCKS_GATE),
      .weight_inputs = HEFT_BIT(HEFT_BLOCKS_PACKED) | HEFT_BIT(HEFT_BLOCKS_SCALES),
      .params_size = sizeof(heft_block_params),
      .product = &traits,
      .parse = parse_product,
      .types = product_types,
      .infer = infer_product,
+     .reference = multiply,
+     .operations = operations},
+    {"heft.GroupedBlockMatMul",
+     {3, 6},
+     {1, 1},
+     .same_type =
+         HEFT_BIT(HEFT_BLOCKS_A) | HEFT_BIT(HEFT_BLOCKS_SCALES) | HEFT_BIT(HEFT_BLOCKS_BIAS),
+     .weight_inputs = HEFT_BIT(HEFT_BLOCKS_PACKED) | HEFT_BIT(HEFT_BLOCKS_SCALES),
+     .params_size = sizeof(heft_block_params),
+     .parse = parse_product,
+     .types = product_types,
+     .infer = infer_grouped,
      .reference = multiply,
      .operations = operations},
     {NULL},

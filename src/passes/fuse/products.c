@@ -72,7 +72,7 @@ static bool find_product(match *found, heft_value *value)
 /* Whether a residual or an activation may follow all that the product has. */
 static bool is_open(const match *found)
 {
-    return !heft_has_activation(found->product) &&
+    return !heft_has_activation(found->product) && !has(found, HEFT_EPILOGUE_GATE) &&
            (!found->conversion || undoes_output_levels(found));
 }
 
@@ -263,6 +263,20 @@ static heft_node *take_activation(const match *found)
     return fused;
 }
 
+/* As in SwiGLU. Of its two products, the one with no activation takes the other's result. */
+static heft_node *take_gate(const match *found)
+{
+    if (!heft_node_is(found->reader, "Mul") || !has_room_for(found, HEFT_EPILOGUE_GATE) ||
+        !is_open(found))
+        return NULL;
+    heft_value *gate = found->reader->inputs[1 - found->input];
+    if (!heft_same_shape(found->result->shape, gate->shape))
+        return NULL;
+    heft_node *fused = move_to_reader(found);
+    set_part(fused, found, HEFT_EPILOGUE_GATE, gate);
+    return fused;
+}
+
 static heft_node *take_output_levels(const match *found)
 {
     heft_levels levels;
@@ -280,7 +294,8 @@ static heft_node *take_output_levels(const match *found)
 static bool fuse_directly(const match *found)
 {
     static heft_node *(*const takers[])(const match *) = {
-        take_alpha, take_factors, take_bias, take_residual, take_activation, take_output_levels,
+        take_alpha,      take_factors, take_bias,          take_residual,
+        take_activation, take_gate,    take_output_levels,
     };
     heft_node *fused = NULL;
     for (int i = 0; i < HEFT_COUNT(takers) && !fused && !found->reader->graph->arena->failed; i++)

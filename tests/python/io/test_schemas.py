@@ -66,7 +66,6 @@ OPEN = {"LayerNormalization", "SimplifiedLayerNormalization"}
 
 # The attributes that heft accepts and does not read, with why they cannot change a result.
 WITHOUT_EFFECT = {
-    "accuracy_level": "allows less precision",
     "chunk_size": "is a hint for speed",
     "consumed_inputs": "is a hint for memory",
     "is_packed_batching": "lifts a check on the length that heft does not make",

@@ -174,5 +174,9 @@ def test_grouped_causal_attention_operator():
     given = {"q": noise(2, 4, 9, 8), "k": noise(2, 2, 9, 8, seed=1), "v": noise(2, 2, 9, 8, seed=2)}
     model = make_model([node("Attention", list(given), ["y"], is_causal=1)], given, ["y"], opset=23)
     session = open_heft(model)
-    assert "FusedAttention" in steps_of(session, given)
+    assert steps_of(session, given) == ["Attention"]
     assert_close(session.run(None, given), run_onnxruntime(model, given))
+
+    unfused = open_heft(model, deny="attention")
+    assert "Softmax" in steps_of(unfused, given)
+    assert_close(unfused.run(None, given), run_onnxruntime(model, given))

@@ -375,7 +375,7 @@ def test_attention_extends_its_cache_in_halves():
     )
     model = make_model([node("Tanh", ["x"], ["new"]), attention], feeds)
     assert_close(run_heft(model, feeds), run_onnxruntime(model, feeds), 2e-3)
-    assert sum(size >= CACHE.size for size in sizes_of_casts(model, feeds)) == 2
+    assert sum(size >= CACHE.size for size in sizes_of_casts(model, feeds)) == 0
 
 
 @pytest.mark.parametrize("quantised", [False, True])

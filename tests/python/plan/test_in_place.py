@@ -102,6 +102,8 @@ def test_and_grouped_query_attentions():
     feeds = {name: noise(1, 1, 32, seed=seed) for seed, name in enumerate("qkv")}
     feeds |= {"past_k": noise(1, 4, 64, 8, seed=4), "past_v": noise(1, 4, 64, 8, seed=5)}
     feeds |= {"lengths": np.array([9], np.int32), "total": np.array(10, np.int32)}
+    for name in ("past_k", "past_v"):  # a copy has zeros past its last token
+        feeds[name][:, :, 10:] = 0
     attention = node(
         "GroupQueryAttention",
         list(feeds),

@@ -80,6 +80,10 @@ static const char *rejects(const heft_site *site)
     if (heft_input(call, HEFT_FUSED_FACTOR) ||
         ((const heft_fused_attention_params *)call->params)->zeroes_nan)
         return "it takes no factor, and does not zero NaN";
+    if (((const heft_fused_attention_params *)call->params)->group > 1 ||
+        call->inputs[HEFT_FUSED_KEY]->type != HEFT_FLOAT32 ||
+        call->inputs[HEFT_FUSED_VALUE]->type != HEFT_FLOAT32)
+        return "the keys and values are grouped, or not float32";
     const char *obstacle =
         heft_fused_attention_obstacle(site->device, call->inputs[HEFT_FUSED_KEY], call->outputs[0]);
     if (obstacle)

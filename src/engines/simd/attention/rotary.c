@@ -14,12 +14,6 @@ typedef struct rotary_job {
     int64_t blocks; /* of tokens, in each sequence */
 } rotary_job;
 
-VEC_INLINE vec load_numbers(bool are_halves, const void *from, int64_t at, int64_t left)
-{
-    return are_halves ? vec_load_half_up_to((const uint16_t *)from + at, left)
-                      : vec_load_up_to((const float *)from + at, left);
-}
-
 VEC_INLINE void store_numbers(bool are_halves, void *to, int64_t at, vec v, int64_t left)
 {
     if (are_halves)
@@ -33,10 +27,10 @@ VEC_INLINE void rotate_parts(bool are_halves, void *y, const void *x, const void
                              const void *sines, int64_t pairs)
 {
     for (int64_t i = 0; i < pairs; i += VEC_WIDTH) {
-        vec cosine = load_numbers(are_halves, cosines, i, pairs - i);
-        vec sine = load_numbers(are_halves, sines, i, pairs - i);
-        vec a = load_numbers(are_halves, x, i, pairs - i);
-        vec b = load_numbers(are_halves, x, pairs + i, pairs - i);
+        vec cosine = vec_load_numbers(are_halves, cosines, i, pairs - i);
+        vec sine = vec_load_numbers(are_halves, sines, i, pairs - i);
+        vec a = vec_load_numbers(are_halves, x, i, pairs - i);
+        vec b = vec_load_numbers(are_halves, x, pairs + i, pairs - i);
         store_numbers(are_halves, y, i, cosine * a - sine * b, pairs - i);
         store_numbers(are_halves, y, pairs + i, sine * a + cosine * b, pairs - i);
     }

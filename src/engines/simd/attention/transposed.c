@@ -20,11 +20,11 @@ typedef struct upcoming {
     int64_t columns;
 } upcoming;
 
-static upcoming rows_of(heft_matrix_view sheet, int64_t first, int64_t count, int64_t columns)
+static upcoming rows_of(heft_cache_view view, int64_t first, int64_t count, int64_t columns)
 {
-    if (sheet.column != 1 || count == 0)
+    if (view.column != 1 || view.has_halves || count == 0)
         return (upcoming){0};
-    return (upcoming){sheet.data + first * sheet.row, sheet.row, count, columns};
+    return (upcoming){(const float *)view.data + first * view.row, view.row, count, columns};
 }
 
 /* C = A B + C * kept, where B and C have dense rows of a lane for each query. */
@@ -148,20 +148,21 @@ typedef struct progress {
     const heft_head *head;
     int vectors;
     int64_t lanes;
-    float *queries;              /* depth x lanes, scaled */
-    float *mixed;                /* width x lanes */
-    float *scores;               /* a block of keys x lanes */
-    float *rounded;              /* a block of keys or of values, in pairs */
-    vec peaks[TILE_MAX_VECTORS]; /* finite, so that a block of -inf adds 0, and not NaN */
+    float *queries; /* depth x lanes, scaled */
+    float *mixed;   /* width x lanes */
+    float *scores;  /* a block of keys x lanes */
+    float *addends; /* likewise: the mask, which is the scores unless they are capped */
+    float *rounded; /* a block of keys or of values, widened or in pairs */
+    vec peaks[TILE_MAX_VECTORS]; /* these two are as in heft_weighing */
     vec sums[TILE_MAX_VECTORS];
 } progress;
 
 /* Some keys or values, on their way to `rounded`. Scattered ones are gathered there first. */
-static heft_rounding to_round(const progress *self, heft_matrix_view sheet, int64_t first,
-                              int64_t count, int64_t length)
+static heft_rounding to_round(const progress *self, heft_matrix_view sheet, int64_t count,
+                              int64_t length)
 {
     const int64_t padded = heft_round_up(length, VEC_WIDTH);
-    const float *from = sheet.data + first * sheet.row;
+    const float *from = sheet.data;
     if (sheet.column == 1)
         return (heft_rounding){from, sheet.row, self->rounded, padded, count, length};
     heft_matrix rows = {(const char *)from, count, length, sheet.row, sheet.column};
@@ -169,13 +170,30 @@ static heft_rounding to_round(const progress *self, heft_matrix_view sheet, int6
     return (heft_rounding){self->rounded, padded, self->rounded, padded, count, length};
 }
 
+/* Some keys or values as floats. */
+static heft_matrix_view floats_of(const progress *self, heft_cache_view view, int64_t first,
+                                  int64_t count, int64_t length)
+{
+    view = heft_cache_moved(view, first * view.row);
+    if (!view.has_halves)
+        return (heft_matrix_view){(float *)view.data, view.row, view.column};
+    const int64_t run = view.column == 1 ? length : 1;
+    for (int64_t row = 0; row < count; row++) {
+        const uint16_t *from = (const uint16_t *)view.data + row * view.row;
+        float *to = self->rounded + row * length;
+        for (int64_t i = 0; i < length; i += run)
+            HEFT_SIMD(halves_to_floats)(from + i * view.column, to + i, run);
+    }
+    return (heft_matrix_view){self->rounded, length, 1};
+}
+
 /* These two give the A of a product. */
 static heft_matrix_view block_of_keys(const progress *self, int64_t first, int64_t count)
 {
-    const heft_matrix_view key = self->head->key;
+    const heft_matrix_view key = floats_of(self, self->head->key, first, count, self->head->depth);
     if (!self->head->is_bf16)
-        return (heft_matrix_view){key.data + first * key.row, key.row, key.column};
-    heft_rounding keys = to_round(self, key, first, count, self->head->depth);
+        return key;
+    heft_rounding keys = to_round(self, key, count, self->head->depth);
     keys.to_stride /= 2;
     HEFT_SIMD(round_rows)(keys);
     return (heft_matrix_view){self->rounded, keys.to_stride, 1};
@@ -183,10 +201,11 @@ static heft_matrix_view block_of_keys(const progress *self, int64_t first, int64
 
 static heft_matrix_view block_of_values(const progress *self, int64_t first, int64_t count)
 {
-    const heft_matrix_view value = self->head->value;
+    const heft_matrix_view value =
+        floats_of(self, self->head->value, first, count, self->head->width);
     if (!self->head->is_bf16)
-        return (heft_matrix_view){value.data + first * value.row, value.column, value.row};
-    heft_rounding values = to_round(self, value, first, count, self->head->width);
+        return (heft_matrix_view){value.data, value.column, value.row};
+    heft_rounding values = to_round(self, value, count, self->head->width);
     HEFT_SIMD(pair_rows)(values);
     return (heft_matrix_view){self->rounded, 1, values.to_stride};
 }
@@ -221,7 +240,7 @@ static bool mask_is_zero(const heft_head *head, int64_t first, int64_t count)
     return vec_reduce_sum(vec_abs((vec)bits)) == 0;
 }
 
-/* Puts the mask where the scores will be, unless it would add nothing. */
+/* False if it would add nothing. */
 static bool load_mask(const progress *self, int64_t first, int64_t count)
 {
     const heft_head *head = self->head;
@@ -231,14 +250,56 @@ static bool load_mask(const progress *self, int64_t first, int64_t count)
     const float *from = mask.data + first * mask.column;
     if (mask.row != 0) {
         heft_matrix columns = {(const char *)from, count, head->queries, mask.column, mask.row};
-        HEFT_SIMD(pack_panel)(&columns, self->scores);
+        HEFT_SIMD(pack_panel)(&columns, self->addends);
         return true;
     }
     for (int64_t key = 0; key < count; key++)
         for (int64_t lane = 0; lane < self->lanes; lane += VEC_WIDTH)
-            vec_store(self->scores + key * self->lanes + lane,
+            vec_store(self->addends + key * self->lanes + lane,
                       vec_broadcast(from[key * mask.column]));
     return true;
+}
+
+/* Puts -inf among the addends for each key that is out of a query's sight. False if there are
+ * neither those nor a mask. */
+static bool load_addends(const progress *self, int64_t first, int64_t count)
+{
+    const heft_head *head = self->head;
+    const bool has_mask = load_mask(self, first, count);
+    if (heft_keys_of_query(head, 0).end >= first + count &&
+        heft_keys_of_query(head, head->queries - 1).first <= first)
+        return has_mask;
+    float bounds[2][TILE_MAX_COLUMNS];
+    for (int64_t lane = 0; lane < self->lanes; lane++) {
+        const heft_key_range seen = heft_keys_of_query(head, heft_min(lane, head->queries - 1));
+        bounds[0][lane] = (float)heft_clamp(seen.first - first, 0, count);
+        bounds[1][lane] = (float)heft_clamp(seen.end - first, 0, count);
+    }
+    const vec hidden = vec_broadcast(-INFINITY);
+    for (int64_t key = 0; key < count; key++) {
+        const vec place = vec_broadcast((float)key);
+        for (int64_t lane = 0; lane < self->lanes; lane += VEC_WIDTH) {
+            float *at = self->addends + key * self->lanes + lane;
+            vec addend = has_mask ? vec_load(at) : vec_zero();
+            addend = vec_select(vec_less(place, vec_load(bounds[0] + lane)), hidden, addend);
+            vec_store(at, vec_select(vec_less(place, vec_load(bounds[1] + lane)), addend, hidden));
+        }
+    }
+    return true;
+}
+
+static void cap_scores(const progress *self, int64_t count, bool has_addends, vec *peaks)
+{
+    const float cap = self->head->softcap;
+    for (int v = 0; v < self->vectors; v++) {
+        for (int64_t at = v * VEC_WIDTH; at < count * self->lanes; at += self->lanes) {
+            vec score = vec_tanh(vec_load(self->scores + at) * (1 / cap)) * cap;
+            if (has_addends)
+                score += vec_load(self->addends + at);
+            vec_store(self->scores + at, score);
+            peaks[v] = vec_max(score, peaks[v]);
+        }
+    }
 }
 
 static void fetch_now(upcoming wanted)
@@ -301,18 +362,22 @@ static void take_block(progress *self, int64_t first, int count)
         peaks[v] = self->peaks[v];
     }
     const heft_matrix_view keys = block_of_keys(self, first, count);
+    const bool has_addends = load_addends(self, first, count);
+    const bool caps = head->softcap > 0;
     lane_product scoring = {
         .a = keys,
         .depth = heft_places(head->is_bf16, head->depth),
         .is_bf16 = head->is_bf16,
         .b = self->queries,
         .c = self->scores,
-        .kept = load_mask(self, first, count) ? ones : NULL,
-        .peaks = peaks,
+        .kept = has_addends && !caps ? ones : NULL,
+        .peaks = caps ? NULL : peaks,
         .ahead = heft_tile_rows(self->vectors) * keys.row,
         .later = rows_of(head->value, first, count, head->width),
     };
     multiply(scoring, count, self->vectors);
+    if (caps)
+        cap_scores(self, count, has_addends, peaks);
 
     weigh(self, count, peaks, shrinkage);
 
@@ -338,18 +403,18 @@ static void write_square(const progress *self, int v, int64_t column)
     const int64_t query = (int64_t)v * VEC_WIDTH;
     const int columns = (int)heft_min(head->width - column, VEC_WIDTH);
     const vec factor = 1 / self->sums[v];
-    const vec_mask counts = vec_less(vec_zero(), head->zeroes_nan ? self->sums[v] : vec_zero() + 1);
     vec square[VEC_WIDTH];
     VEC_UNROLL
     for (int i = 0; i < VEC_WIDTH; i++) {
         const float *mixed = self->mixed + (column + i) * self->lanes + query;
-        square[i] =
-            i < columns ? vec_select(counts, vec_load(mixed) * factor, vec_zero()) : vec_zero();
+        square[i] = i < columns ? vec_load(mixed) * factor : vec_zero();
     }
     vec_transpose(square);
     const heft_matrix_view y = head->y;
     for (int i = 0; i < heft_min(head->queries - query, VEC_WIDTH); i++) {
         float *to = y.data + (query + i) * y.row + column * y.column;
+        if (heft_gives_zeros(head, self->sums[v][i]))
+            square[i] = vec_zero();
         if (y.column == 1)
             vec_store_up_to(to, square[i], columns);
         else
@@ -365,9 +430,13 @@ bool HEFT_SIMD(attend_in_lanes)(const heft_head *head, float *scratch)
     self.queries = scratch;
     self.mixed = self.queries + head->depth * self.lanes;
     self.scores = self.mixed + head->width * self.lanes;
-    self.rounded = self.scores + ATTENTION_KEY_BLOCK * self.lanes;
-    for (int v = 0; v < self.vectors; v++)
-        self.peaks[v] = vec_broadcast(-FLT_MAX);
+    self.addends = self.scores + (head->softcap > 0 ? ATTENTION_KEY_BLOCK * self.lanes : 0);
+    self.rounded = self.addends + ATTENTION_KEY_BLOCK * self.lanes;
+    const heft_weighing start = heft_start_weighing(head->sink);
+    for (int v = 0; v < self.vectors; v++) {
+        self.peaks[v] = vec_broadcast(start.peak);
+        self.sums[v] = vec_broadcast(start.sum);
+    }
 
     int64_t block = heft_ceil_div(head->keys, heft_ceil_div(head->keys, ATTENTION_KEY_BLOCK));
     block = heft_round_up(block, VEC_WIDTH);
@@ -378,5 +447,5 @@ bool HEFT_SIMD(attend_in_lanes)(const heft_head *head, float *scratch)
     for (int v = 0; v < self.vectors; v++)
         for (int64_t column = 0; column < head->width; column += VEC_WIDTH)
             write_square(&self, v, column);
-    return !head->mask.data || fold_is_finite(self.mixed, head->width * self.lanes);
+    return !heft_may_hide(head) || fold_is_finite(self.mixed, head->width * self.lanes);
 }

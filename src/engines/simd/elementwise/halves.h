@@ -2,6 +2,8 @@
 #ifndef HEFT_ENGINES_SIMD_ELEMENTWISE_HALVES_H
 #define HEFT_ENGINES_SIMD_ELEMENTWISE_HALVES_H
 
+#include <stdbool.h>
+
 #include "engines/simd/vec/vec.h"
 
 /* A whole vector, or a part if fewer elements are `left`. The other lanes are zero. */
@@ -16,6 +18,13 @@ VEC_INLINE vec vec_load_half_up_to(const uint16_t *from, int64_t left)
     memcpy(rest, from, (size_t)left * sizeof *rest);
     return vec_load_half(rest);
 #endif
+}
+
+/* Likewise, from element `at` of halves or of floats. */
+VEC_INLINE vec vec_load_numbers(bool are_halves, const void *from, int64_t at, int64_t left)
+{
+    return are_halves ? vec_load_half_up_to((const uint16_t *)from + at, left)
+                      : vec_load_up_to((const float *)from + at, left);
 }
 
 VEC_INLINE void vec_store_half_up_to(uint16_t *to, vec v, int64_t left)

@@ -10,6 +10,7 @@ static const double cache_bytes_per_us = 20000;
 
 static const double least_thread_us = 2.5;
 static const double least_task_us = 2;
+static const double brief_us = 60;
 static const double product_start_us = 0.03;
 
 enum {
@@ -100,6 +101,9 @@ static void choose_columns(heft_product *product, double total_us)
         double strips = least_task_us * (double)blocks * (double)panels / total_us;
         together = heft_clamp((int64_t)strips, 1, heft_max(panels / blocking->threads, 1));
     }
+    /* A brief product of one row would lose more by handing tasks over than it could gain. */
+    if (product->rows == 1 && blocks == 1 && total_us < brief_us * blocking->threads)
+        together = heft_ceil_div(panels, blocking->threads);
     blocking->block_columns = together * blocking->panel_width;
     blocking->column_blocks = heft_ceil_div(panels, together);
 }

@@ -82,31 +82,39 @@ const void *HEFT_SIMD(exact_details)(const heft_site *site)
     return found ? found->row_sizes : NULL;
 }
 
+heft_status HEFT_SIMD(survey_weights)(heft_site *site, heft_weights *weights,
+                                      const heft_array *source, heft_matrix_stack *stack,
+                                      bool may_halve, bool may_pair)
+{
+    assert(stack->format == &HEFT_SIMD(f32));
+    if (!may_halve && !may_pair)
+        return HEFT_OK;
+    const int64_t depth = heft_stack_depth(stack);
+    survey_job job = {*stack, site->share, may_halve ? FITS_F16 | FITS_BF16 : 0, may_pair};
+    const int64_t row_sizes = may_pair ? heft_round_up(depth, PAIRED_CHUNK) : 0;
+    heft_packing packing = {
+        .source = source,
+        .format = "simd.survey",
+        .numbers = {VEC_WIDTH, depth, may_halve, may_pair},
+        .bytes = sizeof(survey) + (size_t)row_sizes * sizeof(float),
+        .fill = fill_survey,
+        .argument = &job,
+    };
+    HEFT_TRY(heft_pack(weights, &packing, &site->prepared.packed[SURVEY], site->call.error));
+    stack->format = HEFT_SIMD(exact_format)(site);
+    stack->details = HEFT_SIMD(exact_details)(site);
+    return HEFT_OK;
+}
+
 heft_status HEFT_SIMD(prepare_exact_panels)(heft_site *site, heft_weights *weights,
                                             const char *name, const heft_array *source,
                                             heft_matrix_stack stack, bool may_have_few_rows)
 {
-    assert(stack.format == &HEFT_SIMD(f32));
     const int64_t columns = stack.first.columns;
-    const int64_t depth = heft_stack_depth(&stack);
-    const bool may_halve =
-        may_have_few_rows && stack.groups == 1 && heft_is_large_b(depth, columns);
-    const bool may_pair = heft_may_pair(&stack);
-    if (may_halve || may_pair) {
-        survey_job job = {stack, site->share, may_halve ? FITS_F16 | FITS_BF16 : 0, may_pair};
-        const int64_t row_sizes = may_pair ? heft_round_up(depth, PAIRED_CHUNK) : 0;
-        heft_packing packing = {
-            .source = source,
-            .format = "simd.survey",
-            .numbers = {VEC_WIDTH, depth, may_halve, may_pair},
-            .bytes = sizeof(survey) + (size_t)row_sizes * sizeof(float),
-            .fill = fill_survey,
-            .argument = &job,
-        };
-        HEFT_TRY(heft_pack(weights, &packing, &site->prepared.packed[SURVEY], site->call.error));
-        stack.format = HEFT_SIMD(exact_format)(site);
-        stack.details = HEFT_SIMD(exact_details)(site);
-    }
+    const bool may_halve = may_have_few_rows && stack.groups == 1 &&
+                           heft_is_large_b(heft_stack_depth(&stack), columns);
+    HEFT_TRY(
+        HEFT_SIMD(survey_weights)(site, weights, source, &stack, may_halve, heft_may_pair(&stack)));
     int width = heft_panel_width(stack.format, columns, site->tuning.knobs[PRODUCT_KNOB_VECTORS]);
     return HEFT_SIMD(prepare_panels)(site, weights, name, source, &stack, width);
 }

@@ -6,6 +6,11 @@
 
 #include "engines/simd/gemm/product.h"
 
+/* Sets the format of a stack of f32 to the one that suits its values, among those allowed. */
+heft_status HEFT_SIMD(survey_weights)(heft_site *site, heft_weights *weights,
+                                      const heft_array *source, heft_matrix_stack *stack,
+                                      bool may_halve, bool may_pair);
+
 /* As prepare_panels, for a stack whose format is f32, in the format that suits its values. Only
  * a product that may have few rows gains from 16 bits. The survey is site->prepared.packed[1]. */
 heft_status HEFT_SIMD(prepare_exact_panels)(heft_site *site, heft_weights *weights,

@@ -84,6 +84,8 @@ extern const heft_format HEFT_SIMD(i8);          /* formats/i8_i16.c */
 extern const heft_format HEFT_SIMD(i16);
 extern const heft_format HEFT_SIMD(q4); /* formats/q4_q8.c: blocks of levels, times floats */
 extern const heft_format HEFT_SIMD(q8);
+extern const heft_format HEFT_SIMD(q4_rounded); /* formats/q4_q8_rounded.c: times bytes */
+extern const heft_format HEFT_SIMD(q8_rounded);
 extern const heft_format HEFT_SIMD(f64); /* formats/f64_i32_i64.c: packed by f32, as words */
 extern const heft_format HEFT_SIMD(i32);
 extern const heft_format HEFT_SIMD(i64);

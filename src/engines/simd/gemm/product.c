@@ -66,6 +66,16 @@ static void seek_panel(heft_block *block, const heft_batch_axis *offsets, int64_
     strip->bias = is_first_pass ? heft_addend_at(operands->bias, offsets->bias + column) : NULL;
 }
 
+static void apply_gate(const heft_strip *strip, const float *gate)
+{
+    for (int64_t at = 0; at < strip->rows * strip->c_stride; at += strip->c_stride) {
+        for (int64_t i = at, left = strip->columns; left > 0; i += VEC_WIDTH, left -= VEC_WIDTH)
+            vec_store_up_to(strip->c + i,
+                            vec_load_up_to(strip->c + i, left) * vec_load_up_to(gate + i, left),
+                            left);
+    }
+}
+
 static void multiply_block(pass *self, int64_t task, int worker)
 {
     const heft_product *product = self->product;
@@ -104,12 +114,15 @@ static void multiply_block(pass *self, int64_t task, int worker)
             },
     };
     if (format->stage && !block.is_staged) {
+        seek_panel(&block, &offsets, first_column);
         format->stage(&block);
         block.is_staged = true;
     }
     for (int64_t column = first_column; column < end; column += blocking->panel_width) {
         seek_panel(&block, &offsets, column);
         format->multiply(&block);
+        if (operands->gate)
+            apply_gate(&block.strip, operands->gate + row * product->c_stride + column);
     }
     /* The workers' entries share a line of the cache, so only a change is written. */
     if (block.is_staged && self->staged_blocks[worker] != index)

@@ -80,6 +80,7 @@ typedef struct heft_operands {
     const float *b;
     const float *bias;
     const float *residual;
+    const float *gate; /* only for a single pass, and no batch */
     float *c;
     float *scratch;
     const void *details; /* what else the format needs */
@@ -101,6 +102,23 @@ typedef struct heft_block {
      * format adds B. The first pass takes in the bias and the residual, and the others add to C. */
     heft_strip strip;
 } heft_block;
+
+/* Dense rows of A, times a packed B, with no epilogue. */
+static inline heft_product heft_packed_product(const heft_format *format, int64_t rows,
+                                               int64_t depth, int64_t columns)
+{
+    return (heft_product){
+        .format = format,
+        .rows = rows,
+        .columns = columns,
+        .c_stride = columns,
+        .epilogue = heft_epilogue_make(1, (heft_activation){0}),
+        .map = heft_evenly_spaced_rows(depth),
+        .tap_depth = depth,
+        .taps = {1, 1},
+        .b_packed = true,
+    };
+}
 
 static inline int64_t heft_product_depth(const heft_product *product)
 {

@@ -126,6 +126,35 @@ VEC_INLINE vec vec_maximum(vec a, vec b)
     return vec_select(vec_equal(a, a), vec_max(a, b), a);
 }
 
+/* Lane i is the sum of the lanes of `rows[i]`, of which there are VEC_WIDTH. They are overwritten.
+ */
+VEC_INLINE vec vec_sum_each(vec *rows)
+{
+#ifdef HEFT_VEC_AVX512
+    /* Halving the vectors at each round takes half the shuffles of a transposition. */
+    VEC_UNROLL
+    for (int i = 0; i < 8; i++)
+        rows[i] = _mm512_unpacklo_ps(rows[2 * i], rows[2 * i + 1]) +
+                  _mm512_unpackhi_ps(rows[2 * i], rows[2 * i + 1]);
+    VEC_UNROLL
+    for (int i = 0; i < 4; i++)
+        rows[i] = _mm512_shuffle_ps(rows[2 * i], rows[2 * i + 1], 0x44) +
+                  _mm512_shuffle_ps(rows[2 * i], rows[2 * i + 1], 0xEE);
+    VEC_UNROLL
+    for (int i = 0; i < 2; i++)
+        rows[i] = _mm512_shuffle_f32x4(rows[2 * i], rows[2 * i + 1], 0x88) +
+                  _mm512_shuffle_f32x4(rows[2 * i], rows[2 * i + 1], 0xDD);
+    return _mm512_shuffle_f32x4(rows[0], rows[1], 0x88) +
+           _mm512_shuffle_f32x4(rows[0], rows[1], 0xDD);
+#else
+    vec_transpose(rows);
+    VEC_UNROLL
+    for (int i = 1; i < VEC_WIDTH; i++)
+        rows[0] += rows[i];
+    return rows[0];
+#endif
+}
+
 /* Into every level of cache. Any address will do. */
 VEC_INLINE void vec_prefetch(const void *address)
 {

@@ -1,4 +1,4 @@
-/* heft.FusedAttention. */
+/* Attention, and the operators around it. */
 #include <float.h>
 #include <math.h>
 
@@ -154,6 +154,81 @@ static void masked_rows(void)
     }
 }
 
+/* Keys and values that several heads share, in either type. */
+static void grouped_heads(void)
+{
+    uint64_t random = 3;
+    for (int i = 0; i < 12; i++) {
+        const heft_type type = i % 2 ? HEFT_FLOAT16 : HEFT_FLOAT32;
+        const int64_t queries = i % 3 ? 1 : 30;
+        const int64_t keys = pick(&random, 1, 600);
+        kernel_case test;
+        case_start(&test, "heft.FusedAttention", &random);
+        case_input(&test, HEFT_FLOAT32, SHAPE(2, 6, queries, 24));
+        case_input(&test, type, SHAPE(2, i < 6 ? 1 : 2, 24, keys));
+        case_input(&test, type, SHAPE(2, i < 6 ? 1 : 2, keys, 24));
+        case_input(&test, HEFT_FLOAT32, SHAPE(i % 4 < 2 ? 1 : 6, queries, keys));
+        heft_set_int(test.node, "group", i < 6 ? 1 : 3);
+        check_kernels(&test, 1e-5);
+    }
+}
+
+static void add_numbers(kernel_case *test, int64_t count, int64_t low, int64_t high)
+{
+    if (pick(test->random, 0, 3) == 0) {
+        case_absent(test);
+        return;
+    }
+    const heft_array *numbers = case_input(test, HEFT_INT64, SHAPE(count));
+    for (int64_t i = 0; i < count; i++)
+        heft_put_int(numbers, i, pick(test->random, low, high));
+}
+
+static void add_bias(kernel_case *test, int64_t heads, int64_t queries, int64_t keys)
+{
+    const heft_array *bias = case_input(test, HEFT_FLOAT32,
+                                        SHAPE(pick(test->random, 0, 1) ? heads : 1,
+                                              pick(test->random, 0, 1) ? queries : 1,
+                                              heft_max(keys - pick(test->random, 0, 2), 1)));
+    for (int64_t i = 0; i < heft_array_count(bias); i++)
+        if (pick(test->random, 0, 3) == 0)
+            heft_put(bias, i, -INFINITY);
+}
+
+static void whole_attention(void)
+{
+    uint64_t random = 4;
+    for (int i = 0; i < 96; i++) {
+        const heft_type type = i % 5 == 4 ? HEFT_FLOAT16 : HEFT_FLOAT32;
+        const int64_t batch = pick(&random, 1, 2);
+        const int64_t groups = pick(&random, 1, 2);
+        const int64_t queries = pick(&random, 1, i % 3 ? 1 + i % 4 : 90);
+        const int64_t heads = groups * pick(&random, 1, queries > 4 ? 2 : 9);
+        const int64_t keys = pick(&random, 1, queries > 4 ? 220 : 700);
+        const int64_t depth = i % 8 < 2 ? 64 : pick(&random, 1, 40);
+        kernel_case test;
+        case_start(&test, "heft.Attention", &random);
+        case_input(&test, HEFT_FLOAT32, SHAPE(batch, heads, queries, depth));
+        case_input(&test, type, SHAPE(batch, groups, keys, depth));
+        case_input(&test, type, SHAPE(batch, groups, keys, i % 2 ? depth : pick(&random, 1, 70)));
+        case_input(&test, HEFT_INT64, SHAPE(pick(&random, 3, 4)));
+        if (i % 7 < 3)
+            add_bias(&test, heads, queries, keys);
+        else
+            case_absent(&test);
+        add_numbers(&test, batch, i % 16 ? keys / 2 : 0, i % 16 ? keys : 1);
+        add_numbers(&test, i % 2 ? batch : 1, -2, keys);
+        if (pick(&random, 0, 2) == 0)
+            case_input(&test, HEFT_FLOAT32, SHAPE(i % 2 ? heads : 1));
+        heft_set_int(test.node, "reach", i % 4 ? i % 4 / 3 * 20 + 1 : 0);
+        heft_set_int(test.node, "window", pick(&random, 0, 1) * pick(&random, 1, 300));
+        heft_set_int(test.node, "last_sees_all", pick(&random, 0, 3) == 0);
+        heft_set_float(test.node, "softcap", pick(&random, 0, 2) ? 0 : 1.5F);
+        case_allow_bf16(&test);
+        check_kernels(&test, 1e-5);
+    }
+}
+
 static void rotary(void)
 {
     uint64_t random = 9;
@@ -256,6 +331,8 @@ const case_generator attention_cases[] = {
     {GENERATOR(rotary), "simd"},
     {GENERATOR(random_heads), "simd"},
     {GENERATOR(heads_of_each_size), "simd gpu"},
+    {GENERATOR(grouped_heads), "simd"},
+    {GENERATOR(whole_attention), "simd"},
     {GENERATOR(hidden_keys), "simd"},
     {GENERATOR(masked_rows), "simd gpu"},
     {0},

@@ -402,18 +402,22 @@ static void bytes_are_pooled(void)
 static void blocks(void)
 {
     uint64_t random = 4;
-    for (int i = 0; i < 24; i++) {
+    for (int i = 0; i < 72; i++) {
         int64_t bits = i % 2 ? 4 : 8;
         int64_t size = 16 << heft_random_between(&random, 0, 4);
         int64_t depth = heft_random_between(&random, 1, 300);
         int64_t columns = heft_random_between(&random, 1, 140);
         int64_t blocks = heft_ceil_div(depth, size);
-        int64_t rows = i == 0 ? 260 : heft_random_between(&random, 1, 4);
+        int64_t rows = i % 25 == 0 ? 260 : heft_random_between(&random, 1, i % 5 ? 4 : 20);
         kernel_case test;
         case_start(&test, "heft.BlockMatMul", &random);
         case_input(&test, HEFT_FLOAT32, SHAPE(rows, depth));
         add_levels(&test, HEFT_UINT8, true, SHAPE(columns, blocks, size * bits / 8));
-        case_constant(&test, HEFT_FLOAT32, SHAPE(columns * blocks));
+        heft_array *scales = case_constant(&test, HEFT_FLOAT32, SHAPE(columns * blocks));
+        /* These fit bfloat16, and then only float16. */
+        for (int64_t k = 0; i % 7 < 4 && k < columns * blocks; k++)
+            heft_put(scales, k,
+                     (double)heft_random_between(&random, 1, i % 7 < 2 ? 255 : 2047) / 256);
         if (i % 3 == 0)
             case_absent(&test);
         else if (i % 3 == 1)
@@ -422,10 +426,65 @@ static void blocks(void)
             case_constant(&test, HEFT_FLOAT32, SHAPE(columns, blocks));
         if (one_in(&test, 2))
             case_constant(&test, HEFT_FLOAT32, SHAPE(columns));
+        else
+            case_absent(&test);
+        if (one_in(&test, 2))
+            case_input(&test, HEFT_FLOAT32, SHAPE(rows, columns));
+        else
+            case_absent(&test);
+        if (one_in(&test, 3))
+            case_input(&test, HEFT_FLOAT32, SHAPE(rows, columns));
+        if (one_in(&test, 3))
+            heft_activation_attach(test.node, (heft_activation){HEFT_ACT_SILU});
+        heft_set_int(test.node, "accuracy_level", i < 24 ? 0 : 4);
         heft_set_int(test.node, "N", columns);
         heft_set_int(test.node, "K", depth);
         heft_set_int(test.node, "bits", bits);
         heft_set_int(test.node, "block_size", size);
+        check_kernels(&test, 1e-5);
+    }
+}
+
+static void add_selections(kernel_case *test, int64_t rows, int64_t experts)
+{
+    const heft_array *selections =
+        case_input(test, HEFT_INT64, SHAPE(rows, pick(test->random, 1, 3)));
+    for (int64_t i = 0; i < heft_array_count(selections); i++)
+        heft_put_int(selections, i, pick(test->random, 0, experts - 1));
+}
+
+static void experts(void)
+{
+    uint64_t random = 6;
+    for (int i = 0; i < 24; i++) {
+        const bool has_blocks = i % 2;
+        const int64_t count = pick(&random, 1, 4);
+        const int64_t rows = pick(&random, 1, i % 5 ? 5 : 200);
+        const int64_t blocks = pick(&random, 1, 3);
+        const int64_t columns = has_blocks ? 64 * pick(&random, 1, 2) : pick(&random, 1, 90);
+        kernel_case test;
+        case_start(&test, has_blocks ? "heft.GroupedBlockMatMul" : "GroupedMatMul", &random);
+        case_input(&test, HEFT_FLOAT32, SHAPE(rows, 32 * blocks));
+        if (has_blocks) {
+            add_levels(&test, HEFT_UINT8, true, SHAPE(count, columns, 16 * blocks));
+            case_constant(&test, HEFT_FLOAT32, SHAPE(count, columns, blocks));
+            add_levels(&test, HEFT_UINT8, true, SHAPE(count, columns, (blocks + 1) / 2));
+            case_constant(&test, HEFT_FLOAT32, SHAPE(count, columns));
+            add_selections(&test, rows, count);
+            heft_set_int(test.node, "groups", count);
+            heft_set_int(test.node, "N", count * columns);
+            heft_set_int(test.node, "K", 32 * blocks);
+            heft_set_int(test.node, "block_size", 32);
+            heft_set_int(test.node, "accuracy_level", i % 4 == 1 ? 4 : 0);
+        } else {
+            const int64_t sizes[] = {32 * blocks, columns};
+            case_constant(&test, HEFT_FLOAT32,
+                          SHAPE(count, sizes[i / 2 % 2], sizes[1 - i / 2 % 2]));
+            add_selections(&test, rows, count);
+            if (i % 3)
+                case_constant(&test, HEFT_FLOAT32, SHAPE(count, columns));
+            heft_set_int(test.node, "transB", i / 2 % 2);
+        }
         check_kernels(&test, 1e-5);
     }
 }
@@ -528,6 +587,7 @@ const case_generator quantized_cases[] = {
     {GENERATOR(conversions_by_axis_and_block), "simd"},
     {GENERATOR(quotients_near_ties), "simd"},
     {GENERATOR(bytes_are_pooled), "simd"},
+    {GENERATOR(experts), "simd"},
     {GENERATOR(blocks), "simd"},
     {GENERATOR(narrow_products_stay_near_reference), "simd"},
     {GENERATOR(rounded_weights_never_saturate), "simd"},

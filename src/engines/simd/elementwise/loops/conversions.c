@@ -110,16 +110,18 @@ static void float_to_int32(const patch *part)
 
 static void half_to_float(const patch *part)
 {
-    for (int64_t line = 0; line < part->lines; line++)
-        HEFT_SIMD(halves_to_floats)
-        (patch_line(part, 1, line), patch_line(part, 0, line), part->length);
+    for (int64_t line = 0; line < part->lines; line++) {
+        void *to = patch_line(part, 0, line);
+        HEFT_SIMD(halves_to_floats)(patch_line(part, 1, line), to, part->length);
+    }
 }
 
 static void float_to_half(const patch *part)
 {
-    for (int64_t line = 0; line < part->lines; line++)
-        HEFT_SIMD(floats_to_halves)
-        (patch_line(part, 1, line), patch_line(part, 0, line), part->length);
+    for (int64_t line = 0; line < part->lines; line++) {
+        void *to = patch_line(part, 0, line);
+        HEFT_SIMD(floats_to_halves)(patch_line(part, 1, line), to, part->length);
+    }
 }
 
 /* The first row that matches is taken. */

@@ -1,8 +1,9 @@
 #include "engines/simd/gemm/formats/i8_i16_tile.h"
 
+#include "engines/simd/vec/dots.h"
+
 /* ---- One dot ---- */
 
-/* These are assembly so that the rest of the file needs no extension to run. */
 #if defined(HEFT_VEC_AVX512)
 
 static bool has_instruction(heft_dot_kind kind)
@@ -21,12 +22,6 @@ VEC_INLINE uvec dot_at_once(heft_dot_kind kind, uvec sum, uvec a, uvec b)
 
 #elif defined(HEFT_VEC_NEON)
 
-#ifndef __ARM_FEATURE_DOTPROD
-#define ALLOW_DOTS ".arch armv8.2-a+dotprod\n\t"
-#else
-#define ALLOW_DOTS
-#endif
-
 static bool has_instruction(heft_dot_kind kind)
 {
     return kind == DOT_BYTES && heft_cpu_has_integer_dots();
@@ -35,8 +30,7 @@ static bool has_instruction(heft_dot_kind kind)
 VEC_INLINE uvec dot_at_once(heft_dot_kind kind, uvec sum, uvec a, uvec b)
 {
     (void)kind;
-    __asm__(ALLOW_DOTS "sdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(a ^ 0x80808080U), "w"(b));
-    return sum;
+    return uvec_dot_signed_bytes(sum, a ^ 0x80808080U, b);
 }
 
 #else
@@ -49,61 +43,24 @@ static bool has_instruction(heft_dot_kind kind)
 
 #endif
 
-#if defined(HEFT_VEC_AVX512)
-
-VEC_INLINE uvec multiply_shorts(uvec a, uvec b)
-{
-    return (uvec)_mm512_madd_epi16((__m512i)a, (__m512i)b);
-}
-
 VEC_INLINE uvec multiply_bytes(uvec a, uvec b)
 {
-    return multiply_shorts((uvec)_mm512_maddubs_epi16((__m512i)a, (__m512i)b), (uvec){0} + 0x10001);
-}
-
-#elif defined(HEFT_VEC_AVX2)
-
-VEC_INLINE uvec multiply_shorts(uvec a, uvec b)
-{
-    return (uvec)_mm256_madd_epi16((__m256i)a, (__m256i)b);
-}
-
-VEC_INLINE uvec multiply_bytes(uvec a, uvec b)
-{
-    return multiply_shorts((uvec)_mm256_maddubs_epi16((__m256i)a, (__m256i)b), (uvec){0} + 0x10001);
-}
-
+#ifdef VEC_HAS_BYTE_PAIRS
+    return uvec_sum_shorts(uvec_multiply_byte_pairs(a, b), 1);
 #else
-
-VEC_INLINE uvec multiply_shorts(uvec a, uvec b)
-{
-    return uvec_signed_part(a, 0, 16) * uvec_signed_part(b, 0, 16) +
-           uvec_signed_part(a, 1, 16) * uvec_signed_part(b, 1, 16);
-}
-
-VEC_INLINE uvec multiply_bytes(uvec a, uvec b)
-{
     return uvec_multiply_bytes(a, b);
-}
-
 #endif
+}
 
 VEC_INLINE uvec dot_in_steps(heft_dot_kind kind, uvec sum, uvec a, uvec b)
 {
-    return sum + (kind == DOT_BYTES ? multiply_bytes(a, b) : multiply_shorts(a, b));
+    return sum + (kind == DOT_BYTES ? multiply_bytes(a, b) : uvec_multiply_shorts(a, b));
 }
 
 /* ---- Tiles ---- */
 
 typedef uvec dot_step(heft_dot_kind kind, uvec sum, uvec a, uvec b);
 typedef uvec tile_sums[DOT_TILE_ROWS][TILE_MAX_VECTORS];
-
-VEC_INLINE uvec broadcast_word(const uint8_t *from)
-{
-    uint32_t word;
-    memcpy(&word, from, sizeof word);
-    return (uvec){0} + word;
-}
 
 VEC_INLINE void repair(int rows, int vectors, tile_sums sums, const heft_dot_tile *tile)
 {
@@ -114,7 +71,7 @@ VEC_INLINE void repair(int rows, int vectors, tile_sums sums, const heft_dot_til
             uvec b = (uvec)ivec_load(tile->repair_weights + i * VEC_WIDTH);
             VEC_UNROLL
             for (int r = 0; r < rows; r++)
-                sums[r][v] += multiply_bytes(broadcast_word(tile->a[r] + offset), b);
+                sums[r][v] += multiply_bytes(uvec_broadcast_word(tile->a[r] + offset), b);
         }
     }
 }
@@ -151,7 +108,7 @@ VEC_INLINE void compute_tile(dot_step *dot, heft_dot_kind kind, int rows, int ve
             b_row[v] = (uvec)ivec_load(b);
         VEC_UNROLL
         for (int r = 0; r < rows; r++) {
-            uvec a = broadcast_word(tile->a[r] + *offset);
+            uvec a = uvec_broadcast_word(tile->a[r] + *offset);
             VEC_UNROLL
             for (int v = 0; v < vectors; v++)
                 sums[r][v] = dot(kind, sums[r][v], a, b_row[v]);
@@ -206,8 +163,8 @@ VEC_INLINE void add_split_dot(split_sum *sum, uvec a, uvec b)
 VEC_INLINE uvec join_split_sum(split_sum sum)
 {
     halves lower = sum.wrapped - (sum.upper << 8);
-    return multiply_shorts((uvec)sum.upper, (uvec)((halves){0} + 256)) +
-           multiply_shorts((uvec)lower, (uvec)((halves){0} + 1));
+    return uvec_multiply_shorts((uvec)sum.upper, (uvec)((halves){0} + 256)) +
+           uvec_multiply_shorts((uvec)lower, (uvec)((halves){0} + 1));
 }
 
 /* Adds the dots of some rows, from `row` on, with up to SHIFT_WORDS words from `first` on. */
@@ -222,7 +179,7 @@ VEC_INLINE void add_by_shifts(int row, int rows, int vectors, tile_sums sums, he
     do {
         VEC_UNROLL
         for (int r = 0; r < rows; r++) {
-            uvec a = broadcast_word(tile->a[row + r] + *offset);
+            uvec a = uvec_broadcast_word(tile->a[row + r] + *offset);
             VEC_UNROLL
             for (int v = 0; v < vectors; v++)
                 add_split_dot(&split[r][v], a, (uvec)ivec_load(b + v * VEC_WIDTH));

@@ -9,28 +9,10 @@
 enum {
     FEW_ROWS = 2,
     SLICE_DEPTH = 128,
-    BLOCK_ROWS = 256,
-    STREAM_AHEAD = 512 /* words */
+    BLOCK_ROWS = 256
 };
 
-/* One panel of each of the packed arrays. */
-typedef struct panel {
-    const heft_block_params *params;
-    int64_t width;
-    const int32_t *words;
-    const float *scales;
-    const float *zeros;
-} panel;
-
-static panel parts_of(const heft_panel *levels)
-{
-    const heft_block_weights *weights = levels->details;
-    const int64_t offset = levels->column * weights->params->blocks;
-    return (panel){weights->params, levels->width, (const int32_t *)levels->data,
-                   weights->scales + offset, heft_addend_at(weights->zeros, offset)};
-}
-
-VEC_INLINE vec zeros_at(int bits, const panel *self, int64_t offset)
+VEC_INLINE vec zeros_at(int bits, const heft_level_panel *self, int64_t offset)
 {
     return self->zeros ? vec_load(self->zeros + offset) : vec_broadcast((float)(1 << (bits - 1)));
 }
@@ -69,7 +51,8 @@ static void stage_row(const heft_block_params *params, const float *a, float *to
     }
 }
 
-VEC_INLINE void multiply_row(int bits, int vectors, const panel *self, const float *a, vec *totals)
+VEC_INLINE void multiply_row(int bits, int vectors, const heft_level_panel *self, const float *a,
+                             vec *totals)
 {
     const int64_t width = vectors * VEC_WIDTH;
     const int64_t words = heft_words_in_block(self->params);
@@ -80,7 +63,7 @@ VEC_INLINE void multiply_row(int bits, int vectors, const panel *self, const flo
             VEC_UNROLL
             for (int v = 0; v < vectors; v++) {
                 ivec levels = ivec_load(word + v * VEC_WIDTH);
-                vec_prefetch(word + v * VEC_WIDTH + STREAM_AHEAD);
+                vec_prefetch(word + v * VEC_WIDTH + LEVELS_AHEAD);
                 VEC_UNROLL
                 for (int place = 0; place < 32 / bits; place++)
                     sums[place % 2][v] = vec_fma(levels_in_place(bits, levels, place),
@@ -90,15 +73,15 @@ VEC_INLINE void multiply_row(int bits, int vectors, const panel *self, const flo
         VEC_UNROLL
         for (int v = 0; v < vectors; v++) {
             int64_t at = block * width + v * VEC_WIDTH;
-            vec_prefetch(self->scales + at + STREAM_AHEAD);
             vec sum =
                 vec_fma(zeros_at(bits, self, at), vec_broadcast(-*a), sums[0][v] + sums[1][v]);
-            totals[v] = vec_fma(sum, vec_load(self->scales + at), totals[v]);
+            totals[v] = vec_fma(sum, heft_load_scales(self, at), totals[v]);
         }
     }
 }
 
-VEC_INLINE void multiply_whole_row(int bits, const panel *self, const float *a, vec *totals)
+VEC_INLINE void multiply_whole_row(int bits, const heft_level_panel *self, const float *a,
+                                   vec *totals)
 {
     if (self->width == TILE_MAX_COLUMNS)
         multiply_row(bits, TILE_MAX_VECTORS, self, a, totals);
@@ -121,14 +104,14 @@ static void stage(const heft_block *block)
     const heft_block_params *params =
         ((const heft_block_weights *)block->operands->details)->params;
     const heft_strip *strip = &block->strip;
+    heft_fetch_for_staging(block);
     for (int row = 0; block->product->rows <= FEW_ROWS && row < strip->rows; row++)
         stage_row(params, strip->a + heft_seek_row(strip->map, strip->first_row + row).offset,
                   block->scratch + row * row_floats(params));
 }
 
-static void multiply_few(const heft_block *block, const heft_panel *levels)
+static void multiply_few(const heft_block *block, const heft_level_panel self)
 {
-    const panel self = parts_of(levels);
     const heft_strip *strip = &block->strip;
     for (int row = 0; row < strip->rows; row++) {
         const float *a = block->scratch + row * row_floats(self.params);
@@ -143,7 +126,8 @@ static void multiply_few(const heft_block *block, const heft_panel *levels)
 
 /* ---- Many rows ---- */
 
-VEC_INLINE void expand_levels(int bits, const panel *self, int64_t start, int64_t depth, float *to)
+VEC_INLINE void expand_levels(int bits, const heft_level_panel *self, int64_t start, int64_t depth,
+                              float *to)
 {
     const int per_word = 32 / bits;
     for (int64_t k = 0; k < depth; k += per_word) {
@@ -151,7 +135,7 @@ VEC_INLINE void expand_levels(int bits, const panel *self, int64_t start, int64_
         for (int64_t i = 0; i < self->width; i += VEC_WIDTH) {
             uvec word = (uvec)ivec_load(self->words + (start + k) / per_word * self->width + i);
             vec zeros = zeros_at(bits, self, block * self->width + i);
-            vec scales = vec_load(self->scales + block * self->width + i);
+            vec scales = heft_load_scales(self, block * self->width + i);
             VEC_UNROLL
             for (int place = 0; place < per_word; place++) {
                 vec levels = vec_from_ints((ivec)(word >> bits * place & ((1U << bits) - 1)));
@@ -162,16 +146,15 @@ VEC_INLINE void expand_levels(int bits, const panel *self, int64_t start, int64_
 }
 
 /* It may write past `count` rows, to the end of their last word. */
-static void expand(const heft_panel *from, int64_t first, int64_t count, float *to)
+static void expand(const heft_level_panel self, int64_t first, int64_t count, float *to)
 {
-    const panel self = parts_of(from);
     if (self.params->bits == 4)
         expand_levels(4, &self, first, count, to);
     else
         expand_levels(8, &self, first, count, to);
 }
 
-static void multiply_many(const heft_block *block, const heft_panel *levels)
+static void multiply_many(const heft_block *block, const heft_level_panel levels)
 {
     const heft_epilogue scaling =
         heft_epilogue_make(block->strip.epilogue->alpha, (heft_activation){0});
@@ -180,7 +163,7 @@ static void multiply_many(const heft_block *block, const heft_panel *levels)
     strip.format = &HEFT_SIMD(f32);
     strip.spans = &span;
     strip.b = block->scratch;
-    strip.b_stride = levels->width;
+    strip.b_stride = levels.width;
     strip.fetch_c = false;
     for (; span.offset < block->depth; span.offset += SLICE_DEPTH) {
         span.length = heft_min(SLICE_DEPTH, block->depth - span.offset);
@@ -206,20 +189,17 @@ static void plan(heft_product *product)
 
 static void multiply(heft_block *block)
 {
-    const heft_block_params *params =
-        ((const heft_block_weights *)block->operands->details)->params;
-    assert(block->depth == params->columns && block->strip.span_count == 1);
-    const heft_panel levels = heft_block_panel(block, params->blocks * heft_words_in_block(params));
+    const heft_level_panel levels = heft_level_panel_at(block);
+    assert(block->depth == levels.params->columns && block->strip.span_count == 1);
     if (block->product->rows <= FEW_ROWS)
-        multiply_few(block, &levels);
+        multiply_few(block, levels);
     else
-        multiply_many(block, &levels);
+        multiply_many(block, levels);
 }
 
 #define FIELDS                                                                                     \
     .panel_vectors = TILE_MAX_VECTORS, .least_block_rows = BLOCK_ROWS, .expanding_cost = 3,        \
-    .expand = expand, .pass_depth = HEFT_SIMD(whole_depth), .plan = plan, .stage = stage,          \
-    .multiply = multiply
+    .pass_depth = HEFT_SIMD(whole_depth), .plan = plan, .stage = stage, .multiply = multiply
 
 const heft_format HEFT_SIMD(q4) = {FIELDS, .step_bytes = 0.5};
 const heft_format HEFT_SIMD(q8) = {FIELDS, .step_bytes = 1};
