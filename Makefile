@@ -8,7 +8,7 @@
 # make test-arm  the NEON kernels' tests, cross-compiled and run under qemu-user
 # make bench     export the models, then time heft against ONNX Runtime and OpenVINO,
 #                tuned against untuned, the executors, placement, folders of pictures,
-#                start-up, quantised models and lower precision
+#                start-up, language models, quantised models and lower precision
 # make shipped   tune the models, and add the results to the shipped measurements
 # make gpu-bundle
 #                gather the checks of a GPU into build/gpu-bundle, for another machine
@@ -130,6 +130,8 @@ bench: everything zoo $(VENV)/test-models.installed
 	$(RUN_PYTHON) -m bench.suites.compare $(ZOO)/batch8 --batch 8 --rounds 3
 	$(RUN_PYTHON) -m bench.suites.operators
 	$(RUN_PYTHON) -m bench.suites.applications $(ZOO)/applications
+	$(RUN_PYTHON) -m bench.suites.language $(ZOO)/language
+	$(RUN_PYTHON) -m bench.suites.encoder_decoder $(ZOO)/language
 	$(RUN_PYTHON) -m bench.suites.tuning $(ZOO) $(TUNING_FLAGS)
 	$(RUN_PYTHON) -m bench.suites.startup $(ZOO)
 	[ ! -x build/bench/ceiling ] || $(RUN_PYTHON) -m bench.suites.ceiling build/bench/ceiling
@@ -146,7 +148,7 @@ shipped: everything zoo
 	$(RUN_PYTHON) -m bench.suites.tuning $(ZOO) --store build/shipped.db $(TUNING_FLAGS)
 	build/heft cache export --cache build/shipped.db | $(VENV)/bin/python scripts/update_shipped.py
 
-zoo: $(VENV)/test.installed $(VENV)/bench.installed $(EXPORT_ENV)/export.ready
+zoo: $(VENV)/test.installed $(VENV)/bench.installed $(EXPORT_ENV)/builder.ready
 	$(EXPORT_ENV)/bin/python -m bench.models.export_zoo $(ZOO)
 	$(EXPORT_ENV)/bin/python -m bench.models.export_zoo $(ZOO)/batch8 --batch 8
 	$(EXPORT_ENV)/bin/python -m bench.models.export_distilgpt2 $(ZOO)/distilgpt2
@@ -156,6 +158,10 @@ zoo: $(VENV)/test.installed $(VENV)/bench.installed $(EXPORT_ENV)/export.ready
 	$(EXPORT_ENV)/bin/python -m bench.models.export_applications $(ZOO)/applications
 	$(VENV)/bin/python -m bench.models.download_speech $(ZOO)/applications
 	$(VENV)/bin/python -m bench.models.tabular $(ZOO)/applications
+	$(EXPORT_ENV)/bin/python -m bench.models.export_language $(ZOO)/language
+	LD_LIBRARY_PATH=$(abspath $(EXPORT_ENV))/lib \
+		$(EXPORT_ENV)/builder/bin/python -m bench.models.build_language $(ZOO)/language
+	$(VENV)/bin/python -m bench.models.quantize_language $(ZOO)/language
 
 gpu-bundle: test-packages $(EXPORT_ENV)/export.ready
 	$(CONFIGURE) -B build -DHEFT_BUILD_TESTS=ON -DHEFT_BUILD_PYTHON=OFF
@@ -200,4 +206,9 @@ $(VENV)/%.installed: requirements/%.txt | $(VENV)/pyvenv.cfg
 
 $(EXPORT_ENV)/export.ready: requirements/export.txt
 	@PYTHON=$(PYTHON) scripts/create-export-env $(EXPORT_ENV)
+	@touch $@
+
+$(EXPORT_ENV)/builder.ready: requirements/builder.txt $(EXPORT_ENV)/export.ready
+	$(EXPORT_ENV)/bin/python -m venv --system-site-packages $(EXPORT_ENV)/builder
+	$(EXPORT_ENV)/builder/bin/python -m pip install --quiet --disable-pip-version-check -r $<
 	@touch $@

@@ -40,7 +40,7 @@ def relative_error(actual: Array, expected: Array) -> float:
 def largest_error(actual: Sequence[Array], expected: Sequence[Array]) -> float:
     if len(actual) != len(expected):
         return math.inf
-    return max(map(relative_error, actual, expected))
+    return max(map(relative_error, actual, expected), default=0.0)
 
 
 def paired_ratio(numerators: Sequence[float], denominators: Sequence[float]) -> float:

@@ -6,8 +6,9 @@ Each is imported only when it is opened, so that a process holds one runtime's t
 import os
 import shlex
 import sys
+import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,8 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Feeds = dict[str, Array]
+
+CONTEXT_TOKENS = 2048  # the room in a language model's cache
 
 # ONNX Runtime and OpenVINO send no reports of their use, from this process or its children.
 os.environ.update(ORT_DISABLE_TELEMETRY="1", CI="true")
@@ -25,6 +28,8 @@ class Session:
     run: Callable[[Feeds], Sequence[Any]]
     # How many microseconds the last run spent on each phase, from a runtime that tells.
     phases: Callable[[], dict[str, float]] = dict
+    native: Any = None  # the runtime's own object
+    opening_seconds: float = 0.0
 
 
 def open_heft(path: Path, threads: int, options: dict[str, str]) -> Session:
@@ -38,7 +43,9 @@ def open_heft(path: Path, threads: int, options: dict[str, str]) -> Session:
     if build is not None and Path(heft.__file__).parents[1] != Path(build).resolve():
         raise ValueError(f"heft came from {heft.__file__}; expected a package heft in {build}")
     session = heft.InferenceSession(str(path), **settings)
-    return Session(lambda feeds: session.run(None, feeds), lambda: session._last_run_stats())
+    return Session(
+        lambda feeds: session.run(None, feeds), lambda: session._last_run_stats(), session
+    )
 
 
 def open_onnxruntime(path: Path, threads: int, options: dict[str, str]) -> Session:
@@ -51,7 +58,7 @@ def open_onnxruntime(path: Path, threads: int, options: dict[str, str]) -> Sessi
     for name, value in options.items():
         settings.add_session_config_entry(name, value)
     session = onnxruntime.InferenceSession(str(path), settings, ["CPUExecutionProvider"])
-    return Session(lambda feeds: session.run(None, feeds))
+    return Session(lambda feeds: session.run(None, feeds), native=session)
 
 
 def open_openvino(path: Path, threads: int, options: dict[str, str]) -> Session:
@@ -69,7 +76,27 @@ def open_openvino(path: Path, threads: int, options: dict[str, str]) -> Session:
     return Session(lambda feeds: request.infer(feeds, share_inputs=True).to_tuple())
 
 
-RUNTIMES = {"heft": open_heft, "onnxruntime": open_onnxruntime, "openvino": open_openvino}
+def open_llamacpp(path: Path, threads: int, options: dict[str, str]) -> Session:
+    """Opens the GGUF file that lies beside the model. Its `run` takes and gives nothing."""
+    import llama_cpp
+
+    model = llama_cpp.Llama(
+        str(path.with_suffix(".gguf")),
+        n_ctx=CONTEXT_TOKENS,
+        n_threads=threads,
+        n_threads_batch=threads,
+        flash_attn=options.get("flash_attn", "on") == "on",
+        verbose=False,
+    )
+    return Session(lambda feeds: [], native=model)
+
+
+RUNTIMES = {
+    "heft": open_heft,
+    "onnxruntime": open_onnxruntime,
+    "openvino": open_openvino,
+    "llamacpp": open_llamacpp,
+}
 
 
 @dataclass(frozen=True)
@@ -96,4 +123,6 @@ class Contender:
 
     def open(self, path: Path, threads: int) -> Session:
         cache = {"cache": str(self.store or "none")} if self.runtime == "heft" else {}
-        return RUNTIMES[self.runtime](self.model or path, threads, cache | self.options)
+        start = time.perf_counter()
+        session = RUNTIMES[self.runtime](self.model or path, threads, cache | self.options)
+        return replace(session, opening_seconds=time.perf_counter() - start)
