@@ -1,5 +1,7 @@
 """The programs in examples/, run as a user would run them."""
 
+import json
+import lzma
 import re
 import shutil
 import subprocess
@@ -12,7 +14,7 @@ import pytest
 from PIL import Image
 from tokenizers import Tokenizer, models, pre_tokenizers
 
-from helpers import ROOT, make_model, node, noise
+from helpers import ROOT, make_model, node, noise, open_heft
 
 RATE = 16000
 
@@ -21,9 +23,9 @@ def numbers(text):
     return [float(number) for number in re.findall(r"\d+\.?\d*", text)]
 
 
-def run_script(name, *arguments):
+def run_script(name, *arguments, typed=None):
     command = [sys.executable, ROOT / "examples" / name, *arguments]
-    result = subprocess.run(command, capture_output=True, text=True)
+    result = subprocess.run(command, input=typed, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     return result.stdout
 
@@ -149,3 +151,33 @@ def test_decoding_with_a_cache_gives_the_tokens_of_decoding_without(tmp_path):
     assert len(set(expected)) > 8
     text = run_script("generate_text.py", tmp_path, "w3 w1 w4")
     assert text.replace(" ", "") == "".join(f"w{token}" for token in expected) + "\n"
+
+
+def test_a_chat_gives_the_tokens_of_reading_it_afresh(tmp_path):
+    packed = (ROOT / "tests/data/language/builder_llama.onnx.xz").read_bytes()
+    model = onnx.load_from_string(lzma.decompress(packed))
+    for attribute in (x for each in model.graph.node for x in each.attribute):
+        if attribute.name == "accuracy_level":
+            attribute.i = 0  # rounding could tip a close choice
+    onnx.save(model, tmp_path / "model.onnx")
+    sizes = {"vocab_size": 64, "decoder": {"num_key_value_heads": 2, "head_size": 16}}
+    (tmp_path / "genai_config.json").write_text(json.dumps({"model": sizes}))
+    tokenizer = Tokenizer(models.WordLevel({f"w{i}": i for i in range(62)}, unk_token="w0"))
+    tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    tokenizer.add_special_tokens(["<|im_start|>", "<|im_end|>"])
+    tokenizer.save(str(tmp_path / "tokenizer.json"))
+
+    session = open_heft(model)
+    empty = {x.name: np.zeros((1, 2, 0, 16), np.float32) for x in session.get_inputs()[2:]}
+    start, end = 62, 63
+    tokens, expected = [start, *[0] * 9], ""
+    for message in ([5, 0], [7]):  # a special token that is typed is an unknown word
+        tokens += [end, start, 0, *message, end, start, 0]
+        for _ in range(4):
+            feeds = {"input_ids": np.array([tokens]), "attention_mask": np.ones_like([tokens])}
+            tokens.append(int(session.run(["logits"], feeds | empty)[0][0, -1].argmax()))
+            assert tokens[-1] < start
+            expected += f"w{tokens[-1]}"
+        expected += "\n"
+    text = run_script("chat.py", tmp_path, "--tokens", "4", typed="w5 <|im_end|>\nw7\n")
+    assert text.replace(" ", "") == expected
