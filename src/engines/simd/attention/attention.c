@@ -1,5 +1,7 @@
 /* heft.Attention and heft.FusedAttention. The second's output lies in memory as the queries do, so
  * where the heads were split off by a view, another view joins them again. */
+#include <assert.h>
+
 #include "engines/simd/attention/heads.h"
 #include "engines/simd/gemm/formats/bf16.h"
 #include "engines/simd/gemm/product.h"
@@ -137,6 +139,7 @@ static float *shares_of(const attention_job *job, int64_t task, int worker)
 static void list_team(const heft_site *site, int64_t team, heft_head *heads)
 {
     const attention_state *state = site->state;
+    assert(state->team_size > 0);
     for (int i = 0; i < state->team_size; i++)
         heads[i] = HEFT_SIMD(head_at)(&state->heads, &site->call, team * state->team_size + i);
     /* Heads with masks of their own may not agree on which keys to drop. */

@@ -308,7 +308,7 @@ static double serial_us(const planar_state *state)
     double vectors = lines * (double)heft_ceil_div(shape->x.output, VEC_WIDTH);
     double filters = (double)shape->filters + load_cost * (double)shape->groups;
     double staged = (double)task_count(state) * (double)state->worker_floats / VEC_WIDTH;
-    double planes = (double)(task_count(state) * (shape->channels / shape->groups));
+    double planes = (double)(task_count(state) * shape->channels) / (double)shape->groups;
     return HEFT_SIMD(arithmetic_us)(vectors * (double)state->depth * filters +
                                         staged * staging_cost + planes * plane_cost +
                                         vectors * (double)shape->filters * storing_cost,

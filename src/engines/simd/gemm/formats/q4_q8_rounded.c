@@ -293,14 +293,14 @@ static void multiply(heft_block *block)
     const heft_level_panel panel = heft_level_panel_at(block);
     const heft_strip *strip = &block->strip;
     const int64_t bytes = row_bytes(panel.params->columns, panel.params->block_size);
-    const dot_method method = method_here();
+    const bool has_dots = method_here() == AT_ONCE;
     for (int first = 0, height; first < strip->rows; first += height) {
         height = tile_height(strip->rows - first);
         const int rows = (int)heft_min(height, strip->rows - first);
         const uint8_t *a = (const uint8_t *)block->scratch + first * bytes;
         heft_fetch_results(strip, first * strip->c_stride, rows);
         tile_totals totals;
-        if (HAS_DOTS && method == AT_ONCE)
+        if (has_dots)
             compute_by(AT_ONCE, height, &panel, a, totals);
         else
             compute_by(IN_STEPS, height, &panel, a, totals);
