@@ -91,12 +91,9 @@ def open_llamacpp(path: Path, threads: int, options: dict[str, str]) -> Session:
     return Session(lambda feeds: [], native=model)
 
 
-RUNTIMES = {
-    "heft": open_heft,
-    "onnxruntime": open_onnxruntime,
-    "openvino": open_openvino,
-    "llamacpp": open_llamacpp,
-}
+# The first can run any ONNX file, and are the suites' usual contenders.
+RUNTIMES = {"heft": open_heft, "onnxruntime": open_onnxruntime, "openvino": open_openvino}
+OPENERS = RUNTIMES | {"llamacpp": open_llamacpp}
 
 
 @dataclass(frozen=True)
@@ -110,8 +107,8 @@ class Contender:
     def parse(cls, text: str) -> "Contender":
         """Reads a runtime's name and any options, such as `heft prefer=simd tune=off`."""
         runtime, *settings = shlex.split(text) or [""]
-        if runtime not in RUNTIMES:
-            raise ValueError(f"unknown runtime '{runtime}'; expected one of {', '.join(RUNTIMES)}")
+        if runtime not in OPENERS:
+            raise ValueError(f"unknown runtime '{runtime}'; expected one of {', '.join(OPENERS)}")
         for setting in settings:
             if "=" not in setting:
                 raise ValueError(f"expected NAME=VALUE after '{runtime}', not '{setting}'")
@@ -124,5 +121,5 @@ class Contender:
     def open(self, path: Path, threads: int) -> Session:
         cache = {"cache": str(self.store or "none")} if self.runtime == "heft" else {}
         start = time.perf_counter()
-        session = RUNTIMES[self.runtime](self.model or path, threads, cache | self.options)
+        session = OPENERS[self.runtime](self.model or path, threads, cache | self.options)
         return replace(session, opening_seconds=time.perf_counter() - start)
