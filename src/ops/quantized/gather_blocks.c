@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "ops/families.h"
+#include "ops/quantized/matmul_nbits.h"
 
 enum {
     INPUT_DATA,
@@ -99,13 +100,9 @@ static heft_status infer(const heft_call *call)
     return HEFT_OK;
 }
 
-/* Levels fill a byte from its lowest bits. */
 static double level_at(const heft_array *array, int bits, int64_t index)
 {
-    if (bits == 0)
-        return heft_get(array, index);
-    const int64_t bit = index * bits;
-    return ((const uint8_t *)array->data)[bit / 8] >> bit % 8 & ((1 << bits) - 1);
+    return bits ? heft_packed_level(array->data, bits, index) : heft_get(array, index);
 }
 
 /* The scale and the zero point of the level at this index. */

@@ -79,13 +79,6 @@ static heft_status infer(const heft_call *call)
     return HEFT_OK;
 }
 
-/* Values fill a byte from its lowest bits. */
-static int unpack(const heft_block_params *params, const uint8_t *bytes, int64_t index)
-{
-    int64_t bit = index * params->bits;
-    return (bytes[bit >> 3] >> (bit & 7)) & ((1 << params->bits) - 1);
-}
-
 double heft_block_zero(const heft_block_params *params, const heft_array *zeros, int64_t row,
                        int64_t block)
 {
@@ -93,7 +86,8 @@ double heft_block_zero(const heft_block_params *params, const heft_array *zeros,
         return 1 << (params->bits - 1);
     if (zeros->type != HEFT_UINT8)
         return heft_get(zeros, row * params->blocks + block);
-    return unpack(params, heft_array_at(zeros, row * bytes_for(params, params->blocks)), block);
+    return heft_packed_level(heft_array_at(zeros, row * bytes_for(params, params->blocks)),
+                             params->bits, block);
 }
 
 /* Unpacks consecutive values of a row that share a block's scale and zero point. */
@@ -106,7 +100,8 @@ static void unpack_run(const heft_call *call, int64_t row, int64_t block, int64_
     double scale = heft_get(call->inputs[INPUT_SCALES], row * params->blocks + block);
     double zero = heft_block_zero(params, heft_input(call, INPUT_ZEROS), row, block);
     for (int64_t i = first; i < end; i++)
-        heft_put(call->outputs[0], to + i, (unpack(params, bytes, i) - zero) * scale);
+        heft_put(call->outputs[0], to + i,
+                 (heft_packed_level(bytes, params->bits, i) - zero) * scale);
 }
 
 /* `to` is its place in the output. */

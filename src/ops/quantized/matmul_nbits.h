@@ -52,6 +52,13 @@ static inline heft_block_rounding heft_block_rounding_for(float largest_size)
     return (heft_block_rounding){0, NAN};
 }
 
+/* One of the levels that fill some bytes, each from its lowest bits. */
+static inline int heft_packed_level(const uint8_t *bytes, int64_t bits, int64_t index)
+{
+    const int64_t bit = index * bits;
+    return (bytes[bit >> 3] >> (bit & 7)) & ((1 << bits) - 1);
+}
+
 /* Reads a required length, which is small enough that products of two cannot overflow. */
 heft_status heft_attr_size(const heft_node *node, const char *name, int64_t *size,
                            heft_error *error);

@@ -84,31 +84,30 @@ static inline float shared_length(const block *members, int index, const heft_bo
            (box->low[axis] > low ? box->low[axis] : low);
 }
 
-/* Without branches, so that the compiler vectorises it. */
+/* Without branches, so that the compiler can vectorise a loop of it. */
+static inline int member_overlaps(const block *members, int index, const heft_box *box, float most)
+{
+    float height = shared_length(members, index, box, 0);
+    float width = shared_length(members, index, box, 1);
+    float shared = height * width;
+    return (height > 0) & (width > 0) &
+           (shared / (area_of(box) + members->area[index] - shared) > most);
+}
+
 static inline bool block_overlaps(const block *members, heft_box box, float most)
 {
-    float area = area_of(&box);
     int found = 0;
-    for (int i = 0; i < BLOCK_BOXES; i++) {
-        float height = shared_length(members, i, &box, 0);
-        float width = shared_length(members, i, &box, 1);
-        float shared = height * width;
-        found |= (height > 0) & (width > 0) & (shared / (area + members->area[i] - shared) > most);
-    }
+    for (int i = 0; i < BLOCK_BOXES; i++)
+        found |= member_overlaps(members, i, &box, most);
     return found;
 }
 
 /* A vector could not be loaded until the latest stores had reached the cache. */
 static inline bool few_overlap(const block *members, const heft_box *box, float most)
 {
-    for (int i = 0; i < members->count; i++) {
-        float height = shared_length(members, i, box, 0);
-        float width = shared_length(members, i, box, 1);
-        float shared = height * width;
-        if ((height > 0) & (width > 0) &&
-            shared / (area_of(box) + members->area[i] - shared) > most)
+    for (int i = 0; i < members->count; i++)
+        if (member_overlaps(members, i, box, most))
             return true;
-    }
     return false;
 }
 

@@ -5,15 +5,8 @@ import pytest
 from onnx import TensorProto, helper
 
 import heft
-from helpers import (
-    assert_close,
-    make_model,
-    node,
-    noise,
-    open_heft,
-    run_heft,
-    run_onnxruntime,
-)
+from helpers import assert_close, noise, open_heft, run_heft, run_onnxruntime
+from one_node import OneNode
 
 
 def codes(*shape, seed=0):
@@ -22,12 +15,12 @@ def codes(*shape, seed=0):
 
 def one_node(name, operands, fed, outputs=1, **attributes):
     """The operands at the places in `fed` are inputs, and the others constants."""
-    names = ["" if x is None else f"i{index}" for index, x in enumerate(operands)]
-    feeds = {names[index]: operands[index] for index in fed if names[index]}
-    constants = {key: x for key, x in zip(names, operands, strict=True) if key and key not in feeds}
-    results = [f"o{index}" for index in range(outputs)]
-    only = node(name, names, results, domain="com.microsoft", **attributes)
-    return make_model([only], feeds, results, initializers=constants), feeds
+    given = {index for index, x in enumerate(operands) if x is not None}
+    constants = sorted(given - set(fed))
+    case = OneNode(
+        f"com.microsoft.{name}", *operands, outputs=outputs, constants=constants, **attributes
+    )
+    return case.model, case.feeds
 
 
 def check(model, feeds, tolerance=1e-5):
@@ -50,7 +43,7 @@ def block_product(x, bits=4, size=32, has_zeros=False, level=4):
 @pytest.mark.parametrize(("bits", "size"), [(4, 16), (4, 32), (4, 128), (8, 32)])
 def test_an_accuracy_level_of_4_rounds_as_onnxruntime_does(bits, size, has_zeros, rows):
     model, feeds = block_product(noise(rows, 256, seed=2), bits, size, has_zeros)
-    (exact,) = run_heft(*block_product(feeds["i0"], bits, size, has_zeros, level=0))
+    (exact,) = run_heft(*block_product(feeds["x0"], bits, size, has_zeros, level=0))
     (ours,), (theirs,) = run_heft(model, feeds), run_onnxruntime(model, feeds)
     error = np.linalg.norm(ours - exact) / np.linalg.norm(exact)
     assert 1e-3 < error < 1e-2
