@@ -7,7 +7,9 @@ import pytest
 
 from helpers import make_model, node, open_heft
 
-SHAPES = [(40, 768, 128), (33, 100, 100), (61, 1601, 96)]
+# These have weights of 16 bits, which are paired as they are expanded.
+EXPANDED = [(101, 700, 448), (270, 1201, 250)]
+SHAPES = [(40, 768, 128), (33, 100, 100), (61, 1601, 96), *EXPANDED]
 
 
 def both_ways(a, b):
@@ -70,17 +72,23 @@ KINDS = {
 }
 
 
+def as_stored(b, shape):
+    """Cuts the weights to bfloat16's digits, if the shape calls for it."""
+    return (b.view(np.uint32) & 0xFFFF0000).view(np.float32) if shape in EXPANDED else b
+
+
 def ordinary(shape, seed=0):
     rows, depth, columns = shape
     random = np.random.default_rng(seed)
     a = random.standard_normal((rows, depth), np.float32)
-    return a, random.standard_normal((depth, columns), np.float32)
+    return a, as_stored(random.standard_normal((depth, columns), np.float32), shape)
 
 
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_row_and_column_is_within_ten_times_the_plain_error(kind, shape):
     a, b = (np.float32(x) for x in KINDS[kind](np.random.default_rng(1), *ordinary(shape)))
+    b = as_stored(b, shape)
     exact = a.astype(float) @ b.astype(float)
     paired, plain = (np.abs(y - exact) for y in both_ways(a, b))
     # Errors are counted in units of the terms, so that no large row or column hides another.
@@ -118,12 +126,13 @@ def test_a_special_value_stays_in_its_row_or_column(shape, special):
     np.testing.assert_allclose(paired[[3, 17]], plain[[3, 17]], rtol=1e-3)
 
     b[9, 70] = special / 8
-    paired, plain = both_ways(a, b)
+    paired, plain = both_ways(a, as_stored(b, shape))
     np.testing.assert_allclose(paired[:, 70], plain[:, 70], rtol=1e-3)
     np.testing.assert_allclose(np.delete(paired, 70, 1), np.delete(clean, 70, 1), atol=1e-5)
 
 
-def test_ordinary_weights_are_paired_where_that_pays():
+@pytest.mark.parametrize("shape", [SHAPES[0], *EXPANDED])
+def test_ordinary_weights_are_paired_where_that_pays(shape):
     processor = Path("/proc/cpuinfo").read_text()
     pairs = "AuthenticAMD" in processor and "avx512bw" in processor
-    assert np.array_equal(*both_ways(*ordinary(SHAPES[0]))) != pairs
+    assert np.array_equal(*both_ways(*ordinary(shape))) != pairs

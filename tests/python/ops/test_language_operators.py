@@ -30,11 +30,12 @@ def check(model, feeds, tolerance=1e-5):
 # ---- MatMulNBits with bytes for activations ----
 
 
-def block_product(x, bits=4, size=32, has_zeros=False, level=4):
+def block_product(x, bits=4, size=32, has_zeros=False, level=4, columns=70):
     blocks = -(-x.shape[-1] // size)
-    zeros = codes(70, -(-blocks * bits // 8), seed=1) if has_zeros else None
-    operands = [x, codes(70, blocks, size * bits // 8), noise(70, blocks) / 2**bits, zeros]
-    sizes = {"N": 70, "K": x.shape[-1], "bits": bits, "block_size": size}
+    zeros = codes(columns, -(-blocks * bits // 8), seed=1) if has_zeros else None
+    scales = noise(columns, blocks) / 2**bits
+    operands = [x, codes(columns, blocks, size * bits // 8), scales, zeros]
+    sizes = {"N": columns, "K": x.shape[-1], "bits": bits, "block_size": size}
     return one_node("MatMulNBits", operands, [0], accuracy_level=level, **sizes)
 
 
@@ -60,6 +61,17 @@ def test_rounding_keeps_a_row_to_itself(special):
     (y,) = run_heft(*block_product(x))
     np.testing.assert_array_equal(np.delete(y, 3, 0), np.delete(usual, 3, 0))
     assert np.all(np.isfinite(y[3]) == np.isfinite(special))
+
+
+@pytest.mark.parametrize("has_zeros", [False, True])
+@pytest.mark.parametrize("bits", [4, 8])
+def test_a_long_prompt_at_level_0_gives_what_its_rows_give_apart(bits, has_zeros):
+    x = noise(270, 1216, seed=2)
+    x[5], x[6, 3] = 0, 1e9
+    (whole,) = run_heft(*block_product(x, bits, 32, has_zeros, level=0, columns=200))
+    parts = [block_product(rows, bits, 32, has_zeros, 0, 200) for rows in np.split(x, 3)]
+    apart = np.concatenate([run_heft(*part)[0] for part in parts])
+    assert np.all(np.linalg.norm(whole - apart, axis=1) <= 2e-6 * np.linalg.norm(apart, axis=1))
 
 
 # ---- Tables ----

@@ -160,8 +160,8 @@ heft_head HEFT_SIMD(head_at)(const heft_heads *heads, const heft_call *call, int
 
 static bool all_hide(const float *mask)
 {
-    vec_mask hidden = vec_less_equal(vec_load(mask), vec_broadcast(HEFT_HIDING_MASK));
-    return vec_reduce_sum(vec_select(hidden, vec_zero(), vec_broadcast(1))) == 0;
+    ivec hidden = vec_load(mask) <= HEFT_HIDING_MASK;
+    return uvec_is_zero((uvec)~hidden);
 }
 
 /* Leaves out the keys at either end that the mask hides from all of the queries. */

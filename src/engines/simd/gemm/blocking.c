@@ -1,7 +1,7 @@
 /* How the driver cuts a product up, and what it will cost. */
 #include <stdlib.h>
 
-#include "engines/simd/gemm/product.h"
+#include "engines/simd/gemm/formats/paired.h"
 
 /* Rates of one core of a middling server. */
 static const double fmas_per_us = 3200;
@@ -70,7 +70,8 @@ static int64_t choose_pass_depth(const heft_product *product, int asked, int64_t
     int64_t part = even_part(depth, asked > 0 ? asked : limit, VEC_WIDTH);
     /* A pass may start in the middle of a tap. */
     part = heft_min(part, (PRODUCT_MAX_SPANS - 1) * product->tap_depth);
-    return product->format->pass_depth ? product->format->pass_depth(product, part) : part;
+    const heft_format *format = product->blocking.format;
+    return format->pass_depth ? format->pass_depth(product, part) : part;
 }
 
 int64_t HEFT_SIMD(whole_depth)(const heft_product *product, int64_t suggested)
@@ -111,7 +112,7 @@ static void choose_columns(heft_product *product, double total_us)
 static void choose_rows(heft_product *product, int asked, int64_t cache_floats)
 {
     heft_blocking *blocking = &product->blocking;
-    const heft_format *format = product->format;
+    const heft_format *format = blocking->format;
     int64_t usual = heft_max(row_limit(product, cache_floats), format->least_block_rows);
     int64_t limit = asked > 0 ? asked : usual;
     if (format->most_block_rows > 0)
@@ -131,6 +132,15 @@ static void choose_rows(heft_product *product, int asked, int64_t cache_floats)
     blocking->row_blocks = heft_ceil_div(product->rows, blocking->block_rows);
 }
 
+static const heft_format *running_format(const heft_product *product)
+{
+#if HEFT_HAS_PAIRED_PRODUCTS
+    if (heft_pairs_expanded(product))
+        return &HEFT_SIMD(paired_expanded);
+#endif
+    return product->format;
+}
+
 int64_t HEFT_SIMD(block_product)(heft_product *product, const heft_site *site)
 {
     const int *knobs = site->tuning.knobs;
@@ -140,6 +150,7 @@ int64_t HEFT_SIMD(block_product)(heft_product *product, const heft_site *site)
     blocking->threads = HEFT_SIMD(threads_for)(site, total_us);
     blocking->panel_width =
         heft_panel_width(product->format, product->columns, knobs[PRODUCT_KNOB_VECTORS]);
+    blocking->format = running_format(product);
     blocking->pass_depth = choose_pass_depth(product, knobs[PRODUCT_KNOB_DEPTH], cache_floats);
     /* Threads divide the larger of A and B between them, and each reads all of the other. */
     blocking->b_stays_cached = product->b_packed && product->rows > product->columns &&
@@ -151,8 +162,8 @@ int64_t HEFT_SIMD(block_product)(heft_product *product, const heft_site *site)
     blocking->tasks_together = heft_max((int64_t)(least_task_us / 2 / task_us), 1);
     blocking->reading = READ_IN_PLACE;
     blocking->worker_floats = 0;
-    if (product->format->plan)
-        product->format->plan(product);
+    if (blocking->format->plan)
+        blocking->format->plan(product);
     return blocking->threads * blocking->worker_floats;
 }
 

@@ -43,6 +43,12 @@ typedef struct heft_format {
      * pass. If there is also a `pack`, this is its exact inverse; a format that rounds has none. */
     void (*expand)(const heft_panel *from, int64_t first, int64_t count, float *to);
 
+    /* For a format that holds floats in fewer bits, so that they can be paired. The first is
+     * `expand` for the block's panel. The second finds the weights that the worker will want next.
+     */
+    void (*expand_block)(const struct heft_block *block, int64_t first, int64_t count, float *to);
+    const void *(*next_packed)(const struct heft_block *block);
+
     /* ---- Blocking; each of these is optional ---- */
 
     /* The depth of a pass, given the one that suits the cache. */
@@ -75,12 +81,13 @@ enum {
     FORMAT_F32_PAIRED
 };
 
-extern const heft_format HEFT_SIMD(f32);         /* formats/f32.c */
-extern const heft_format HEFT_SIMD(f32_as_f16);  /* formats/f16.c: exact, in half the bytes */
-extern const heft_format HEFT_SIMD(f32_as_bf16); /* likewise */
-extern const heft_format HEFT_SIMD(f32_paired);  /* formats/paired.h: fewer multiplications */
-extern const heft_format HEFT_SIMD(bf16);        /* formats/bf16.c: A and B are rounded */
-extern const heft_format HEFT_SIMD(i8);          /* formats/i8_i16.c */
+extern const heft_format HEFT_SIMD(f32);             /* formats/f32.c */
+extern const heft_format HEFT_SIMD(f32_as_f16);      /* formats/f16.c: exact, in half the bytes */
+extern const heft_format HEFT_SIMD(f32_as_bf16);     /* likewise */
+extern const heft_format HEFT_SIMD(f32_paired);      /* formats/paired.h: fewer multiplications */
+extern const heft_format HEFT_SIMD(paired_expanded); /* runs in place of a narrow format */
+extern const heft_format HEFT_SIMD(bf16);            /* formats/bf16.c: A and B are rounded */
+extern const heft_format HEFT_SIMD(i8);              /* formats/i8_i16.c */
 extern const heft_format HEFT_SIMD(i16);
 extern const heft_format HEFT_SIMD(q4); /* formats/q4_q8.c: blocks of levels, times floats */
 extern const heft_format HEFT_SIMD(q8);

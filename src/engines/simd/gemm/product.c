@@ -79,7 +79,7 @@ static void apply_gate(const heft_strip *strip, const float *gate)
 static void multiply_block(pass *self, int64_t task, int worker)
 {
     const heft_product *product = self->product;
-    const heft_format *format = product->format;
+    const heft_format *format = product->blocking.format;
     const heft_blocking *blocking = &product->blocking;
     const heft_operands *operands = self->operands;
     const int64_t first_column = task % blocking->column_blocks * blocking->block_columns;
@@ -121,7 +121,7 @@ static void multiply_block(pass *self, int64_t task, int worker)
     for (int64_t column = first_column; column < end; column += blocking->panel_width) {
         seek_panel(&block, &offsets, column);
         format->multiply(&block);
-        if (operands->gate)
+        if (operands->gate && self->start + self->depth == heft_product_depth(product))
             apply_gate(&block.strip, operands->gate + row * product->c_stride + column);
     }
     /* The workers' entries share a line of the cache, so only a change is written. */

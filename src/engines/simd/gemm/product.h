@@ -30,6 +30,7 @@ typedef struct heft_batch_axis {
 } heft_batch_axis;
 
 typedef struct heft_blocking {
+    const heft_format *format; /* that blocks and runs it: usually the product's */
     int threads;
     int panel_width;
     int64_t pass_depth;
@@ -80,7 +81,7 @@ typedef struct heft_operands {
     const float *b;
     const float *bias;
     const float *residual;
-    const float *gate; /* only for a single pass, and no batch */
+    const float *gate; /* a last factor of each result; not for a batch */
     float *c;
     float *scratch;
     const void *details; /* what else the format needs */

@@ -1,9 +1,8 @@
 /* float32 weights that are exactly float16 or bfloat16 numbers, as those from a 16-bit checkpoint
- * are. A panel is laid out as for f32, with 16 bits for each number. The arithmetic and its order
- * are those of f32, so the results have the same bits.
+ * are. A panel is laid out as for f32, with 16 bits for each number. Nothing is rounded.
  *
  * With few rows the speed of memory is the limit, and the tiles widen B in registers. With many,
- * each panel is expanded once into the scratch, for the tiles of f32. */
+ * each panel is expanded once into the scratch, for the tiles of f32 or the paired ones. */
 #include "engines/simd/gemm/formats/f16.h"
 
 #include "engines/simd/gemm/float_tile.h"
@@ -96,16 +95,32 @@ static void plan(heft_product *product)
     product->blocking.worker_floats += panel_floats(&product->blocking);
 }
 
+static heft_panel panel_of(const heft_block *block)
+{
+    return heft_block_panel(block, words_for(heft_product_depth(block->product)));
+}
+
+static void expand_block(const heft_block *block, int64_t first, int64_t count, float *to)
+{
+    const heft_panel panel = panel_of(block);
+    block->product->format->expand(&panel, first, count, to);
+}
+
+static const void *next_packed(const heft_block *block)
+{
+    const heft_product *product = block->product;
+    const heft_panel_place next = heft_next_panel(block);
+    return block->b + next.column * words_for(heft_product_depth(product)) +
+           next.start * heft_width_at(product, next.column) / 2;
+}
+
 static void multiply(heft_block *block)
 {
     const heft_product *product = block->product;
     const heft_blocking *blocking = &product->blocking;
-    const int64_t words = words_for(heft_product_depth(product));
-    const heft_panel panel = heft_block_panel(block, words);
-    const heft_panel_place next = heft_next_panel(block);
+    const heft_panel panel = panel_of(block);
     heft_strip *strip = &block->strip;
-    strip->next_b =
-        block->b + next.column * words + next.start * heft_width_at(product, next.column) / 2;
+    strip->next_b = next_packed(block);
     strip->waits_for_b = heft_waits_for_b(product->rows);
     if (product->rows <= FEW_ROWS && panel.width == TILE_MAX_COLUMNS) {
         strip->format = product->format;
@@ -144,6 +159,8 @@ static void multiply(heft_block *block)
         .column_words = column_words,                                                              \
         .pack = pack_##name,                                                                       \
         .expand = expand_##name,                                                                   \
+        .expand_block = expand_block,                                                              \
+        .next_packed = next_packed,                                                                \
         .plan = plan,                                                                              \
         .multiply = multiply,                                                                      \
         .tiles = &name##_tiles,                                                                    \

@@ -10,8 +10,7 @@
  * The error follows the norms of a row and a column, and not each product. Three things keep it
  * near the plain tile's:
  *   - Each row and each column is scaled to about the same size, by a power of two.
- *   - A panel *suits* only if it has the full width and its columns are dense, and not whole
- * numbers.
+ *   - A panel *suits* only if it has the full width, and its columns are dense and not whole.
  *   - A row suits only if many of its products matter, given the sizes of B's rows.
  * Whatever does not suit, and a product with few rows, takes the plain tile on the same panels. The
  * choice for a row depends on no other row.
@@ -38,6 +37,8 @@ enum {
     PAIRED_COLUMNS = PAIRED_VECTORS * VEC_WIDTH,
     PAIRED_LEAST_DEPTH = 2 * PAIRED_CHUNK,
     PAIRED_LEAST_COLUMNS = 96,
+    PAIRED_LEAST_EXPANDED_ROWS = 100,
+    PAIRED_TILE_ROWS = 10,
 
     /* Scaled numbers have a root mean square of about two to this power. It is so low that scaling
      * a column up cannot make a sum overflow. */
@@ -83,8 +84,26 @@ static inline bool heft_may_pair(const heft_matrix_stack *stack)
  * multiplying take the result as their `details`. False if those columns do not suit. */
 bool HEFT_SIMD(size_paired_rows)(const heft_matrix_stack *stack, float *row_sizes);
 
-/* For the format's entry. */
-void HEFT_SIMD(pack_paired)(const heft_matrix_stack *stack, heft_matrix columns, heft_panel to);
-void HEFT_SIMD(expand_paired)(const heft_panel *from, int64_t first, int64_t count, float *to);
+/* Whether a product's panels, in a narrower format, are expanded for pairing. This decides the
+ * order of summing, so it must not look at the threads. */
+static inline bool heft_pairs_expanded(const heft_product *product)
+{
+    return heft_cpu_has_separate_adders() && product->format->expand_block &&
+           product->taps[0] * product->taps[1] == 1 && product->tap_depth >= PAIRED_LEAST_DEPTH &&
+           product->columns >= PAIRED_LEAST_COLUMNS &&
+           product->rows >= PAIRED_LEAST_EXPANDED_ROWS &&
+           product->blocking.panel_width == TILE_MAX_COLUMNS;
+}
+
+/* ---- The tiles, in paired_tile.c ---- */
+
+/* How much of the start of a worker's scratch holds the staged rows. */
+int64_t HEFT_SIMD(paired_staging_floats)(const heft_product *product);
+
+/* The sizes are those of the pass's rows of B, padded with zeros to a whole chunk. */
+void HEFT_SIMD(stage_paired_rows)(const heft_block *block, const float *row_sizes);
+
+/* Multiplies the staged rows by the strip's B, which is scaled and suits. */
+void HEFT_SIMD(multiply_pairs)(const heft_block *block, const float *half_corrections);
 
 #endif

@@ -154,6 +154,21 @@ static void expand(const heft_level_panel self, int64_t first, int64_t count, fl
         expand_levels(8, &self, first, count, to);
 }
 
+static void expand_block(const heft_block *block, int64_t first, int64_t count, float *to)
+{
+    expand(heft_level_panel_at(block), first, count, to);
+}
+
+static const void *next_packed(const heft_block *block)
+{
+    const heft_panel_place place = heft_next_panel(block);
+    heft_block next = *block;
+    next.column = place.column;
+    const heft_level_panel panel = heft_level_panel_at(&next);
+    return panel.words +
+           place.start * panel.params->bits / 32 * heft_width_at(block->product, place.column);
+}
+
 static void multiply_many(const heft_block *block, const heft_level_panel levels)
 {
     const heft_epilogue scaling =
@@ -199,6 +214,7 @@ static void multiply(heft_block *block)
 
 #define FIELDS                                                                                     \
     .panel_vectors = TILE_MAX_VECTORS, .least_block_rows = BLOCK_ROWS, .expanding_cost = 3,        \
+    .expand_block = expand_block, .next_packed = next_packed,                                      \
     .pass_depth = HEFT_SIMD(whole_depth), .plan = plan, .stage = stage, .multiply = multiply
 
 const heft_format HEFT_SIMD(q4) = {FIELDS, .step_bytes = 0.5};
