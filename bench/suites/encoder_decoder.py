@@ -67,8 +67,9 @@ class Transcribing(Workload):
 
 def compare(work: Transcribing, heft: Contender, threads: int, rounds: int) -> bool:
     ours, theirs = [], []
-    for _ in range(rounds):
-        records = contest.hold(work, [heft, Contender("onnxruntime")], threads, 1)
+    for index in range(rounds):
+        order = -1 if index % 2 else 1  # nobody always goes first
+        records = contest.hold(work, [heft, Contender("onnxruntime")][::order], threads, 1)[::order]
         if not contest.passed(work, records):
             print("\n".join(remarks(work, records)))
             return False
@@ -86,7 +87,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="holds a folder for each model")
     parser.add_argument("--heft", default="heft", help="default: %(default)s")
     parser.add_argument("--threads", type=positive, default=2, help="default: %(default)s")
-    parser.add_argument("--rounds", type=positive, default=5, help="default: %(default)s")
+    parser.add_argument("--rounds", type=positive, default=6, help="default: %(default)s")
     arguments = parser.parse_args()
     settings = Contender.parse(arguments.heft), arguments.threads, arguments.rounds
     print(f"{'':40}{'heft, ms':>10}{'ORT, ms':>10}{'speed':>9}")

@@ -144,6 +144,9 @@ void heft_planner_drop(heft_planner *planner, heft_cached_plan *cached)
 
 static void trim(heft_planner *planner, heft_segment *segment, int kept)
 {
+    if (segment->packed_ahead)
+        heft_plan_destroy(segment->packed_ahead, planner->weights);
+    segment->packed_ahead = NULL;
     heft_cached_plan **link = &segment->plans;
     for (int i = 0; *link && i < kept; i++)
         link = &(*link)->next;

@@ -74,13 +74,15 @@ static const heft_attr *attr_after(const heft_node *node, const char *name)
 const char *heft_operator_key(const heft_node *node, heft_precision precision, heft_arena *arena)
 {
     heft_phrase key = {arena};
-    heft_phrase_add(&key, "%s(", node->op_type);
+    heft_phrase_append(&key, node->op_type);
+    heft_phrase_append(&key, "(");
     for (int i = 0; i < node->input_count; i++) {
         const heft_value *input = node->inputs[i];
-        heft_phrase_add(&key, "%s%s%s", i ? "," : "", input && input->constant ? "const " : "",
-                        input ? heft_type_name(input->type) : "");
+        heft_phrase_append(&key, i ? "," : "");
+        heft_phrase_append(&key, input && input->constant ? "const " : "");
+        heft_phrase_append(&key, input ? heft_type_name(input->type) : "");
     }
-    heft_phrase_add(&key, ")");
+    heft_phrase_append(&key, ")");
     for (const heft_attr *attr = attr_after(node, ""); attr; attr = attr_after(node, attr->name))
         add_attr(&key, attr);
     if (precision != HEFT_PRECISION_MODEL)
@@ -101,9 +103,11 @@ static void add_shapes(heft_phrase *key, const heft_array *const *arrays, int co
 {
     for (int i = 0; i < count; i++) {
         if (i > 0)
-            heft_phrase_add(key, ",");
-        for (int axis = 0; arrays[i] && axis < arrays[i]->rank; axis++)
-            heft_phrase_add(key, "%s%" PRId64, axis ? "x" : "", arrays[i]->dims[axis]);
+            heft_phrase_append(key, ",");
+        for (int axis = 0; arrays[i] && axis < arrays[i]->rank; axis++) {
+            heft_phrase_append(key, axis ? "x" : "");
+            heft_phrase_append_count(key, (uint64_t)arrays[i]->dims[axis]);
+        }
     }
 }
 
@@ -112,7 +116,7 @@ const char *heft_shapes_key(const heft_call *call, heft_arena *arena)
     heft_phrase key = {arena};
     add_shapes(&key, call->inputs, call->input_count);
     if (call->output_count > 0)
-        heft_phrase_add(&key, ">");
+        heft_phrase_append(&key, ">");
     add_shapes(&key, (const heft_array *const *)call->outputs, call->output_count);
     return heft_phrase_text(&key);
 }
@@ -142,16 +146,17 @@ const char *heft_layouts_key(const heft_kernel *kernel, const heft_site *site, h
     for (int i = 0; i < site->call.input_count; i++) {
         const heft_array *input = site->call.inputs[i];
         if (i > 0)
-            heft_phrase_add(&key, ",");
+            heft_phrase_append(&key, ",");
         if (!input)
             continue;
         heft_layout layout = heft_kernel_input_layout(kernel, site, i);
         bool as_given = (layout == HEFT_ROWS || layout == HEFT_STRIDED) &&
                         heft_has_layout(input, layout) && !heft_constant_input(site, i);
-        heft_phrase_add(&key, "%s%s", heft_layout_name(layout),
-                        as_given ? memory_order(input).text : "");
+        heft_phrase_append(&key, heft_layout_name(layout));
+        heft_phrase_append(&key, as_given ? memory_order(input).text : "");
     }
-    heft_phrase_add(&key, ">%s", heft_layout_name(heft_kernel_output_layout(kernel, site)));
+    heft_phrase_append(&key, ">");
+    heft_phrase_append(&key, heft_layout_name(heft_kernel_output_layout(kernel, site)));
     return heft_phrase_text(&key);
 }
 

@@ -1,6 +1,7 @@
 #include "select/measurement_cache.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "base/memory/alloc.h"
 #include "base/table.h"
@@ -155,6 +156,11 @@ heft_status heft_measurement_cache_find(heft_measurement_cache *measurements, he
     *entries = status == HEFT_OK ? list->first : NULL;
     heft_lock_give_back(&measurements->lock);
     return status;
+}
+
+bool heft_measurement_cache_has_store(const heft_measurement_cache *measurements)
+{
+    return measurements && measurements->store.path && access(measurements->store.path, F_OK) == 0;
 }
 
 static heft_status write_store(heft_measurement_cache *self, const heft_rows *rows,

@@ -35,6 +35,9 @@ heft_status heft_measurement_cache_find(heft_measurement_cache *measurements, he
                                         const char *subject, const heft_entry **entries,
                                         heft_error *error);
 
+/* Whether the store's file exists. False for NULL. */
+bool heft_measurement_cache_has_store(const heft_measurement_cache *measurements);
+
 /* Remembers the rows, and writes them to the store. */
 heft_status heft_measurement_cache_add(heft_measurement_cache *measurements, const heft_rows *rows,
                                        heft_error *error);

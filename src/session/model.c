@@ -7,6 +7,7 @@
 #include "graph/clone.h"
 #include "ops/resolve.h"
 #include "passes/passes.h"
+#include "plan/pack_ahead.h"
 #include "plan/partition/constant_uses.h"
 #include "plan/place/dequantized.h"
 
@@ -159,6 +160,19 @@ void heft_model_forget_plans(const heft_model *model)
         return;
     for (const heft_variant *variant = model->variants; variant; variant = variant->next)
         heft_planner_forget(model->planner, variant->program);
+    heft_lock_give_back(&model->planner->lock);
+}
+
+void heft_model_pack_ahead(const heft_model *model)
+{
+    heft_error unused;
+    if (heft_lock_take(&model->planner->lock, NULL, &unused) != HEFT_OK)
+        return;
+    heft_float_mode float_mode = heft_keep_denormals();
+    heft_budget_scope budget_scope = heft_budget_enter(model->budget);
+    heft_pack_ahead(model->planner, model->variants->program);
+    heft_budget_leave(budget_scope, HEFT_OK, &unused);
+    heft_set_float_mode(float_mode);
     heft_lock_give_back(&model->planner->lock);
 }
 

@@ -22,6 +22,10 @@
 
 const heft_settings *heft_model_settings(const heft_model *model);
 
+/* Takes most of the packing of a transformer's weights out of its first run. ONNX Runtime's callers
+ * expect that of opening a session. */
+void heft_model_pack_ahead(const heft_model *model);
+
 /* ---- The pool of contexts ---- */
 
 /* Any number of threads may use a pool at once, and it grows to the number of runs that overlap.

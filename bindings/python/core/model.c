@@ -217,6 +217,8 @@ static bool open_source(heft_py_model *self, bool is_path, const heft_options *o
     heft_status status =
         is_path ? heft_model_open(bytes, options, &self->model, &error)
                 : heft_model_open_memory(bytes, (size_t)size, options, &self->model, &error);
+    if (status == HEFT_OK)
+        heft_model_pack_ahead(self->model);
     PyEval_RestoreThread(thread);
     return heft_py_succeeded(status, &error);
 }

@@ -18,6 +18,7 @@ typedef struct heft_segment {
     const heft_table *dequantized;        /* may be NULL; see plan/place/dequantized.h */
 
     struct heft_cached_plan *plans; /* the most recently used first; see plan/cache.h */
+    struct heft_plan *packed_ahead; /* or NULL; see plan/pack_ahead.h */
 } heft_segment;
 
 typedef struct heft_stage {

@@ -162,6 +162,11 @@ void HEFT_SIMD(pack_stack)(const heft_matrix_stack *stack, int width, heft_share
 
 static void unpack_rows(const float *from, int64_t width, heft_matrix to)
 {
+    if (to.column_stride == 1) {
+        for (int64_t k = 0; k < to.depth; k++)
+            memcpy((char *)address(&to, k, 0), from + k * width, (size_t)to.columns * sizeof *from);
+        return;
+    }
     for (int64_t column = 0; column < to.columns; column++)
         for (int64_t k = 0; k < to.depth; k++)
             memcpy((char *)address(&to, k, column), from + k * width + column, sizeof(float));
