@@ -19,7 +19,7 @@ enum {
 heft_status heft_attr_size(const heft_node *node, const char *name, int64_t *size,
                            heft_error *error)
 {
-    const int64_t most = 1 << 24;
+    const int64_t most = HEFT_LARGEST_SIZE;
     *size = heft_attr_int(node, name, 0);
     if (*size >= 1 && *size <= most)
         return HEFT_OK;

@@ -59,7 +59,11 @@ static inline int heft_packed_level(const uint8_t *bytes, int64_t bits, int64_t 
     return (bytes[bit >> 3] >> (bit & 7)) & ((1 << bits) - 1);
 }
 
-/* Reads a required length, which is small enough that products of two cannot overflow. */
+enum {
+    HEFT_LARGEST_SIZE = 1 << 24 /* so that a product of two lengths cannot overflow */
+};
+
+/* Reads a required length, which is no more than that. */
 heft_status heft_attr_size(const heft_node *node, const char *name, int64_t *size,
                            heft_error *error);
 

@@ -76,17 +76,101 @@ static bool has_constant_blocks(const heft_node *unpack)
     return params->bits >= 4;
 }
 
-static void use_blocks(heft_node *node)
+static bool use_blocks(heft_node *node)
 {
     const heft_value *b = node->inputs[HEFT_MATMUL_B];
     const heft_node *unpack = heft_made_by(transposed_from(b), "heft.UnpackBlocks");
-    if (heft_is_conv(node) || !unpack || !has_constant_blocks(unpack) || b->type != HEFT_FLOAT32)
-        return;
+    if (!unpack || !has_constant_blocks(unpack) || b->type != HEFT_FLOAT32)
+        return false;
     heft_value *inputs[] = {node->inputs[0], unpack->inputs[0], unpack->inputs[1],
                             heft_node_input(unpack, 2),
                             heft_epilogue_value(node, HEFT_EPILOGUE_BIAS)};
     heft_node *product = heft_emit_node(node, "heft.BlockMatMul", HEFT_COUNT(inputs), inputs);
     heft_copy_block_attrs(product, unpack);
+    heft_replace_value(node->outputs[0], heft_node_output(product, 0));
+    return true;
+}
+
+/* ---- Floats times bytes, which become blocks that share their column's scale ---- */
+
+enum {
+    LEAST_BLOCK = 16,
+    LARGEST_BLOCK = 128,
+    LEAST_KEPT_WEIGHTS = 64 << 10 /* fewer stay in the cache, even as floats */
+};
+
+static bool has_a_constant_for_each(const heft_value *value, int64_t columns)
+{
+    const heft_array *array = value ? value->constant : NULL;
+    return !value || (array && array->rank <= 1 &&
+                      (heft_array_count(array) == 1 || heft_array_count(array) == columns));
+}
+
+/* Each column's number, plus `offset`, for each of its blocks. An absent value counts as zero. */
+static heft_value *repeat_for_blocks(heft_node *node, const heft_value *value, heft_type type,
+                                     double offset, const int64_t dims[2])
+{
+    heft_error unused;
+    heft_array given = {0};
+    heft_array repeated = heft_array_make(type, 2, dims, NULL);
+    repeated.data = heft_arena_alloc(node->graph->arena, heft_array_bytes(&repeated), 1);
+    if (!repeated.data || (value && heft_array_clone(value->constant, node->graph->arena, &given,
+                                                     &unused) != HEFT_OK))
+        return NULL;
+    for (int64_t column = 0; column < dims[0]; column++) {
+        const double number = value ? heft_get(&given, column % heft_array_count(&given)) : 0;
+        for (int64_t block = 0; block < dims[1]; block++)
+            heft_put(&repeated, column * dims[1] + block, number + offset);
+    }
+    return heft_emit_constant(node, &repeated);
+}
+
+static heft_value *unsigned_levels(heft_node *node, heft_array levels)
+{
+    heft_error unused;
+    if (levels.type == HEFT_INT8) {
+        const heft_array given = levels;
+        if (heft_array_clone(&given, node->graph->arena, &levels, &unused) != HEFT_OK)
+            return NULL;
+        levels.type = HEFT_UINT8;
+        uint8_t *bytes = levels.data;
+        for (int64_t i = 0, count = heft_array_count(&levels); i < count; i++)
+            bytes[i] ^= 0x80;
+    }
+    return heft_emit_constant(node, &levels);
+}
+
+static void use_byte_blocks(heft_node *node)
+{
+    const heft_value *transposed = transposed_from(node->inputs[HEFT_MATMUL_B]);
+    const heft_node *w = (transposed ? transposed : node->inputs[HEFT_MATMUL_B])->producer;
+    if (!dequantizes_along(w, transposed ? 0 : 1) || w->outputs[0]->type != HEFT_FLOAT32)
+        return;
+    const heft_array *given = w->inputs[0]->constant;
+    if (given->rank != 2 || (given->type != HEFT_UINT8 && given->type != HEFT_INT8))
+        return;
+    const heft_array levels = transposed ? *given : heft_permuted(given, (const int[]){1, 0});
+    const int64_t columns = levels.dims[0];
+    const int64_t depth = levels.dims[1];
+    const int64_t block_size = heft_min(depth & -depth, LARGEST_BLOCK);
+    const heft_value *scale = w->inputs[HEFT_LINEAR_SCALE];
+    const heft_value *zero = heft_node_input(w, HEFT_LINEAR_ZERO);
+    if (columns * depth < LEAST_KEPT_WEIGHTS || heft_max(columns, depth) > HEFT_LARGEST_SIZE ||
+        block_size < LEAST_BLOCK || !has_a_constant_for_each(scale, columns) ||
+        !has_a_constant_for_each(zero, columns))
+        return;
+
+    const int64_t dims[] = {columns, depth / block_size};
+    heft_value *inputs[] = {
+        node->inputs[HEFT_MATMUL_A], unsigned_levels(node, levels),
+        repeat_for_blocks(node, scale, HEFT_FLOAT32, 0, dims),
+        repeat_for_blocks(node, zero, HEFT_UINT8, levels.type == HEFT_INT8 ? -INT8_MIN : 0, dims),
+        heft_epilogue_value(node, HEFT_EPILOGUE_BIAS)};
+    heft_node *product = heft_emit_node(node, "heft.BlockMatMul", HEFT_COUNT(inputs), inputs);
+    heft_set_int(product, "N", columns);
+    heft_set_int(product, "K", depth);
+    heft_set_int(product, "bits", 8);
+    heft_set_int(product, "block_size", block_size);
     heft_replace_value(node->outputs[0], heft_node_output(product, 0));
 }
 
@@ -94,6 +178,6 @@ void heft_use_packed_products(heft_graph *graph, const heft_table *dequantized)
 {
     for (heft_node *node = graph->first; node && !graph->arena->failed; node = node->next)
         if (is_bare_product(node) && !heft_table_get_name(dequantized, node->name) &&
-            !use_levels(node))
-            use_blocks(node);
+            !use_levels(node) && !heft_is_conv(node) && !use_blocks(node))
+            use_byte_blocks(node);
 }

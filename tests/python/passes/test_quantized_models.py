@@ -242,3 +242,24 @@ def test_a_large_activation_gives_the_levels_of_a_small_one(name, dtype):
     (results,) = run_heft(model, {"x": every})
     assert len(set(results)) > 20
     np.testing.assert_array_equal(run_heft(model, {"x": every[places]})[0], results[places])
+
+
+@pytest.mark.parametrize("rows", [1, 7, 130])
+@pytest.mark.parametrize("is_transposed", [False, True])
+@pytest.mark.parametrize("scales", [(), (200,)])
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+def test_floats_times_dequantised_bytes_keep_the_bytes(dtype, scales, is_transposed, rows):
+    random = np.random.default_rng(0)
+    levels = random.integers(0, 256, (200, 336), np.uint8).view(dtype)
+    scale = random.uniform(0.01, 0.02, scales).astype(np.float32)
+    zero = random.integers(0, 256, scales, np.uint8).view(dtype)
+    x, bias = noise(rows, 336), noise(200, seed=1)
+    nodes = [
+        node("DequantizeLinear", ["w", "scale", "zero"], ["b"], axis=0 if is_transposed else 1),
+        node("Gemm", ["x", "b", "bias"], ["y"], transB=int(is_transposed)),
+    ]
+    w = levels if is_transposed else levels.T.copy()
+    model = make_model(nodes, {"x": x}, None, {"w": w, "scale": scale, "zero": zero, "bias": bias})
+    assert "BlockMatMul" in str(operators(model, {"x": x}))
+    expected = x @ ((levels.T.astype(float) - zero) * scale) + bias
+    assert relative_error(run_heft(model, {"x": x})[0], expected.astype(np.float32)) < 2e-6
