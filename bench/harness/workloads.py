@@ -2,6 +2,8 @@
 
 import re
 import resource
+import subprocess
+import sys
 import time
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -117,6 +119,19 @@ class Decoding(Workload):
 
 def resident_bytes() -> int:
     return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
+
+
+def touch_memory() -> None:
+    """A virtual machine may hand free memory back to its host within seconds, and is then slow to
+    use it again. A start would take up to three times as long, depending on what ran before it. So
+    every contender starts just after another process has used and freed a gigabyte."""
+    program = (
+        "import mmap\n"
+        "memory = mmap.mmap(-1, 1 << 30, mmap.MAP_PRIVATE)\n"
+        "memory.madvise(mmap.MADV_HUGEPAGE)\n"
+        "memory[::mmap.PAGESIZE] = bytes(len(memory) // mmap.PAGESIZE)"
+    )
+    subprocess.run([sys.executable, "-S", "-c", program], check=True)
 
 
 def peak_bytes() -> int:

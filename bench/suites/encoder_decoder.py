@@ -16,7 +16,7 @@ from bench.harness import contest
 from bench.harness.arguments import positive
 from bench.harness.report import remarks
 from bench.harness.runtimes import Contender, Feeds, Session
-from bench.harness.workloads import Turn, Workload
+from bench.harness.workloads import Turn, Workload, touch_memory
 
 ENCODED = {"whisper": (1, 1500, 384), "t5": (1, 64, 512)}
 STEPS = 60
@@ -25,6 +25,8 @@ STEPS = 60
 @dataclass(frozen=True)
 class Transcribing(Workload):
     """A turn's seconds are those of loading, and then of each call."""
+
+    cold: bool = False
 
     def first_feeds(self, session: Session) -> Feeds:
         encoded = np.random.default_rng(0).standard_normal(ENCODED[self.name], np.float32) / 4
@@ -46,6 +48,8 @@ class Transcribing(Workload):
         feeds = self.first_feeds(session)
         names = [port.name for port in session.native.get_outputs()][1:]
         tokens = []
+        if not self.cold:
+            touch_memory()
         for step in range(1 + STEPS):
             logits, *present = turn.timed(session, feeds)
             for name, array in zip(names, present, strict=True):
@@ -88,11 +92,12 @@ def main() -> None:
     parser.add_argument("--heft", default="heft", help="default: %(default)s")
     parser.add_argument("--threads", type=positive, default=2, help="default: %(default)s")
     parser.add_argument("--rounds", type=positive, default=6, help="default: %(default)s")
+    parser.add_argument("--cold", action="store_true", help="use no memory before a first call")
     arguments = parser.parse_args()
     settings = Contender.parse(arguments.heft), arguments.threads, arguments.rounds
     print(f"{'':40}{'heft, ms':>10}{'ORT, ms':>10}{'speed':>9}")
     paths = {name: arguments.folder / name / "decoder_model_merged.onnx" for name in ENCODED}
-    works = [Transcribing(name, path, 1e-4) for name, path in paths.items()]
+    works = [Transcribing(name, path, 1e-4, arguments.cold) for name, path in paths.items()]
     if failed := [work.name for work in works if not compare(work, *settings)]:
         sys.exit(f"Failed: {', '.join(failed)}")
 

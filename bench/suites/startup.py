@@ -21,23 +21,13 @@ import numpy as np
 
 from bench.harness.contest import largest_error, paired_ratio
 from bench.harness.runtimes import Array, Contender, Feeds
-from bench.harness.workloads import peak_bytes
+from bench.harness.workloads import peak_bytes, touch_memory
 from bench.models.catalogue import ZOO_TOLERANCE, zoo_feeds
 
 COMMAND = Path(__file__).parents[2] / "build/heft"
 PEERS = ["onnxruntime", "openvino"]
 NAMES = ["heft", "with a plan", "and mapped", *PEERS]
 WARM_RUNS = 5
-
-# A virtual machine may hand free memory back to its host within seconds, and is then slow to use
-# it again. A start would take up to three times as long, depending on what ran before it. So
-# every contender starts just after another process has used and freed a gigabyte.
-TOUCH_MEMORY = """
-import mmap
-memory = mmap.mmap(-1, 1 << 30, mmap.MAP_PRIVATE)
-memory.madvise(mmap.MADV_HUGEPAGE)
-memory[::mmap.PAGESIZE] = bytes(len(memory) // mmap.PAGESIZE)
-"""
 
 
 @dataclass(frozen=True)
@@ -52,7 +42,7 @@ def start(contender: Contender, path: Path, feeds: Feeds, threads: int, cold: bo
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # as in runtimes.py
     import_module(contender.runtime)
     if not cold:
-        subprocess.run([sys.executable, "-S", "-c", TOUCH_MEMORY], check=True)
+        touch_memory()
     began = time.perf_counter()
     session = contender.open(path, threads)
     outputs = session.run(feeds)
