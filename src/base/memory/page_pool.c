@@ -256,7 +256,10 @@ static heft_pages *take_idle(size_t bytes)
 {
     if (bytes > HEFT_LARGEST_ALLOCATION)
         return NULL;
-    size_t largest = within_budget(bytes, HEFT_MOST_OVERSIZE * bytes);
+    /* Far larger pages are probably an output's, which would then have to map its own again. */
+    const int64_t most_excess = heft_max(64 << 20, (int64_t)bytes);
+    const int64_t excess = heft_min((HEFT_MOST_OVERSIZE - 1) * (int64_t)bytes, most_excess);
+    size_t largest = within_budget(bytes, bytes + (size_t)excess);
     lock();
     heft_pages **link = find_nearest(bytes, bytes, largest);
     heft_pages *pages = link ? unlink_idle(link) : NULL;
