@@ -202,11 +202,18 @@ static heft_status slice_each(const heft_call *call)
     return HEFT_OK;
 }
 
+/* As when it is in place, however much room the cache has. */
+static double cache_operations(const heft_call *call)
+{
+    return (double)heft_array_count(call->inputs[CACHE_NEW]);
+}
+
 /* clang-format off */
 const heft_op heft_key_cache_ops[] = {
     {"heft.UpdateCache", {3, 4}, {1, 1}, HEFT_OP_MOVES | HEFT_OP_THREADED,
      .same_type = HEFT_BIT(CACHE_NEW) | HEFT_BIT(CACHE_OLD),
      .shape_inputs = HEFT_BIT(CACHE_TOTAL), .infer = infer_cache, .reference = update_cache,
+     .operations = cache_operations,
      .aliases = {{HEFT_UPDATES, 0, HEFT_BIT(CACHE_OLD)}}},
     {"heft.CountPast", {3, 3}, {1, 1}, .infer = infer_past, .reference = count_past},
     {"heft.CountEvicted", {2, 2}, {1, 1}, .shape_inputs = HEFT_BIT(1),

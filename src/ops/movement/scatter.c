@@ -181,6 +181,12 @@ static heft_status run_cache(const heft_call *call)
     return HEFT_OK;
 }
 
+/* As when it is in place, however much room the cache has. */
+static double cache_operations(const heft_call *call)
+{
+    return (double)heft_array_count(call->inputs[1]);
+}
+
 /* clang-format off */
 const heft_op heft_scatter_ops[] = {
     {"ScatterElements", {3, 3}, {1, 1}, HEFT_OP_THREADED, .accepts = HEFT_TENSORS,
@@ -195,7 +201,7 @@ const heft_op heft_scatter_ops[] = {
      .aliases = {{HEFT_UPDATES, 0, HEFT_BIT(0)}}},
     {"TensorScatter", {2, 3}, {1, 1}, HEFT_OP_THREADED, .accepts = HEFT_TENSORS,
      .same_type = HEFT_BIT(0) | HEFT_BIT(1), .params_size = sizeof(cache_params),
-     .parse = parse_cache, .infer = infer_cache, .reference = run_cache,
+     .parse = parse_cache, .infer = infer_cache, .reference = run_cache, .operations = cache_operations,
      .attributes = {.integer = "axis", .string = "mode"},
      .aliases = {{HEFT_UPDATES, 0, HEFT_BIT(0)}}},
     {NULL},

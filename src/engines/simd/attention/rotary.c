@@ -115,12 +115,20 @@ static heft_status run(const heft_site *site)
     return HEFT_OK;
 }
 
+/* Of the tables it reads only a row for each token. */
+static double estimate(const heft_site *site)
+{
+    heft_site streamed = *site;
+    streamed.call.input_count = 1;
+    return HEFT_SIMD(estimate_stream)(&streamed);
+}
+
 const heft_kernel HEFT_SIMD(rotary) = {
     .engine = "simd",
     .name = "rotary",
     .version = 1,
     .signatures = HEFT_SIGNATURES({HEFT_OPS("RotaryEmbedding", "com.microsoft.RotaryEmbedding"),
                                    .input = HEFT_F32 | HEFT_F16}),
-    .estimate = HEFT_SIMD(estimate_stream),
+    .estimate = estimate,
     .run = run,
 };
