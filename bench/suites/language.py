@@ -50,11 +50,36 @@ def seconds_for(decoder: Decoder, tokens: Sequence[int]) -> float:
     return time.perf_counter() - start
 
 
+@cache
+def larger_than_caches(threads: int) -> Array:
+    return np.ones((threads, (1 << 27) // threads), np.int64)
+
+
+def reading_seconds(threads: int) -> float:
+    """For one byte, at the best of three tries."""
+    parts = larger_than_caches(threads)
+    best = math.inf
+    with ThreadPoolExecutor(threads) as pool:
+        for _ in range(3):
+            start = time.perf_counter()
+            list(pool.map(np.max, parts))
+            best = min(best, time.perf_counter() - start)
+    return best / parts.nbytes
+
+
 @dataclass(frozen=True)
 class Generation(Workload):
-    """A turn's seconds are those of a token, for each column."""
+    """A turn's seconds are those of a token, for each column.
+
+    Memory's rate changes from one second to the next. So with `reading_threads`, the time to read a
+    byte is taken straight after each length's decoding, and those two follow.
+    """
 
     text: list[int]
+    reading_threads: int
+
+    def reading(self) -> list[float]:
+        return [reading_seconds(self.reading_threads)] if self.reading_threads else []
 
     def step_seconds(self, decoder: Decoder, length: int) -> float:
         decoder.feed(self.text[decoder.length : length])
@@ -65,9 +90,10 @@ class Generation(Workload):
         for _ in range(2 if index == 0 else 1):  # the first plans, and touches new memory
             decoder.reset()
             prompt = seconds_for(decoder, self.text[:PROMPT]) / PROMPT
-        long = self.step_seconds(decoder, LONG)
+        long, after_long = self.step_seconds(decoder, LONG), self.reading()
         decoder.reset()
-        return Turn([prompt, self.step_seconds(decoder, SHORT), long], resident_bytes=peak_bytes())
+        short, after_short = self.step_seconds(decoder, SHORT), self.reading()
+        return Turn([prompt, short, long, *after_short, *after_long], resident_bytes=peak_bytes())
 
 
 def surprise(logits: Array, tokens: Sequence[int]) -> float:
@@ -102,19 +128,7 @@ def answers_well(work: Generation, contenders: list[Contender], threads: int) ->
     return same if work.name == "optimum_float32" else ours <= MOST_PERPLEXITY * theirs
 
 
-def reading_rate(threads: int) -> float:
-    """Bytes a second, from an array that is far larger than the caches."""
-    parts = np.ones((threads, (1 << 27) // threads), np.int64)
-    best = math.inf
-    with ThreadPoolExecutor(threads) as pool:
-        for _ in range(9):
-            start = time.perf_counter()
-            list(pool.map(np.max, parts))
-            best = min(best, time.perf_counter() - start)
-    return parts.nbytes / best
-
-
-def print_share_of_memory(work: Generation, turns: list[Turn], threads: int) -> None:
+def print_share_of_memory(work: Generation, turns: list[Turn]) -> None:
     """A step reads each weight, in 4 bits with a 16-bit scale for each 32, and the cache."""
     import onnx
 
@@ -122,9 +136,10 @@ def print_share_of_memory(work: Generation, turns: list[Turn], threads: int) -> 
     packed = sum(math.prod(x.dims) for x in graph.initializer if x.data_type == x.UINT8)
     caches = [x.type.tensor_type.shape.dim for x in graph.input if x.name.startswith("past")]
     token = sum(dims[1].dim_value for dims in caches) * HEAD_SIZES.get(work.name, 64) * 4
-    rate = reading_rate(threads)
+    rate = 1 / median(seconds for turn in turns for seconds in turn.seconds[3:])
     shares = [
-        (packed * 18 / 16 + token * length) / rate / median(turn.seconds[column] for turn in turns)
+        (packed * 18 / 16 + token * length)
+        * median(turn.seconds[column + 2] / turn.seconds[column] for turn in turns)
         for column, length in ((1, SHORT), (2, LONG))
     ]
     print(f"    heft reads at {shares[0]:.0%} and {shares[1]:.0%} of {rate / 1e9:.1f} GB/s")
@@ -145,8 +160,8 @@ def print_speeds(records: list[contest.Record]) -> None:
 def compare(folder: Path, heft: Contender, threads: int, rounds: int) -> bool:
     manual = Path(__file__).parents[2].joinpath("docs/engines.md").read_text()
     text = list(Tokenizer.from_file(str(folder / "tokenizer.json")).compile().encode(manual).ids)
-    work = Generation(folder.name, folder / "model.onnx", math.inf, text)
-    peers = PEERS.get(work.name, ["onnxruntime"])
+    peers = PEERS.get(folder.name, ["onnxruntime"])
+    work = Generation(folder.name, folder / "model.onnx", math.inf, text, 0 if peers else threads)
     contenders = [heft, *map(Contender.parse, peers)]
     print(work.name, flush=True)
     records = contest.hold(work, contenders, threads, rounds)
@@ -155,8 +170,8 @@ def compare(folder: Path, heft: Contender, threads: int, rounds: int) -> bool:
             print(f"    {record.contender} failed: {record.failure}")
             return False
     print_speeds(records)
-    if work.name not in OPTIMUM:
-        print_share_of_memory(work, records[0].turns, threads)
+    if work.reading_threads:
+        print_share_of_memory(work, records[0].turns)
     return not peers or answers_well(work, contenders, threads)
 
 
