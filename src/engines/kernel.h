@@ -55,6 +55,7 @@ typedef struct heft_site {
     /* Written by `bind`. The state holds no pointer to an operand's data, which moves. */
     void *state;
     size_t scratch_bytes;
+    heft_streams streams; /* optional: weights that it will wait for, which may be fetched ahead */
 
     void *scratch; /* for `run`: aligned, with undefined contents */
 

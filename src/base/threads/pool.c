@@ -82,6 +82,7 @@ static void run_shared(heft_share share, int64_t count, heft_loop_body *body, vo
 
     heft_work_item *work_item = &shared.work_item;
     heft_work_item_init(work_item, work);
+    work_item->next = share.next;
     int place = 1;
     if (work_item->run_group) {
         heft_offer offer = {work_item, place, share.spin_us, heft_cpu_info()->usable_cores};

@@ -13,10 +13,19 @@ enum {
     HEFT_MAX_THREADS = 256
 };
 
+/* Memory that a loop reads once, with an equal part for each thread. */
+typedef struct heft_streams {
+    const char *data;
+    int64_t part_bytes; /* 0 for none */
+} heft_streams;
+
 /* How much of the pool a caller takes. */
 typedef struct heft_share {
     int threads; /* the caller included */
     int spin_us; /* how long workers then wait for more work before they sleep */
+
+    /* Those of a loop that is soon to follow. A thread that waits fetches the start of its part. */
+    heft_streams next;
 } heft_share;
 
 /* `worker` is below the share's thread count, and differs between iterations that run at once. */

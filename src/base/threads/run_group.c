@@ -121,6 +121,7 @@ void heft_work_item_init(heft_work_item *work_item, void (*serve)(heft_work_item
     work_item->serve = serve;
     work_item->run_group = heft_current_run_group;
     work_item->float_mode = heft_get_float_mode();
+    work_item->next = (heft_streams){0};
     work_item->lasting = false;
     work_item->asked_count = 0;
     atomic_init(&work_item->helpers, 0);

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <signal.h>
 
+#include "base/numbers/arith.h"
 #include "base/system/clock.h"
 #include "base/system/cpu.h"
 
@@ -19,6 +20,33 @@ static void back_off(unsigned turn)
         heft_relax();
     else
         sched_yield();
+}
+
+/* What a waiting thread has yet to fetch. Memory would otherwise be idle between two loops. */
+typedef struct fetching {
+    const char *at;
+    int64_t left;
+} fetching;
+
+static fetching start_fetching(heft_streams streams, int place)
+{
+    const int64_t most = 256 << 10;
+    if (streams.part_bytes == 0)
+        return (fetching){0};
+    return (fetching){streams.data + place * streams.part_bytes,
+                      heft_min(streams.part_bytes, most)};
+}
+
+/* A few lines, so that the wait's end is soon noticed. False if there are no more. */
+static bool fetch_some(fetching *ahead)
+{
+    const int64_t bytes = 8 * HEFT_ALIGNMENT;
+    if (ahead->left < bytes)
+        return false;
+    for (int64_t i = 0; i < bytes; i += HEFT_ALIGNMENT)
+        __builtin_prefetch(ahead->at + i, 0, 2);
+    *ahead = (fetching){ahead->at + bytes, ahead->left - bytes};
+    return true;
 }
 
 static void init_mailbox(heft_worker *worker, bool engaged)
@@ -61,7 +89,7 @@ static void sleep_until(heft_worker *self, double until_us)
     pthread_mutex_unlock(&self->mutex);
 }
 
-static bool serve_offer(heft_worker *self)
+static bool serve_offer(heft_worker *self, fetching *ahead)
 {
     const heft_work_item *offered = atomic_load_explicit(&self->work_item, memory_order_relaxed);
     if (!offered)
@@ -75,6 +103,7 @@ static bool serve_offer(heft_worker *self)
     heft_current_run_group = work_item->run_group;
     heft_float_mode own_mode = heft_get_float_mode();
     heft_set_float_mode(work_item->float_mode);
+    *ahead = start_fetching(work_item->next, self->place);
     work_item->serve(work_item, self->place);
     heft_set_float_mode(own_mode);
     heft_current_run_group = own;
@@ -87,10 +116,12 @@ static bool serve_offer(heft_worker *self)
 static void serve_until(heft_worker *self, double until_us)
 {
     double idle_since = heft_now_us();
+    fetching ahead = {0};
     for (unsigned turn = 0; !atomic_load_explicit(&self->woken, memory_order_relaxed); turn++) {
-        if (serve_offer(self))
+        if (serve_offer(self, &ahead))
             idle_since = heft_now_us();
-        heft_relax();
+        if (!fetch_some(&ahead))
+            heft_relax();
         if (turn % 64 != 0)
             continue;
         double now = heft_now_us();
@@ -178,8 +209,10 @@ void heft_work_item_join(heft_work_item *work_item)
 {
     for (int i = 0; i < work_item->asked_count; i++)
         take_back(work_item->asked[i], work_item);
+    fetching ahead = start_fetching(work_item->next, 0);
     for (unsigned turn = 0; atomic_load_explicit(&work_item->helpers, memory_order_acquire); turn++)
-        back_off(turn);
+        if (!fetch_some(&ahead))
+            back_off(turn);
     for (int i = 0; i < work_item->asked_count; i++) /* for the next offer */
         heft_fetch_for_writing(&work_item->asked[i]->engaged);
 }
@@ -204,7 +237,7 @@ void heft_waiter_serve(heft_worker *waiter, int spin_us, double until_us)
     waiter->woken = false;
     /* An offer may be on its way, and must be served or taken back before the mailbox closes. */
     for (unsigned turn = 0; atomic_exchange(&waiter->engaged, true); turn++)
-        if (!serve_offer(waiter))
+        if (!serve_offer(waiter, &(fetching){0}))
             back_off(turn);
 }
 

@@ -51,6 +51,7 @@ struct heft_work_item {
     struct heft_run_group *run_group;
     heft_float_mode float_mode; /* that of the thread whose work it is */
     _Atomic int helpers;        /* offers not yet taken back or finished with */
+    heft_streams next;          /* see heft_share */
     bool lasting;               /* whether one worker may be asked more than once */
     int asked_count;
     heft_worker *asked[HEFT_MOST_ASKED];

@@ -363,6 +363,12 @@ static heft_status bind_steps(heft_binding *binding, bool afresh, heft_error *er
         if (bound->active)
             binding->runs[binding->run_count++] = bound;
     }
+    heft_streams next = {0};
+    for (int i = binding->run_count - 1; i >= 0; i--) {
+        heft_site *site = &binding->runs[i]->site;
+        site->share.next = next;
+        next = site->streams.part_bytes > 0 ? site->streams : next;
+    }
     return HEFT_OK;
 }
 

@@ -175,6 +175,16 @@ int64_t HEFT_SIMD(block_product_alone)(heft_product *product, const heft_site *s
     return HEFT_SIMD(block_product)(product, &alone);
 }
 
+heft_streams HEFT_SIMD(product_streams)(const heft_product *product, const void *b)
+{
+    const heft_blocking *blocking = &product->blocking;
+    if (product->rows > 1 || blocking->threads == 1)
+        return (heft_streams){0};
+    const int64_t columns = blocking->column_blocks / blocking->threads * blocking->block_columns;
+    const double bytes = (double)(columns * product->tap_depth) * product->format->step_bytes;
+    return (heft_streams){b, (int64_t)bytes};
+}
+
 double HEFT_SIMD(estimate_product)(const heft_product *product)
 {
     return serial_us(product) / product->blocking.threads;

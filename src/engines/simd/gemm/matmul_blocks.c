@@ -179,6 +179,7 @@ static heft_status bind(heft_site *site)
     blocks_state *state = site->state;
     state->weights = weights_of(site);
     site->scratch_bytes = (size_t)describe(site, &state->product) * sizeof(float);
+    site->streams = HEFT_SIMD(product_streams)(&state->product, site->prepared.packed[WORDS]);
     return HEFT_OK;
 }
 

@@ -234,6 +234,9 @@ int64_t HEFT_SIMD(block_product)(heft_product *product, const heft_site *site);
  * of the caller's. */
 int64_t HEFT_SIMD(block_product_alone)(heft_product *product, const heft_site *site);
 
+/* The packed B of a product of one row, if each thread starts on one part of it. */
+heft_streams HEFT_SIMD(product_streams)(const heft_product *product, const void *b);
+
 /* These two take a product with its blocking. */
 double HEFT_SIMD(estimate_product)(const heft_product *product);
 int HEFT_SIMD(product_tunings)(const heft_product *product, heft_tuning *tunings);
