@@ -211,6 +211,18 @@ static void smaller_needs_do_not_keep_large_pages_mapped(void **state)
     }
 }
 
+static void a_need_leaves_far_larger_pages_idle(void **state)
+{
+    (void)state;
+    heft_pool_client client = {long_keep_us};
+    const size_t large = 200 << 20;
+    heft_pages_give_back(heft_pages_take(&client, large));
+    heft_pages *pages = heft_pages_take(&client, large / 3);
+    assert_int_equal(pages->size, large / 3);
+    heft_pages_give_back(pages);
+    heft_pool_unmap_client(&client);
+}
+
 static bool idle_pages_go(void)
 {
     for (int turn = 0; turn < 1000 * PATIENCE_SECONDS && heft_pool_count().idle_bytes > 0; turn++)
@@ -437,6 +449,7 @@ int main(void)
         cmocka_unit_test(alternating_sizes_map_nothing_new),
         cmocka_unit_test(slow_growth_seldom_maps_and_leaves_no_trail),
         cmocka_unit_test(smaller_needs_do_not_keep_large_pages_mapped),
+        cmocka_unit_test(a_need_leaves_far_larger_pages_idle),
         cmocka_unit_test(idle_pages_go_with_no_further_call_in_a_forked_child_too),
         cmocka_unit_test(a_real_time_context_holds_what_its_last_run_needed),
         cmocka_unit_test(idle_pages_count_towards_the_limit_but_cause_no_refusal),

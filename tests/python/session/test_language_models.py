@@ -230,3 +230,12 @@ def test_an_empty_past_at_the_presents_address_is_no_update_in_place():
     binding.bind_output("all_keys", *place_of(keys))
     session.run_with_iobinding(binding)
     np.testing.assert_array_equal(keys[0], np.pad(new, [(0, 0), (0, 3), (0, 0)]))
+
+
+def test_a_step_is_priced_by_its_tokens_and_not_by_the_room_in_its_cache():
+    def priced(room):
+        talk = Conversation(open_heft(load("builder_llama")), room=room)
+        steps = talk.session.explain(talk.feeds(np.ones((1, 1), np.int64)) | talk.cache)["steps"]
+        return [step["us"] for step in steps if step["op"] == "UpdateCache"]
+
+    assert priced(ROOM) == priced(64 * ROOM) != []

@@ -5,8 +5,9 @@
 #include "engines/simd/vec/math.h"
 
 enum {
-    TOGETHER = 4,  /* vectors of a row */
-    SLAB_ROWS = 16 /* of a matrix whose rows are contiguous */
+    TOGETHER = 4,    /* vectors of a row */
+    SLAB_ROWS = 16,  /* of a matrix whose rows are contiguous */
+    LINES_AHEAD = 32 /* keys or values, by which fetching leads */
 };
 
 /* Rows of floats, `stride` apart, with room for whole vectors. */
@@ -25,21 +26,37 @@ typedef struct few_product {
     int64_t columns;
 } few_product;
 
-/* Each list fetches its part of the lines that come after the slab's. */
-VEC_INLINE void fetch_ahead(const few_product *product, heft_cache_view slab, int64_t stride,
-                            int64_t length, int list)
+/* The lists share the fetching of a later slab, a little with each load, so that memory is never
+ * idle and never floods the core. */
+typedef struct fetching {
+    const char *at;
+    int64_t step;
+} fetching;
+
+/* The slab has `lines` rows or columns of this length, which lie `stride` apart. */
+VEC_INLINE fetching start_fetching(heft_cache_view slab, int64_t lines, int64_t stride,
+                                   int64_t length, int list, int count)
 {
     const int64_t size = slab.has_halves ? sizeof(uint16_t) : sizeof(float);
-    for (int64_t i = list; i < SLAB_ROWS; i += product->count) {
-        const char *line = (const char *)slab.data + (2 * SLAB_ROWS + i) * stride * size;
+    const char *later = (const char *)slab.data + LINES_AHEAD * stride * size;
+    if (stride == length)
+        return (fetching){later + lines * stride * size * list / count,
+                          heft_ceil_div(VEC_WIDTH * size, count)};
+    for (int64_t i = list; i < lines; i += count)
         for (int64_t byte = 0; byte < length * size; byte += VEC_LINE_BYTES)
-            vec_prefetch(line + byte);
-    }
+            vec_prefetch(later + i * stride * size + byte);
+    return (fetching){later, 0};
+}
+
+VEC_INLINE void fetch_next(fetching *ahead)
+{
+    vec_prefetch(ahead->at);
+    ahead->at += ahead->step;
 }
 
 /* `left` is a constant where the columns fill every vector. */
 VEC_INLINE void add_rows(bool has_halves, float *y, const float *x, heft_cache_view slab,
-                         int64_t rows, int64_t left)
+                         int64_t rows, int64_t left, fetching *ahead)
 {
     vec sums[2][TOGETHER] = {{{0}}};
     for (int64_t i = 0; i < rows; i += 2) {
@@ -48,6 +65,7 @@ VEC_INLINE void add_rows(bool has_halves, float *y, const float *x, heft_cache_v
             const int64_t row = i + k / TOGETHER;
             const int64_t column = k % TOGETHER * VEC_WIDTH;
             vec *sum = &sums[k / TOGETHER][k % TOGETHER];
+            fetch_next(ahead);
             if (row < rows && column < left)
                 *sum = vec_fma(
                     vec_broadcast(x[row]),
@@ -71,30 +89,33 @@ VEC_INLINE void multiply_by_rows(bool has_halves, const few_product *product)
         for (int list = 0; list < product->count; list++) {
             const float *x = product->x.data + list * product->x.stride + first;
             float *y = product->y.data + list * product->y.stride;
-            fetch_ahead(product, slab, matrix.row, product->columns, list);
+            fetching ahead =
+                start_fetching(slab, SLAB_ROWS, matrix.row, product->columns, list, product->count);
             int64_t j = 0;
             for (; j + whole <= product->columns; j += whole)
-                add_rows(has_halves, y + j, x, heft_cache_moved(slab, j), rows, whole);
+                add_rows(has_halves, y + j, x, heft_cache_moved(slab, j), rows, whole, &ahead);
             if (j < product->columns)
                 add_rows(has_halves, y + j, x, heft_cache_moved(slab, j), rows,
-                         product->columns - j);
+                         product->columns - j, &ahead);
         }
     }
 }
 
 /* The dot products of x with up to a vector of contiguous columns. */
 VEC_INLINE vec dot_columns(bool has_halves, const float *x, heft_cache_view slab, int64_t rows,
-                           int64_t columns)
+                           int64_t columns, fetching *ahead)
 {
     vec sums[VEC_WIDTH] = {{0}};
     int64_t i = 0;
     for (; columns >= VEC_WIDTH && i + VEC_WIDTH <= rows; i += VEC_WIDTH) {
         const vec part = vec_load(x + i);
         VEC_UNROLL
-        for (int j = 0; j < VEC_WIDTH; j++)
+        for (int j = 0; j < VEC_WIDTH; j++) {
+            fetch_next(ahead);
             sums[j] = vec_fma(
                 part, vec_load_numbers(has_halves, slab.data, j * slab.column + i, VEC_WIDTH),
                 sums[j]);
+        }
     }
     vec rest = vec_zero();
     for (int j = 0; i < rows && j < heft_min(columns, VEC_WIDTH); j++) {
@@ -115,11 +136,11 @@ VEC_INLINE void multiply_by_columns(bool has_halves, const few_product *product)
         const heft_cache_view slab = heft_cache_moved(matrix, first * matrix.column);
         for (int list = 0; list < product->count; list++) {
             float *y = product->y.data + list * product->y.stride + first;
-            if (first % SLAB_ROWS == 0)
-                fetch_ahead(product, slab, matrix.column, product->rows, list);
-            vec_store(y, vec_load(y) + dot_columns(has_halves,
-                                                   product->x.data + list * product->x.stride, slab,
-                                                   product->rows, product->columns - first));
+            fetching ahead =
+                start_fetching(slab, VEC_WIDTH, matrix.column, product->rows, list, product->count);
+            vec_store(y, vec_load(y) +
+                             dot_columns(has_halves, product->x.data + list * product->x.stride,
+                                         slab, product->rows, product->columns - first, &ahead));
         }
     }
 }
