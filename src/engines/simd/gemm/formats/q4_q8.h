@@ -10,7 +10,7 @@
 #include "ops/quantized/matmul_nbits.h"
 
 enum {
-    LEVELS_AHEAD = 1024 /* words, by which a lone row fetches ahead */
+    LEVELS_AHEAD = 2048 /* words, by which a lone row fetches ahead */
 };
 
 /* A product's `details`. Its B is the levels. */
