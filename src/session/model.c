@@ -234,18 +234,6 @@ static void fix_dimension(const heft_fixed_dimension *dimension, heft_port *port
     }
 }
 
-static heft_status share_files(heft_model *model, const heft_model_source *source,
-                               heft_error *error)
-{
-    if (source->path)
-        return heft_planner_use_files(model->planner, model->onnx.files, model->onnx.file_count,
-                                      error);
-    const heft_file borrowed = {source->bytes, source->size, .borrowed = true};
-    const heft_file *bytes = heft_arena_copy(&model->arena, &borrowed, 1, sizeof borrowed);
-    return bytes ? heft_planner_use_files(model->planner, bytes, 1, error)
-                 : heft_out_of_memory(error);
-}
-
 /* Importing and simplifying have touched pages all over the files, which need not stay in memory.
  */
 static void let_files_go(const heft_onnx *onnx)
@@ -258,8 +246,13 @@ static heft_status import(heft_model *model, const heft_model_source *source, he
 {
     for (int i = 0; i < source->custom_op_count; i++)
         HEFT_TRY(heft_custom_ops_add(&model->custom_ops, &source->custom_ops[i], error));
-    const heft_onnx_source file = {source->path, heft_file_access_for(&model->settings),
-                                   source->bytes, source->size, &model->custom_ops};
+    const heft_onnx_source file = {.path = source->path,
+                                   .access = heft_file_access_for(&model->settings),
+                                   .bytes = source->bytes,
+                                   .size = source->size,
+                                   .custom_ops = &model->custom_ops,
+                                   .copies_bytes = source->copies_bytes,
+                                   .supplies = source->supplies};
     heft_budget_scope budget_scope = heft_budget_enter(model->budget);
     heft_status status = heft_onnx_load(&file, &model->onnx, error);
     return heft_budget_leave(budget_scope, status, error);
@@ -301,7 +294,7 @@ static heft_status load(heft_model *model, const heft_model_source *source,
     }
     model->settings.fixed_dimensions = NULL; /* the list was only borrowed */
     HEFT_TRY(heft_open_random_streams(onnx->graph, &model->arena, &model->random_streams, error));
-    HEFT_TRY(share_files(model, source, error));
+    HEFT_TRY(heft_planner_use_files(model->planner, onnx->files, onnx->file_count, error));
     HEFT_TRY(heft_auto_gpu_create(model, error));
     HEFT_TRY(heft_model_finish(model, error));
     let_files_go(onnx);

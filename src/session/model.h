@@ -65,13 +65,15 @@ struct heft_model {
 };
 
 typedef struct heft_model_source {
-    const char *path; /* NULL for bytes, which are borrowed */
+    const char *path; /* NULL for bytes, which are borrowed unless `copies_bytes` */
     const void *bytes;
     size_t size;
     const heft_platform *platform;
     heft_tuning_hook *tune_before_run;
     const heft_custom_op *custom_ops; /* copied */
     int custom_op_count;
+    bool copies_bytes;
+    heft_supplies supplies; /* copied */
 } heft_model_source;
 
 /* `options` may be NULL. */

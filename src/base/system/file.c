@@ -191,7 +191,7 @@ void heft_file_close(heft_file *file)
     heft_watched_file_close(&file->source);
     if (file->mapped)
         munmap((void *)file->bytes, file->size);
-    else
+    else if (!file->borrowed)
         heft_free((void *)file->bytes);
     *file = (heft_file){0};
 }

@@ -1,4 +1,4 @@
-/* Tensors whose data is in a file beside the model. */
+/* Tensors whose data is in a file beside the model, or in one that the caller supplies. */
 #include <errno.h>
 #include <libgen.h>
 #include <limits.h>
@@ -75,30 +75,24 @@ static const char *beside(heft_arena *arena, const char *path, const char *locat
     return heft_arena_printf(arena, "%.*s%s", slash ? (int)(slash + 1 - path) : 0, path, location);
 }
 
+/* The location's path in the folder that the caller has named. */
+static const char *in_folder(heft_importer *self, const char *location)
+{
+    if (self->path)
+        return beside(&self->scratch, self->path, location);
+    return heft_arena_printf(&self->scratch, "%s/%s", self->data_folder, location);
+}
+
 /* The data is beside the model as it was named or, if that is a link, beside its target. */
 static const char *find_file(heft_importer *self, const char *location)
 {
     struct stat facts;
     char target[PATH_MAX];
-    const char *path = beside(&self->scratch, self->path, location);
-    if (!path || stat(path, &facts) == 0 || !realpath(self->path, target))
+    const char *path = in_folder(self, location);
+    if (!path || stat(path, &facts) == 0 || !self->path || !realpath(self->path, target))
         return path;
     const char *other = beside(&self->scratch, target, location);
     return other && stat(other, &facts) == 0 ? other : path;
-}
-
-static heft_status note_file(heft_importer *self, const char *location, const char *path)
-{
-    heft_onnx *onnx = self->onnx;
-    size_t count = (size_t)onnx->file_count - 1;
-    heft_data_file file = {heft_arena_printf(self->arena, "%s", location),
-                           heft_arena_printf(self->arena, "%s", path)};
-    heft_data_file *files = heft_arena_grow(self->arena, onnx->data_files, count, sizeof file);
-    if (!file.location || !file.path || !files)
-        return heft_out_of_memory(self->error);
-    onnx->data_files = files;
-    files[count] = file;
-    return HEFT_OK;
 }
 
 /* Both are real paths. */
@@ -122,16 +116,16 @@ static bool lies_in_a_cache(const char *path, const char *folder)
 static bool is_within_reach(heft_importer *self, const char *real)
 {
     char folder[PATH_MAX];
-    const char *named = beside(&self->scratch, self->path, ".");
+    const char *named = in_folder(self, ".");
     if (named && realpath(named, folder) &&
         (lies_in(real, folder) || lies_in_a_cache(real, folder)))
         return true;
-    return realpath(self->path, folder) && lies_in(real, dirname(folder));
+    return self->path && realpath(self->path, folder) && lies_in(real, dirname(folder));
 }
 
 static heft_status resolve(heft_importer *self, const char *location, const char **path)
 {
-    if (!self->path)
+    if (!self->path && !self->data_folder)
         return heft_fail(self->error, HEFT_BAD_ARGUMENT,
                          "its data is in the external file '%s', which cannot be found from bytes "
                          "in memory; open the model by its path",
@@ -159,23 +153,15 @@ static heft_status open_file(heft_importer *self, const char *location, heft_spa
 {
     const char *path;
     HEFT_TRY(resolve(self, location, &path));
-    heft_onnx *onnx = self->onnx;
-    heft_file *files =
-        heft_arena_grow(self->arena, onnx->files, (size_t)onnx->file_count, sizeof *files);
-    if (!files)
-        return heft_out_of_memory(self->error);
-    onnx->files = files;
-    HEFT_TRY(note_file(self, location, path));
-
     struct stat facts;
     if (stat(path, &facts) == 0 && !S_ISREG(facts.st_mode))
         return heft_fail(self->error, HEFT_IO_ERROR, "its external data '%s' is not a regular file",
                          path);
-    heft_file *file = &files[onnx->file_count];
+    heft_file *file;
+    HEFT_TRY(heft_add_file(self, location, path, &file));
     heft_status status = heft_file_load(path, self->access, file, self->error);
     if (status != HEFT_OK)
         return heft_within(self->error, status, "its external data");
-    onnx->file_count++;
     *contents = (heft_span){file->bytes, file->size};
     if (heft_is_lfs_pointer(*contents))
         return heft_malformed(
@@ -184,8 +170,17 @@ static heft_status open_file(heft_importer *self, const char *location, heft_spa
     return HEFT_OK;
 }
 
-/* Without `./` and repeated slashes, by which a model could open one file any number of times. */
-static const char *plain_spelling(heft_arena *arena, const char *location)
+static heft_status copy_file(heft_importer *self, const heft_supplied_file *supplied,
+                             heft_span *contents)
+{
+    heft_file *file;
+    HEFT_TRY(heft_add_file(self, supplied->location, "", &file));
+    HEFT_TRY(heft_copy_into_file(file, supplied->bytes, supplied->size, self->error));
+    *contents = (heft_span){file->bytes, file->size};
+    return HEFT_OK;
+}
+
+const char *heft_plain_location(heft_arena *arena, const char *location)
 {
     char *plain = heft_arena_alloc(arena, strlen(location) + 1, 1);
     size_t length = 0;
@@ -202,7 +197,7 @@ static const char *plain_spelling(heft_arena *arena, const char *location)
 
 static heft_status open_once(heft_importer *self, const char *location, const heft_span **contents)
 {
-    const char *key = plain_spelling(&self->scratch, location);
+    const char *key = heft_plain_location(&self->scratch, location);
     *contents = key ? heft_table_get_name(&self->data_files, key) : NULL;
     if (*contents)
         return HEFT_OK;
@@ -210,7 +205,8 @@ static heft_status open_once(heft_importer *self, const char *location, const he
     if (!key || !opened || !heft_table_put_name(&self->data_files, key, opened))
         return heft_out_of_memory(self->error);
     *contents = opened;
-    return open_file(self, location, opened);
+    const heft_supplied_file *supplied = heft_table_get_name(&self->supplied_files, key);
+    return supplied ? copy_file(self, supplied, opened) : open_file(self, location, opened);
 }
 
 heft_status heft_import_external(heft_importer *self, heft_spans entries, size_t size,

@@ -30,13 +30,26 @@ static void declare_type(heft_value *value, const heft_port *port)
     }
 }
 
+static heft_status read_initializer(heft_importer *importer, heft_span source, bool sparse,
+                                    heft_span *name, heft_array *array)
+{
+    const heft_supplied_tensor *supplied;
+    HEFT_TRY(heft_find_supplied(importer, source, sparse, &supplied));
+    if (supplied) {
+        *name = heft_span_of(supplied->name);
+        return heft_import_supplied(importer, supplied, array);
+    }
+    if (sparse)
+        return heft_import_sparse_tensor(importer, source, name, array);
+    return heft_import_tensor(importer, source, name, array);
+}
+
 static heft_status read_initializers(heft_scope *scope, heft_spans sources, bool sparse)
 {
     for (int i = 0; i < sources.count; i++) {
         heft_span name;
         heft_array array;
-        HEFT_TRY((sparse ? heft_import_sparse_tensor
-                         : heft_import_tensor)(scope->importer, sources.items[i], &name, &array));
+        HEFT_TRY(read_initializer(scope->importer, sources.items[i], sparse, &name, &array));
         /* Some tools write an initializer twice. The last one counts. */
         heft_value *value = heft_scope_own(scope, name);
         if (!value)

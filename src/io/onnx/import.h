@@ -22,14 +22,17 @@ typedef struct heft_property {
 } heft_property;
 
 typedef struct heft_data_file {
-    const char *location; /* as the model names it */
-    const char *path;     /* where it was found */
+    const char *location; /* as the model names it; or the name of a supplied tensor */
+    const char *path;     /* where it was found; "" if the caller supplied it */
 } heft_data_file;
 
 /* Not to be moved once filled, since the graph points to the arena. */
 typedef struct heft_onnx {
     heft_arena arena;
-    heft_file *files; /* the model's own and its external data, where constants point */
+
+    /* Where constants point: the model's own bytes, then its external data and supplied tensors.
+     * Together they identify the model. */
+    heft_file *files;
     int file_count;
     heft_data_file *data_files; /* one for each of `files` but the first */
 
@@ -63,12 +66,38 @@ static inline heft_file_access heft_file_access_for(const heft_settings *setting
     return (heft_file_access){settings->mmap, {settings->threads, settings->spin_us}};
 }
 
+typedef struct heft_supplied_tensor {
+    const char *name;
+    heft_array array; /* dense, on the host; as in any array, a 4-bit element has a whole byte */
+} heft_supplied_tensor;
+
+typedef struct heft_supplied_file {
+    const char *location;
+    const void *bytes;
+    size_t size;
+} heft_supplied_file;
+
+/* Weights that the caller supplies. What the model uses of them is copied while it is loaded, and
+ * the rest is ignored. Where two have one name or location, the last counts. */
+typedef struct heft_supplies {
+    /* Each replaces the initializers of its name, in any graph, and must have their type and
+     * shape. The data that those would have had is not looked for. */
+    const heft_supplied_tensor *tensors;
+    int tensor_count;
+
+    const heft_supplied_file *files; /* external data, by the location that the model names */
+    int file_count;
+    const char *data_folder; /* where the external data of a model given as bytes lies; or NULL */
+} heft_supplies;
+
 typedef struct heft_onnx_source {
-    const char *path; /* NULL for bytes, which are borrowed */
+    const char *path; /* NULL for bytes, which are borrowed unless `copies_bytes` */
     heft_file_access access;
     const void *bytes;
     size_t size;
     heft_custom_ops *custom_ops; /* which claim their nodes, and outlast the graph; may be NULL */
+    bool copies_bytes;
+    heft_supplies supplies;
 } heft_onnx_source;
 
 /* `onnx` must be closed whether or not these succeed. */

@@ -25,6 +25,10 @@ typedef struct heft_importer {
     heft_table data_files; /* a heft_span for each location */
     size_t file_size;
 
+    const char *data_folder;     /* stands in for the folder of `path`, if that is NULL */
+    heft_table supplied_files;   /* a heft_supplied_file for each location */
+    heft_table supplied_tensors; /* by name; see supplied.c */
+
     heft_custom_ops *custom_ops; /* may be NULL */
     heft_table functions;
     int depth;
@@ -50,6 +54,16 @@ static inline heft_status heft_check_memory(const heft_importer *importer)
     return failed ? heft_out_of_memory(importer->error) : HEFT_OK;
 }
 
+/* import.c. Reads the model's own bytes, and decodes their top level. The importer must be finished
+ * whether or not that succeeds, with the status so far, and `onnx` closed afterwards. */
+heft_status heft_importer_start(heft_importer *self, const heft_onnx_source *source,
+                                heft_onnx *onnx, heft_pb_Model *model, heft_error *error);
+heft_status heft_importer_finish(heft_importer *self, heft_status status);
+
+/* Adds an empty file to the model's, to be filled in. It moves when the next is added. */
+heft_status heft_add_file(heft_importer *self, const char *location, const char *path,
+                          heft_file **file);
+
 /* Fails if there are more than `limit` of `what`, which is a plural. */
 heft_status heft_check_limit(const heft_importer *self, int64_t count, int limit, const char *what);
 
@@ -59,7 +73,32 @@ heft_status heft_import_tensor(heft_importer *self, heft_span source, heft_span 
 heft_status heft_import_sparse_tensor(heft_importer *self, heft_span source, heft_span *name,
                                       heft_array *array);
 
-/* external.c. Finds the `size` bytes that a tensor's external_data entries describe. */
+/* Gives the array a tensor's type and shape, without reading its data. */
+heft_status heft_import_tensor_shape(heft_importer *self, heft_span source, bool sparse,
+                                     heft_array *array);
+heft_status heft_import_tensor_name(heft_importer *self, heft_span source, bool sparse,
+                                    heft_span *name);
+
+/* supplied.c */
+
+heft_status heft_index_supplies(heft_importer *self, const heft_supplies *supplies);
+
+/* Gives a file a copy of the bytes, which it holds as if it had read them. */
+heft_status heft_copy_into_file(heft_file *file, const void *bytes, size_t size, heft_error *error);
+
+/* The caller's tensor that replaces an initializer, or NULL. */
+heft_status heft_find_supplied(heft_importer *self, heft_span initializer, bool sparse,
+                               const heft_supplied_tensor **supplied);
+
+/* The model's own copy of one, which is among its files. */
+heft_status heft_import_supplied(heft_importer *self, const heft_supplied_tensor *supplied,
+                                 heft_array *array);
+
+/* external.c. A location without `./` and repeated slashes, by which a model could open one file
+ * any number of times. NULL if memory runs out. */
+const char *heft_plain_location(heft_arena *arena, const char *location);
+
+/* Finds the `size` bytes that a tensor's external_data entries describe. */
 heft_status heft_import_external(heft_importer *self, heft_spans entries, size_t size,
                                  heft_span *data);
 

@@ -123,7 +123,8 @@ static heft_status read_strings(heft_importer *self, heft_spans strings, heft_ar
     return HEFT_OK;
 }
 
-static heft_status read_tensor(heft_importer *self, const heft_pb_Tensor *tensor, heft_array *array)
+static heft_status read_type_and_shape(heft_importer *self, const heft_pb_Tensor *tensor,
+                                       heft_array *array)
 {
     *array = (heft_array){.type = heft_type_from_onnx(tensor->data_type)};
     if (tensor->data_type <= 0)
@@ -131,7 +132,12 @@ static heft_status read_tensor(heft_importer *self, const heft_pb_Tensor *tensor
     if (array->type == HEFT_NO_TYPE)
         return heft_fail(self->error, HEFT_UNSUPPORTED, "heft does not know its element type, %d",
                          tensor->data_type);
-    HEFT_TRY(read_shape(self, tensor->dim_data, array));
+    return read_shape(self, tensor->dim_data, array);
+}
+
+static heft_status read_tensor(heft_importer *self, const heft_pb_Tensor *tensor, heft_array *array)
+{
+    HEFT_TRY(read_type_and_shape(self, tensor, array));
     if (heft_array_count(array) == 0)
         return heft_array_allocate(array, self->arena, self->error);
     if (array->type == HEFT_STRING)
@@ -240,4 +246,34 @@ heft_status heft_import_sparse_tensor(heft_importer *self, heft_span source, hef
     if (name)
         *name = own_name;
     return within_tensor(self, densify(self, &sparse, &values, array), own_name);
+}
+
+/* A sparse tensor has the name and the type of its values. */
+static heft_status decode_either(heft_importer *self, heft_span source, bool sparse,
+                                 heft_pb_Tensor *tensor)
+{
+    if (!sparse)
+        return HEFT_DECODE(self, Tensor, source, tensor);
+    heft_pb_SparseTensor whole;
+    HEFT_TRY(HEFT_DECODE(self, SparseTensor, source, &whole));
+    HEFT_TRY(HEFT_DECODE(self, Tensor, whole.values, tensor));
+    tensor->dim_data = whole.dim_data;
+    return HEFT_OK;
+}
+
+heft_status heft_import_tensor_shape(heft_importer *self, heft_span source, bool sparse,
+                                     heft_array *array)
+{
+    heft_pb_Tensor tensor;
+    HEFT_TRY(decode_either(self, source, sparse, &tensor));
+    return within_tensor(self, read_type_and_shape(self, &tensor, array), tensor.name);
+}
+
+heft_status heft_import_tensor_name(heft_importer *self, heft_span source, bool sparse,
+                                    heft_span *name)
+{
+    heft_pb_Tensor tensor;
+    HEFT_TRY(decode_either(self, source, sparse, &tensor));
+    *name = tensor.name;
+    return HEFT_OK;
 }

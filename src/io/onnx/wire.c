@@ -122,6 +122,11 @@ heft_status heft_read_varints(heft_packed_numbers numbers, size_t width, void *d
     return HEFT_OK;
 }
 
+heft_span heft_span_of(const char *text)
+{
+    return (heft_span){(const uint8_t *)text, strlen(text)};
+}
+
 bool heft_span_equal(heft_span a, heft_span b)
 {
     return a.size == b.size && (a.size == 0 || memcmp(a.bytes, b.bytes, a.size) == 0);
@@ -129,7 +134,7 @@ bool heft_span_equal(heft_span a, heft_span b)
 
 bool heft_span_is(heft_span span, const char *text)
 {
-    return heft_span_equal(span, (heft_span){(const uint8_t *)text, strlen(text)});
+    return heft_span_equal(span, heft_span_of(text));
 }
 
 const char *heft_span_string(heft_arena *arena, heft_span span)

@@ -18,6 +18,7 @@ int64_t heft_varint_count(heft_packed_numbers numbers);
 heft_status heft_read_varints(heft_packed_numbers numbers, size_t width, void *data,
                               heft_error *error);
 
+heft_span heft_span_of(const char *text);
 bool heft_span_equal(heft_span a, heft_span b);
 bool heft_span_is(heft_span span, const char *text);
 

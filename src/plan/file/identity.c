@@ -72,10 +72,14 @@ static bool is_same_file(const json_t *described, const heft_file *file, heft_sh
 heft_status heft_check_model(const json_t *described, const heft_model_files *files,
                              heft_error *error)
 {
-    for (int i = 0; i < files->count; i++)
-        if (!is_same_file(json_array_get(described, (size_t)i), &files->items[i], files->share))
-            return heft_fail(error, HEFT_BAD_ARGUMENT, "it is for another model%s",
-                             i > 0 ? ", whose external data differs" : "");
+    int same = 0;
+    while (same < files->count &&
+           is_same_file(json_array_get(described, (size_t)same), &files->items[same], files->share))
+        same++;
+    /* A supplied tensor is a file too, so one model can have more of them or fewer. */
+    if (same < files->count || json_array_size(described) != (size_t)same)
+        return heft_fail(error, HEFT_BAD_ARGUMENT, "it is for another model%s",
+                         same > 0 ? ", whose external data differs" : "");
     return HEFT_OK;
 }
 
