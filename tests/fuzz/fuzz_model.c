@@ -1,5 +1,6 @@
-/* ONNX files: import, passes, planning and runs. */
+/* ONNX files: saving, import, passes, planning and runs. */
 #include "fuzz.h"
+#include "io/onnx/save.h"
 #include "session/model.h"
 
 static bool has_free_shapes(const heft_model *model)
@@ -32,8 +33,16 @@ static bool load_and_run(const uint8_t *bytes, size_t size, const heft_options *
     return true;
 }
 
+static void save(const uint8_t *bytes, size_t size)
+{
+    heft_error error;
+    const heft_onnx_source source = {.bytes = bytes, .size = size};
+    succeeded(heft_onnx_save(&source, "/dev/null", &error), &error);
+}
+
 int fuzz_model(const uint8_t *bytes, size_t size)
 {
+    save(bytes, size);
     heft_options *options = bounded_options();
     set_option(options, "deny", "dnnl"); /* which no sanitizer sees into */
     if (load_and_run(bytes, size, options)) {

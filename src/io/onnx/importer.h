@@ -14,6 +14,10 @@ enum {
     HEFT_MAX_OPSETS = 1024,
 };
 
+enum {
+    HEFT_LOCATION_EXTERNAL = 1 /* a tensor's data_location */
+};
+
 typedef struct heft_importer {
     heft_onnx *onnx;    /* NULL for a lone tensor */
     heft_arena *arena;  /* for what outlasts the import */
@@ -78,6 +82,9 @@ heft_status heft_import_tensor_shape(heft_importer *self, heft_span source, bool
                                      heft_array *array);
 heft_status heft_import_tensor_name(heft_importer *self, heft_span source, bool sparse,
                                     heft_span *name);
+
+/* What raw_data would hold for a dense array of numbers. It may point into the array. */
+heft_status heft_raw_data_of(heft_importer *self, const heft_array *array, heft_span *data);
 
 /* supplied.c */
 

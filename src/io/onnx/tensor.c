@@ -4,10 +4,6 @@
 
 #include "io/onnx/importer.h"
 
-enum {
-    LOCATION_EXTERNAL = 1
-};
-
 /* A few bytes of a file can declare a sparse tensor of any size. This is for all together. */
 static const size_t largest_sparse_bytes = (size_t)1 << 32;
 
@@ -66,7 +62,7 @@ static heft_status read_floats(heft_importer *self, heft_packed_numbers numbers,
 static heft_status find_data(heft_importer *self, const heft_pb_Tensor *tensor,
                              const heft_array *array, heft_span *data)
 {
-    if (tensor->data_location == LOCATION_EXTERNAL)
+    if (tensor->data_location == HEFT_LOCATION_EXTERNAL)
         return heft_import_external(self, tensor->external_list, stored_size(array), data);
     *data = tensor->raw;
     if (data->size > 0)
@@ -96,6 +92,23 @@ static heft_status unpack(heft_importer *self, heft_span data, heft_array *array
     uint8_t *elements = array->data;
     for (int64_t i = 0; i < count; i++)
         elements[i] = (data.bytes[i * bits / 8] >> (i * bits % 8)) & ((1 << bits) - 1);
+    return HEFT_OK;
+}
+
+heft_status heft_raw_data_of(heft_importer *self, const heft_array *array, heft_span *data)
+{
+    *data = (heft_span){array->data, stored_size(array)};
+    int bits = heft_type_bits(array->type);
+    if (bits >= 8)
+        return HEFT_OK;
+    uint8_t *packed = heft_arena_alloc(&self->scratch, data->size, 1);
+    if (!packed)
+        return heft_out_of_memory(self->error);
+    int64_t count = heft_array_count(array);
+    const uint8_t *elements = array->data;
+    for (int64_t i = 0; i < count; i++)
+        packed[i * bits / 8] |= (uint8_t)((elements[i] & ((1 << bits) - 1)) << (i * bits % 8));
+    data->bytes = packed;
     return HEFT_OK;
 }
 

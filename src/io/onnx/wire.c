@@ -68,6 +68,12 @@ bool heft_wire_field(pb_istream_t *istream, pb_ostream_t *ostream, const pb_fiel
     return true;
 }
 
+static heft_status damaged(const pb_istream_t *stream, heft_error *error)
+{
+    return heft_fail(error, HEFT_BAD_MODEL, "the protobuf data is damaged (%s)",
+                     PB_GET_ERROR(stream));
+}
+
 heft_status heft_wire_decode(heft_span source, const pb_msgdesc_t *fields, void *message,
                              size_t size, heft_arena *arena, heft_error *error)
 {
@@ -77,9 +83,34 @@ heft_status heft_wire_decode(heft_span source, const pb_msgdesc_t *fields, void 
     memcpy(message, self.message, size);
     if (arena->failed)
         return heft_out_of_memory(error);
-    if (!decoded)
-        return heft_fail(error, HEFT_BAD_MODEL, "the protobuf data is damaged (%s)",
-                         PB_GET_ERROR(&stream));
+    return decoded ? HEFT_OK : damaged(&stream, error);
+}
+
+static bool read_field(pb_istream_t *stream, heft_field *field)
+{
+    pb_wire_type_t type;
+    bool ended;
+    if (!pb_decode_tag(stream, &type, &field->tag, &ended))
+        return false;
+    if (field->tag == 0)
+        PB_RETURN_ERROR(stream, "zero tag");
+    if (type != PB_WT_STRING)
+        return pb_skip_field(stream, type);
+    uint32_t size;
+    if (!pb_decode_varint32(stream, &size))
+        return false;
+    field->contents = (heft_span){stream->state, size};
+    return pb_read(stream, NULL, size);
+}
+
+heft_status heft_wire_next_field(heft_span *message, heft_field *field, heft_error *error)
+{
+    pb_istream_t stream = pb_istream_from_buffer(message->bytes, message->size);
+    *field = (heft_field){0};
+    if (!read_field(&stream, field))
+        return damaged(&stream, error);
+    field->whole = (heft_span){message->bytes, message->size - stream.bytes_left};
+    *message = (heft_span){message->bytes + field->whole.size, stream.bytes_left};
     return HEFT_OK;
 }
 

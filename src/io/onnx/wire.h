@@ -9,6 +9,15 @@
 heft_status heft_wire_decode(heft_span source, const pb_msgdesc_t *fields, void *message,
                              size_t size, heft_arena *arena, heft_error *error);
 
+typedef struct heft_field {
+    uint32_t tag;
+    heft_span whole;    /* as it is encoded */
+    heft_span contents; /* of a string or a message; otherwise absent */
+} heft_field;
+
+/* Takes the first field off a message, whether or not onnx.proto has it. */
+heft_status heft_wire_next_field(heft_span *message, heft_field *field, heft_error *error);
+
 /* Whether the bytes are well-formed fields, the last of which is cut short. */
 bool heft_wire_is_truncated(heft_span source);
 
