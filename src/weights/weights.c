@@ -9,6 +9,7 @@
 #include "base/memory/slabs.h"
 #include "base/numbers/arith.h"
 #include "base/table.h"
+#include "weights/shared.h"
 
 /* Zeroed before it is filled, so that it can be compared as bytes. */
 typedef struct packing_key {
@@ -27,6 +28,8 @@ typedef struct entry {
     int version;
     void *data; /* the piece's, or a device's memory */
     heft_piece piece;
+    heft_shared_piece *shared; /* may be NULL */
+    bool borrows;              /* whether the piece is from another cache's slabs */
     heft_charge charge;
 } entry;
 
@@ -105,12 +108,28 @@ static heft_status fill_on_host(heft_weights *weights, const heft_packing *packi
 {
     if (!heft_charge_take(&added->charge, packing->bytes))
         return heft_out_of_memory(error);
-    added->piece = heft_slabs_take(&weights->slabs, packing->bytes, weights->supply.share);
-    added->data = added->piece.data;
-    if (!added->data)
+    heft_piece own = heft_slabs_take(&weights->slabs, packing->bytes, weights->supply.share);
+    if (!own.data)
         return heft_out_of_memory(error);
-    packing->fill(packing, added->data);
+    packing->fill(packing, own.data);
+
+    /* Entries are found by address, so two of one cache may not share a piece. */
+    added->piece = own;
+    added->shared = heft_share_piece(&added->piece, &weights->by_address);
+    added->data = added->piece.data;
+    added->borrows = added->data != own.data;
+    if (added->borrows)
+        heft_slabs_give_back(&weights->slabs, own);
     return HEFT_OK;
+}
+
+static void release_piece(heft_weights *weights, const entry *released)
+{
+    /* Disowned first, since another user may free the piece as soon as this one has left. */
+    if (!released->borrows)
+        heft_slabs_disown(&weights->slabs, released->piece);
+    if (heft_stop_sharing(released->shared))
+        heft_piece_free(released->piece);
 }
 
 static heft_status fill(heft_weights *weights, const heft_packing *packing, entry *added,
@@ -194,7 +213,7 @@ void heft_unpack(heft_weights *weights, const void *packed)
     if (found->key.source.device)
         heft_device_free(found->key.source.device, found->data);
     else
-        heft_slabs_give_back(&weights->slabs, found->piece);
+        release_piece(weights, found);
     heft_charge_release(found->charge);
     heft_free(found);
 }

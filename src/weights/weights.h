@@ -1,5 +1,6 @@
 /* Constants repacked for kernels. A model has one cache of them, which all its plans share.
- * The caller keeps two threads from using a cache at once.
+ * The caller keeps two threads from using a cache at once. On the host, caches share those packings
+ * whose bytes are equal, through shared.h, so nothing may write to one once it is filled.
  *
  * A model should hold each weight once. So where a packing only permutes its source, the kernel
  * gives the cache the inverse, and the cache frees the source's pages. If a later plan needs the

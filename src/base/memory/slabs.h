@@ -7,9 +7,10 @@
 
 #include "base/threads/pool.h"
 
-/* Zeroed, it is ready for use. Once every piece is back it holds no memory. */
+/* Zeroed, it is ready for use. Once every piece is back or disowned, it holds no memory. */
 typedef struct heft_slabs {
     struct heft_slab *current;
+    int pieces_in_current;
     size_t bytes_in_use;
 } heft_slabs;
 
@@ -23,6 +24,11 @@ typedef struct heft_piece {
  * of getting its pages from the system. */
 heft_piece heft_slabs_take(heft_slabs *slabs, size_t bytes, heft_share share);
 
+/* If it was the last to be cut, the next piece takes its place. */
 void heft_slabs_give_back(heft_slabs *slabs, heft_piece piece);
+
+/* Lets a piece outlive the set. Any thread may then free it. */
+void heft_slabs_disown(heft_slabs *slabs, heft_piece piece);
+void heft_piece_free(heft_piece piece);
 
 #endif

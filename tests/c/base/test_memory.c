@@ -124,6 +124,27 @@ static void pieces_keep_their_bytes_while_their_neighbours_come_and_go(void **st
     assert_int_equal(slabs.bytes_in_use, 0);
 }
 
+static void the_last_piece_leaves_no_hole_and_a_disowned_one_lasts(void **state)
+{
+    (void)state;
+    const size_t bytes = 3 << 20;
+    const heft_share share = {1};
+    heft_slabs slabs = {0};
+    heft_piece first = heft_slabs_take(&slabs, bytes, share);
+    memset(first.data, 1, bytes);
+    heft_piece second = heft_slabs_take(&slabs, bytes, share);
+    heft_slabs_give_back(&slabs, second);
+    heft_piece third = heft_slabs_take(&slabs, 100, share);
+    assert_ptr_equal(third.data, second.data);
+
+    heft_slabs_disown(&slabs, first);
+    heft_slabs_give_back(&slabs, third);
+    assert_null(slabs.current);
+    assert_int_equal(slabs.bytes_in_use, 0);
+    assert_null(memchr(first.data, 0, bytes));
+    heft_piece_free(first);
+}
+
 static void an_interval_meets_a_set_exactly_if_it_meets_a_member(void **state)
 {
     (void)state;
@@ -156,6 +177,7 @@ int main(void)
         cmocka_unit_test(thousands_of_blocks_may_be_alive),
         cmocka_unit_test(impossible_sizes_fail_and_are_remembered),
         cmocka_unit_test(pieces_keep_their_bytes_while_their_neighbours_come_and_go),
+        cmocka_unit_test(the_last_piece_leaves_no_hole_and_a_disowned_one_lasts),
         cmocka_unit_test(an_interval_meets_a_set_exactly_if_it_meets_a_member),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
