@@ -133,12 +133,20 @@ static heft_status resolve_subgraphs(resolver *self, const heft_node *node)
     return HEFT_OK;
 }
 
+static const char *why_unknown(const heft_node *node)
+{
+    if (strcmp(node->domain, "com.microsoft.nchwc") == 0)
+        return "ONNX Runtime saved this file in a layout for one processor (NCHWc); use the "
+               "original model, or optimise it again at a level no higher than ORT_ENABLE_EXTENDED";
+    return "heft does not know this operator";
+}
+
 static heft_status resolve_node(resolver *self, heft_node *node)
 {
     const heft_op *op = node->custom ? heft_custom_node_op(node->custom)
                                      : heft_op_find(node->domain, node->op_type);
     if (!op)
-        return heft_fail(self->error, HEFT_UNSUPPORTED, "heft does not know this operator");
+        return heft_fail(self->error, HEFT_UNSUPPORTED, "%s", why_unknown(node));
     HEFT_TRY(check_subgraphs(node, op, self->error));
     const char *refusal = heft_attr_string(node, refusal_attribute, NULL);
     if (refusal)
