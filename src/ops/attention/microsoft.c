@@ -1,7 +1,8 @@
-/* Attention and MultiHeadAttention, as ONNX Runtime's optimiser writes them. */
+/* Attention, QAttention and MultiHeadAttention, as ONNX Runtime's tools write them. */
 #include "graph/build.h"
 #include "ops/attention/attention.h"
 #include "ops/families.h"
+#include "ops/support/lowering.h"
 
 static heft_attention start_attention(const heft_node *node, heft_value *parts[3])
 {
@@ -185,6 +186,16 @@ static void emit_rotation(heft_node *node, const cache *self, heft_value *parts[
     }
 }
 
+/* heft.ProjectedAttention has no weights: its input is the queries, keys and values. */
+static heft_value *emit_projection(heft_node *node)
+{
+    heft_value *operands[] = {node->inputs[SELF_X], heft_node_input(node, SELF_WEIGHTS),
+                              heft_node_input(node, SELF_BIAS)};
+    if (!operands[1])
+        return operands[0];
+    return heft_node_output(heft_emit_node(node, "heft.MatMul", operands[2] ? 3 : 2, operands), 0);
+}
+
 static heft_status lower_self_attention(heft_node *node, heft_error *error)
 {
     int64_t heads;
@@ -192,11 +203,9 @@ static heft_status lower_self_attention(heft_node *node, heft_error *error)
     HEFT_TRY(heft_attr_heads(node, "num_heads", true, &heads, error));
 
     heft_ints sizes = heft_attr_ints(node, "qkv_hidden_sizes");
-    heft_value *operands[] = {node->inputs[SELF_X], node->inputs[SELF_WEIGHTS],
-                              heft_node_input(node, SELF_BIAS)};
-    heft_node *projection = heft_emit_node(node, "heft.MatMul", operands[2] ? 3 : 2, operands);
+    heft_value *projection = emit_projection(node);
     heft_value *parts[3];
-    heft_emit_parts(node, heft_node_output(projection, 0), 2,
+    heft_emit_parts(node, projection, 2,
                     sizes.count ? heft_emit_ints(node, sizes.count, sizes.items) : NULL, 3, parts);
     for (int i = 0; i < 3; i++)
         parts[i] = heft_emit_split_heads(node, parts[i], heads);
@@ -210,6 +219,43 @@ static heft_status lower_self_attention(heft_node *node, heft_error *error)
     attention.masks[HEFT_MASK_BIAS] = heft_node_input(node, SELF_SCORE_BIAS);
     HEFT_TRY(emit_stacked_cache(node, &attention, &stacked, error));
     heft_emit_attention(node, &attention, HEFT_SCORES_MASKED);
+    return HEFT_OK;
+}
+
+/* ---- QAttention, whose projections are a product of bytes ---- */
+
+/* The first three are as in Attention. */
+enum {
+    QUANTIZED_X_SCALE = SELF_BIAS + 1,
+    QUANTIZED_WEIGHT_SCALE,
+    QUANTIZED_PADDING,
+    QUANTIZED_X_ZERO_POINT,
+    QUANTIZED_WEIGHT_ZERO_POINT,
+    QUANTIZED_PAST
+};
+
+static heft_status lower_quantized(heft_node *node, heft_error *error)
+{
+    int64_t heads;
+    HEFT_TRY(heft_attr_heads(node, "num_heads", true, &heads, error));
+    heft_value *operands[] = {
+        node->inputs[SELF_X],
+        node->inputs[SELF_WEIGHTS],
+        node->inputs[QUANTIZED_X_SCALE],
+        node->inputs[QUANTIZED_WEIGHT_SCALE],
+        heft_node_input(node, QUANTIZED_X_ZERO_POINT),
+        heft_node_input(node, QUANTIZED_WEIGHT_ZERO_POINT),
+        node->inputs[SELF_BIAS],
+    };
+    heft_node *projection =
+        heft_emit_node(node, "com.microsoft.MatMulIntegerToFloat", HEFT_COUNT(operands), operands);
+    heft_value *inputs[] = {
+        [SELF_X] = heft_node_output(projection, 0),
+        [SELF_PADDING] = heft_node_input(node, QUANTIZED_PADDING),
+        [SELF_PAST] = heft_node_input(node, QUANTIZED_PAST),
+    };
+    heft_emit_results(node, heft_emit_with_attributes(node, "heft.ProjectedAttention",
+                                                      HEFT_COUNT(inputs), inputs));
     return HEFT_OK;
 }
 
@@ -264,13 +310,8 @@ static heft_status lower_packed(heft_node *node, heft_error *error)
         heft_value *part = heft_emit2(node, "Squeeze", inputs[i], heft_emit_int(node, 3));
         inputs[i] = heft_emit_reshape(node, part, 3, (int64_t[]){0, 0, -1});
     }
-    heft_node *unpacked = heft_emit_node(node, node->op->name, HEFT_COUNT(inputs), inputs);
-    for (int i = 0; i < node->attr_count; i++)
-        heft_set_attr(unpacked, &node->attrs[i]);
-    heft_emit_result(node, 0, heft_node_output(unpacked, 0));
-    for (int i = 1; i < node->output_count; i++)
-        if (node->outputs[i])
-            heft_emit_result(node, i, heft_emit_output(unpacked, i));
+    heft_emit_results(node,
+                      heft_emit_with_attributes(node, node->op->name, HEFT_COUNT(inputs), inputs));
     return HEFT_OK;
 }
 
@@ -317,6 +358,13 @@ const heft_op heft_microsoft_attention_ops[] = {
                                "rotary_embedding_dim unidirectional",
                     .real = "mask_filter_value scale",
                     .integers = "qkv_hidden_sizes"}},
+    {"com.microsoft.QAttention",
+     {5, 9},
+     {1, 2},
+     .lower = lower_quantized,
+     .attributes = {.integer = "do_rotary num_heads past_present_share_buffer unidirectional",
+                    .real = "mask_filter_value scale"}},
+    {"heft.ProjectedAttention", {1, 5}, {1, 2}, .lower = lower_self_attention},
     {"com.microsoft.MultiHeadAttention",
      {1, 10},
      {1, 4},

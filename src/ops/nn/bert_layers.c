@@ -2,6 +2,7 @@
  * writes, lowered to standard operators. */
 #include "graph/build.h"
 #include "ops/families.h"
+#include "ops/support/lowering.h"
 
 static const float bert_epsilon = 1e-12F;
 
@@ -123,7 +124,7 @@ static heft_status lower_skip_simplified(heft_node *node, heft_error *error)
     return HEFT_OK;
 }
 
-/* ---- EmbedLayerNormalization ---- */
+/* ---- EmbedLayerNormalization and QEmbedLayerNormalization ---- */
 
 enum {
     WORD_IDS,
@@ -137,9 +138,30 @@ enum {
     POSITION_IDS
 };
 
+/* The quantised form has no position ids. It has a scale for each input from WORD_TABLE to BETA,
+ * and then a zero point for each. These are how far those lie from their input. */
+enum {
+    TO_SCALE = MASK + 1 - WORD_TABLE,
+    TO_ZERO_POINT = TO_SCALE + BETA + 1 - WORD_TABLE
+};
+
+static bool is_quantized(const heft_node *node)
+{
+    return heft_node_is(node, "com.microsoft.QEmbedLayerNormalization");
+}
+
+/* `x` is the input, or some of its rows. */
+static heft_value *as_real(heft_node *node, heft_value *x, int input)
+{
+    if (!is_quantized(node))
+        return x;
+    return heft_emit3(node, "DequantizeLinear", x, node->inputs[input + TO_SCALE],
+                      node->inputs[input + TO_ZERO_POINT]);
+}
+
 static heft_value *position_ids(heft_node *node)
 {
-    heft_value *given = optional_input(node, POSITION_IDS);
+    heft_value *given = is_quantized(node) ? NULL : optional_input(node, POSITION_IDS);
     if (given)
         return given;
     heft_value *one = heft_emit_scalar(node, HEFT_INT64, 1);
@@ -148,9 +170,10 @@ static heft_value *position_ids(heft_node *node)
     return heft_emit3(node, "Range", heft_emit_scalar(node, HEFT_INT64, 0), length, one);
 }
 
-static heft_value *add_embedding(heft_node *node, heft_value *sum, int table, heft_value *ids)
+/* A quantised table stays so, and only the rows that are picked become floats. */
+static heft_value *look_up(heft_node *node, int table, heft_value *ids)
 {
-    return heft_emit2(node, "Add", sum, heft_emit2(node, "Gather", node->inputs[table], ids));
+    return as_real(node, heft_emit2(node, "Gather", node->inputs[table], ids), table);
 }
 
 /* How many tokens of each sequence the mask keeps; zeros without a mask. */
@@ -167,20 +190,28 @@ static heft_value *mask_index(heft_node *node)
     return heft_node_output(count, 0);
 }
 
+static unsigned required_inputs(const heft_node *node, bool has_segments)
+{
+    unsigned weights = HEFT_BIT(WORD_TABLE) | HEFT_BIT(POSITION_TABLE) | HEFT_BIT(GAMMA);
+    if (has_segments)
+        weights |= HEFT_BIT(SEGMENT_TABLE);
+    if (!has_segments || is_quantized(node))
+        weights |= HEFT_BIT(BETA);
+    return is_quantized(node) ? weights | weights << TO_SCALE | weights << TO_ZERO_POINT : weights;
+}
+
 static heft_status lower_embed(heft_node *node, heft_error *error)
 {
     heft_value *segments = optional_input(node, SEGMENT_IDS);
-    const int required[] = {WORD_TABLE, POSITION_TABLE, GAMMA, segments ? SEGMENT_TABLE : BETA};
-    for (int i = 0; i < HEFT_COUNT(required); i++)
-        if (!heft_node_input(node, required[i]))
-            return heft_fail(error, HEFT_BAD_MODEL, "input %d is required", required[i]);
+    HEFT_TRY(heft_require_inputs(node, required_inputs(node, segments != NULL), error));
 
-    heft_value *sum = heft_emit2(node, "Gather", node->inputs[WORD_TABLE], node->inputs[WORD_IDS]);
-    sum = add_embedding(node, sum, POSITION_TABLE, position_ids(node));
+    heft_value *sum = look_up(node, WORD_TABLE, node->inputs[WORD_IDS]);
+    sum = heft_emit2(node, "Add", sum, look_up(node, POSITION_TABLE, position_ids(node)));
     if (segments)
-        sum = add_embedding(node, sum, SEGMENT_TABLE, segments);
-    emit_norm(node, "LayerNormalization", sum, node->inputs[GAMMA], optional_input(node, BETA),
-              bert_epsilon);
+        sum = heft_emit2(node, "Add", sum, look_up(node, SEGMENT_TABLE, segments));
+    heft_value *gamma = as_real(node, node->inputs[GAMMA], GAMMA);
+    heft_value *beta = as_real(node, optional_input(node, BETA), BETA);
+    emit_norm(node, "LayerNormalization", sum, gamma, beta, bert_epsilon);
     if (is_used(node, 1))
         heft_emit_result(node, 1, mask_index(node));
     heft_emit_result(node, 2, sum);
@@ -202,6 +233,8 @@ const heft_op heft_bert_layer_ops[] = {
      .lower = lower_skip_simplified, .attributes = {.real = "epsilon"}},
     {"com.microsoft.EmbedLayerNormalization", {1, 9}, {1, 3}, .lower = lower_embed,
      .attributes = {.integer = "mask_index_type", .real = "epsilon"}},
+    {"com.microsoft.QEmbedLayerNormalization", {1, 18}, {1, 2}, .lower = lower_embed,
+     .attributes = {.real = "epsilon"}},
     {NULL},
 };
 /* clang-format on */

@@ -1,9 +1,11 @@
 /* The quantised operators that ONNX Runtime's tools write. Each is lowered to the standard ones,
  * from which the passes make integer products. */
 #include "graph/build.h"
+#include "ops/attention/attention.h"
 #include "ops/families.h"
-#include "ops/linalg/einsum.h"
+#include "ops/nn/recurrent.h"
 #include "ops/nn/window.h"
+#include "ops/support/lowering.h"
 
 /* `first` is the levels, and the scale and zero point follow. */
 static heft_value *dequantize(heft_node *node, int first, int64_t axis)
@@ -26,10 +28,7 @@ static void give_levels(heft_node *node, heft_value *real, int scale, heft_type 
 
 static heft_node *emit_standard(heft_node *node, int count, heft_value *const *inputs)
 {
-    heft_node *standard = heft_emit_node(node, node->op->family_data, count, inputs);
-    for (int i = 0; i < node->attr_count; i++)
-        heft_set_attr(standard, &node->attrs[i]);
-    return standard;
+    return heft_emit_with_attributes(node, node->op->family_data, count, inputs);
 }
 
 static heft_status lower_unary(heft_node *node, heft_error *error)
@@ -38,10 +37,10 @@ static heft_status lower_unary(heft_node *node, heft_error *error)
     bool channels_last = heft_attr_int(node, "channels_last", 0) != 0;
     heft_value *x = dequantize(node, 0, 0);
     if (channels_last)
-        x = heft_emit_subscript(node, x, "n.c", "nc.");
+        x = heft_emit_channels_first(node, x);
     heft_value *real = heft_node_output(emit_standard(node, 1, &x), 0);
     if (channels_last)
-        real = heft_emit_subscript(node, real, "nc.", "n.c");
+        real = heft_emit_channels_last(node, real);
     give_levels(node, real, 3, node->inputs[0]->type);
     return HEFT_OK;
 }
@@ -143,6 +142,44 @@ static heft_status lower_dynamic(heft_node *node, heft_error *error)
     return HEFT_OK;
 }
 
+/* DynamicQuantizeLSTM has these after LSTM's inputs. A zero point follows each. */
+enum {
+    LSTM_W_SCALE = HEFT_RNN_PEEPHOLES + 1,
+    LSTM_R_SCALE = LSTM_W_SCALE + 2
+};
+
+/* The levels are [directions, depth, gates], which is LSTM's weights transposed. They have a scale
+ * for each direction, or for each gate of each. Either way a row is one block of DequantizeLinear,
+ * so that folding makes the floats just once. */
+static heft_value *dequantize_gates(heft_node *node, int levels, int scale)
+{
+    heft_value *rows = heft_emit_transpose(node, node->inputs[levels], 3, (int64_t[]){0, 2, 1});
+    heft_value *blocks = heft_emit_shape_ending(node, rows, heft_emit_int(node, 1));
+    heft_value *inputs[3] = {rows};
+    for (int i = 0; i < 2; i++) {
+        heft_value *settings = heft_emit_aligned(node, node->inputs[scale + i], rows, 0);
+        inputs[1 + i] = heft_emit2(node, "Expand", settings, blocks);
+    }
+    heft_node *real = heft_emit_node(node, "DequantizeLinear", HEFT_COUNT(inputs), inputs);
+    heft_set_int(real, "axis", 2);
+    heft_set_int(real, "block_size", INT32_MAX);
+    return heft_node_output(real, 0);
+}
+
+/* ONNX Runtime also rounds the input and each hidden state to 8 bits. Here they stay floats. */
+static heft_status lower_lstm(heft_node *node, heft_error *error)
+{
+    const unsigned scales_and_zeros = 0xfU << LSTM_W_SCALE;
+    HEFT_TRY(heft_require_inputs(node, scales_and_zeros, error));
+    heft_value *w = dequantize_gates(node, HEFT_RNN_W, LSTM_W_SCALE);
+    heft_value *r = dequantize_gates(node, HEFT_RNN_R, LSTM_R_SCALE);
+    heft_node *lstm = emit_standard(node, LSTM_W_SCALE, node->inputs);
+    heft_node_set_input(lstm, HEFT_RNN_W, w);
+    heft_node_set_input(lstm, HEFT_RNN_R, r);
+    heft_emit_results(node, lstm);
+    return HEFT_OK;
+}
+
 /* clang-format off */
 const heft_op heft_microsoft_quantized_ops[] = {
     {"com.microsoft.QLinearAdd", {2, 8}, {1, 1}, .lower = lower_binary, .family_data = "Add"},
@@ -166,6 +203,10 @@ const heft_op heft_microsoft_quantized_ops[] = {
      .attributes = {.integer = "transA transB", .real = "alpha"}},
     {"com.microsoft.MatMulIntegerToFloat", {4, 7}, {1, 1}, .lower = lower_integer_to_float},
     {"com.microsoft.DynamicQuantizeMatMul", {3, 5}, {1, 1}, .lower = lower_dynamic},
+    {"com.microsoft.DynamicQuantizeLSTM", {3, 12}, {0, 3}, .lower = lower_lstm,
+     .family_data = "LSTM",
+     .attributes = {.integer = "hidden_size input_forget", .real = "clip", .string = "direction",
+                    .reals = "activation_alpha activation_beta", .strings = "activations"}},
     {NULL},
 };
 /* clang-format on */

@@ -3,6 +3,7 @@
 #include "graph/build.h"
 #include "ops/families.h"
 #include "ops/quantized/integer_product.h"
+#include "ops/support/lowering.h"
 
 /* The inputs of QLinearMatMul and QLinearConv. */
 enum {
@@ -36,9 +37,7 @@ static heft_value *along_axis(heft_node *node, heft_value *settings, heft_value 
 {
     if (!settings || (settings->constant && heft_array_count(settings->constant) == 1))
         return settings;
-    heft_node *align = heft_emit_node(node, "heft.AlignAxes", 2, (heft_value *[]){settings, x});
-    heft_set_int(align, "axis", axis);
-    return heft_node_output(align, 0);
+    return heft_emit_aligned(node, settings, x, axis);
 }
 
 /* QLinearMatMul also takes 8-bit floats, whose products are summed in float. */
