@@ -117,9 +117,10 @@ if(CMAKE_BUILD_TYPE STREQUAL Release AND NOT HEFT_SANITIZE AND NOT HEFT_FUZZ)
         endif()
     endforeach()
     # These operators are only lowered.
-    set(lowered attention/attention.c attention/grouped_query.c attention/microsoft.c
-                linalg/experts.c nn/bert_layers.c nn/optimizer.c quantized/microsoft.c
-                quantized/products.c)
+    set(lowered aliases.c attention/attention.c attention/grouped_query.c attention/microsoft.c
+                linalg/distance.c linalg/experts.c nn/bert_layers.c nn/channels_last.c
+                nn/diffusion_layers.c nn/experimental.c nn/gated_layers.c nn/hyper_connections.c
+                nn/optimizer.c quantized/microsoft.c quantized/products.c support/lowering.c)
     list(TRANSFORM lowered PREPEND src/ops/)
     file(GLOB plan_files src/plan/file/*.c)
     set_source_files_properties(${lowered} ${plan_files} PROPERTIES COMPILE_OPTIONS -Os)

@@ -53,6 +53,11 @@ def tokenizer(ask: Setting) -> Iterator[Case]:
     yield node(ask, "separators", sentences(ask), separators=[" ", r"\."], **settings)
 
 
+@recipe("com.microsoft.MurmurHash3", ["string", "int32", "int64"])
+def murmur_hash(ask: Setting) -> Iterator[Case]:
+    yield node(ask, "", ask.values(*ask.cube), seed=7)
+
+
 @recipe("TfIdfVectorizer", ["string", "int64"])
 def tf_idf(ask: Setting) -> Iterator[Case]:
     tokens = ask.values(1000, 30, low=0, high=10)

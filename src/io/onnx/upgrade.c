@@ -7,6 +7,7 @@
 #include "base/numbers/arith.h"
 #include "graph/build.h"
 #include "ops/resolve.h"
+#include "ops/support/lowering.h"
 
 /* For an input that a node's opset lacks, and that the upgrade is about to overwrite. */
 static void refuse_if_present(heft_node *node, int index)
@@ -96,12 +97,9 @@ static const struct {
 
 static void align_second_input(heft_node *node, int64_t axis)
 {
-    heft_value *inputs[] = {heft_node_input(node, 1), node->inputs[0]};
-    if (!inputs[0])
-        return;
-    heft_node *align = heft_emit_node(node, "heft.AlignAxes", 2, inputs);
-    heft_set_int(align, "axis", axis);
-    heft_node_set_input(node, 1, heft_node_output(align, 0));
+    heft_value *second = heft_node_input(node, 1);
+    if (second)
+        heft_node_set_input(node, 1, heft_emit_aligned(node, second, node->inputs[0], axis));
 }
 
 /* Without an axis, the old rule matches trailing dimensions as NumPy's does. */
@@ -290,6 +288,7 @@ static const struct {
     {"Upsample", INT_MAX, upgrade_interpolation},
     {"Upsample", INT_MAX, upgrade_resize},
     {"Xor", 7, upgrade_broadcast},
+    {"com.microsoft.GridSample", INT_MAX, upgrade_interpolation},
 };
 
 static bool predates(const heft_node *node, const char *op_type, int opset)

@@ -6,6 +6,7 @@
 #include "ops/families.h"
 #include "ops/linalg/einsum.h"
 #include "ops/linalg/matmul.h"
+#include "ops/support/lowering.h"
 
 static heft_value *emit_operand(heft_node *node, int index, const char *transpose)
 {
@@ -42,13 +43,7 @@ static heft_value *emit_bias(heft_node *node, heft_value *c)
 
 static heft_value *emit_scaled(heft_node *node, heft_value *x, float factor)
 {
-    if (factor == 1)
-        return x;
-    /* Halves are computed in float32, where a factor that is cast keeps its digits. */
-    heft_type type = node->inputs[0]->type;
-    bool is_half = type == HEFT_FLOAT16 || type == HEFT_BFLOAT16;
-    heft_value *scalar = heft_emit_scalar(node, is_half ? HEFT_FLOAT32 : type, factor);
-    return heft_emit2(node, "Mul", x, is_half ? heft_emit_cast(node, scalar, type) : scalar);
+    return factor == 1 ? x : heft_emit2(node, "Mul", x, heft_emit_factor(node, factor));
 }
 
 static heft_status emit_gemm(heft_node *node, heft_value **result, heft_error *error)
@@ -87,9 +82,11 @@ static heft_status lower_gemm(heft_node *node, heft_error *error)
 /* The activation is an operator's name, and each of its attributes has a prefix. */
 static heft_status lower_fused_gemm(heft_node *node, heft_error *error)
 {
+    /* clang-format off */
     static const char *const activations[] = {
-        "",     "Relu",     "LeakyRelu", "Sigmoid",         "Tanh", "HardSigmoid", "Elu",
-        "Selu", "Softplus", "Softsign",  "ThresholdedRelu", NULL};
+        "", "Relu", "LeakyRelu", "Sigmoid", "Tanh", "HardSigmoid", "Elu", "Selu", "Softplus",
+        "Softsign", "ThresholdedRelu", "ScaledTanh", "ParametricSoftplus", NULL};
+    /* clang-format on */
     static const char *const attributes[] = {"activation_alpha", "activation_beta",
                                              "activation_gamma"};
     int choice;
@@ -127,16 +124,6 @@ static heft_status lower_fused_matmul(heft_node *node, heft_error *error)
     heft_node *product = heft_emit_node(node, "heft.MatMul", 2, (heft_value *[]){a, b});
     heft_copy_attr(product, node, "alpha");
     heft_emit_result(node, 0, heft_node_output(product, 0));
-    return HEFT_OK;
-}
-
-static heft_status lower_fused_conv(heft_node *node, heft_error *error)
-{
-    (void)error;
-    heft_node *conv = heft_emit_node(node, "heft.Conv", node->input_count, node->inputs);
-    for (int i = 0; i < node->attr_count; i++)
-        heft_set_attr(conv, &node->attrs[i]);
-    heft_emit_result(node, 0, heft_node_output(conv, 0));
     return HEFT_OK;
 }
 
@@ -195,7 +182,8 @@ const heft_op heft_gemm_ops[] = {
      {1, 1},
      .accepts = HEFT_FLOATS,
      .same_type = HEFT_ALL_BITS,
-     .lower = lower_fused_conv,
+     .lower = heft_lower_alias,
+     .family_data = "heft.Conv",
      .attributes = {.integer = "group",
                     .string = "activation auto_pad",
                     .integers = "dilations kernel_shape pads strides",
