@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from helpers import assert_close, run_heft, run_onnxruntime
+from helpers import assert_close, open_heft, run_heft, run_onnxruntime
 from one_node import OneNode
 
 
@@ -20,3 +20,9 @@ def check(*arguments, oracle=run_onnxruntime, **keywords):
     expected = oracle(case.model, case.feeds)
     assert_close(case.run(), expected)
     assert_close(run_heft(case.model, case.feeds, force="reference"), expected)
+
+
+def reference_steps(model, feeds):
+    """The operators of the steps that run in plain C."""
+    steps = open_heft(model).explain(feeds)["steps"]
+    return {step["op"] for step in steps if step.get("engine") == "reference"}
