@@ -1,4 +1,6 @@
 /* ONNX Runtime's own forms of standard operators, most of which it had before ONNX did. */
+#include <string.h>
+
 #include "graph/build.h"
 #include "ops/families.h"
 #include "ops/support/lowering.h"
@@ -42,6 +44,25 @@ static heft_status lower_unique(heft_node *node, heft_error *error)
     return HEFT_OK;
 }
 
+/* Padding a transposed convolution cuts its result, as a Pad by the opposite amounts does. */
+static heft_status lower_conv_transpose(heft_node *node, heft_error *error)
+{
+    (void)error;
+    heft_value *operands[] = {node->inputs[0], node->inputs[1], heft_node_input(node, 3)};
+    heft_value *result = heft_node_output(
+        heft_emit_with_attributes(node, "ConvTranspose", HEFT_COUNT(operands), operands), 0);
+    heft_value *pads = heft_node_input(node, 2);
+    if (pads && strcmp(heft_attr_string(node, "auto_pad", "NOTSET"), "NOTSET") == 0) {
+        heft_value *rank = heft_emit1(node, "Size", heft_emit1(node, "Shape", result));
+        heft_value *axes = heft_emit3(node, "Range", heft_emit_scalar(node, HEFT_INT64, 2), rank,
+                                      heft_emit_scalar(node, HEFT_INT64, 1));
+        heft_value *inputs[] = {result, heft_emit1(node, "Neg", pads), NULL, axes};
+        result = heft_node_output(heft_emit_node(node, "Pad", HEFT_COUNT(inputs), inputs), 0);
+    }
+    heft_emit_result(node, 0, result);
+    return HEFT_OK;
+}
+
 /* clang-format off */
 #define ALIAS_OF(standard) .lower = heft_lower_alias, .family_data = (standard)
 
@@ -57,6 +78,10 @@ const heft_op heft_alias_ops[] = {
      .attributes = {.integer = "transA transB", .real = "alpha"}},
     {"com.microsoft.MatMulInteger16", {2, 2}, {1, 1}, .accepts = HEFT_SIGNED,
      ALIAS_OF("MatMulInteger")},
+    {"com.microsoft.SampleOp", {1, 1}, {1, 1}, ALIAS_OF("Identity")},
+    {"com.microsoft.ConvTransposeWithDynamicPads", {2, 4}, {1, 1}, .lower = lower_conv_transpose,
+     .attributes = {.integer = "group", .string = "auto_pad",
+                    .integers = "dilations kernel_shape output_padding strides"}},
     {"com.microsoft.ExpandDims", {2, 2}, {1, 1}, .accepts = HEFT_TENSORS,
      .lower = lower_expand_dims},
     {"com.microsoft.Pad", {2, 3}, {1, 1}, .lower = lower_pad, .attributes = {.string = "mode"}},

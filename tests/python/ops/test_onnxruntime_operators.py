@@ -64,6 +64,14 @@ def test_a_quantised_lstm_is_the_lstm_of_its_weights(dtype, settings_shape, cons
     case.check(tolerance=0.02)  # ONNX Runtime rounds the activations to 8 bits
 
 
+def test_a_quantised_lstm_may_give_only_its_last_state():
+    w, r = lstm_weights(np.int8, 7, (2,)), lstm_weights(np.int8, 5, (2,))
+    inputs = noise(4, 3, 7), w[0], r[0], *[None] * 5, *w[1:], *r[1:]
+    settings = {"hidden_size": 5, "direction": "bidirectional"}
+    _, last = microsoft("DynamicQuantizeLSTM", *inputs, outputs=2, **settings).run()
+    microsoft("DynamicQuantizeLSTM", *inputs, outputs=["", "h"], **settings).gives(last)
+
+
 @on_both_bytes
 @pytest.mark.parametrize("columns", [(), (48,)])
 @pytest.mark.parametrize("mask", [None, np.int32([5, 2]), np.int32([[1] * 5, [1, 1, 0, 1, 0]])])
@@ -307,6 +315,7 @@ def name_of(case):
         microsoft("Pad", noise(2, 3), ints(0, 1, 1, 2), mode="reflect"),
         microsoft("Range", np.int32(2), np.int32(7)),
         microsoft("Range", floats(2), floats(-1), floats(-0.5)),
+        microsoft("SampleOp", IMAGE),
         microsoft("TransposeMatMul", IMAGE, noise(6, 4), transA=1, alpha=0.5),
         microsoft("Trilu", IMAGE, np.int64(1), upper=0),
         microsoft("Unique", floats(2, 1, 1, 3, 4, 3), outputs=3),
@@ -315,6 +324,15 @@ def name_of(case):
 )
 def test_older_forms(case):
     case.check()
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"output_padding": [1, 0], "dilations": [1, 2]}, {"auto_pad": "SAME_UPPER"}]
+)
+def test_a_transposed_convolution_with_its_pads_as_an_input(settings):
+    inputs = IMAGE, noise(3, 4, 3, 3), ints(1, 0, 2, 1), noise(4)
+    settings = {"strides": [2, 2], "constants": (1, 3), **settings}
+    check_fast(microsoft("ConvTransposeWithDynamicPads", *inputs, **settings))
 
 
 @pytest.mark.parametrize("activation", ["ScaledTanh", "ParametricSoftplus"])
