@@ -126,6 +126,7 @@ if(CMAKE_BUILD_TYPE STREQUAL Release AND NOT HEFT_SANITIZE AND NOT HEFT_FUZZ)
     set_source_files_properties(${lowered} ${plan_files} PROPERTIES COMPILE_OPTIONS -Os)
 endif()
 
+add_subdirectory(src/ort)
 add_subdirectory(cli)
 add_subdirectory(examples)
 if(HEFT_BUILD_PYTHON)

@@ -8,7 +8,8 @@
 # make test-arm  the NEON kernels' tests, cross-compiled and run under qemu-user
 # make bench     export the models, then time heft against ONNX Runtime and OpenVINO,
 #                tuned against untuned, the executors, placement, folders of pictures,
-#                start-up, language models, quantised models and lower precision
+#                start-up, language models, other projects' programs, quantised models and
+#                lower precision
 # make shipped   tune the models, and add the results to the shipped measurements
 # make gpu-bundle
 #                gather the checks of a GPU into build/gpu-bundle, for another machine
@@ -22,6 +23,7 @@ VENV ?= .venv
 EXPORT_ENV ?= .venv-export
 DNNL3 ?= .cache/onednn3
 CUDA ?= .cache/cuda
+ORT = .cache/onnxruntime
 REQUIRE_CUDA ?= OFF
 ZOO ?= .cache/zoo
 JOBS ?= 2
@@ -54,7 +56,8 @@ CONFIGURE = cmake -S . -G Ninja --log-level=WARNING -DHEFT_ASSERTIONS=$(ASSERTIO
 CONFIGURE_TESTS = $(WITH_CUDA) $(CONFIGURE) -DHEFT_BUILD_TESTS=ON -DHEFT_REQUIRE_CUDA=$(REQUIRE_CUDA)
 CTEST = $(WITH_CUDA) ctest --parallel $(JOBS) --output-on-failure --no-tests=error
 RUN_PYTHON = $(WITH_CUDA) PYTHONPATH=$(abspath build/python) $(VENV)/bin/python
-C_FILES = $(shell find $(wildcard bench bindings cli examples include scripts src tests) -name '*.[ch]')
+C_FILES = $(shell find $(wildcard bench bindings cli examples include scripts src tests) \
+	-name '*.[ch]' -o -name '*.cpp')
 
 # ONNX Runtime sends no reports of its use.
 export ORT_DISABLE_TELEMETRY = 1
@@ -132,6 +135,8 @@ bench: everything zoo $(VENV)/test-models.installed
 	$(RUN_PYTHON) -m bench.suites.applications $(ZOO)/applications
 	$(RUN_PYTHON) -m bench.suites.language $(ZOO)/language
 	$(RUN_PYTHON) -m bench.suites.encoder_decoder $(ZOO)/language
+	$(RUN_PYTHON) -m bench.suites.clients $(ZOO)/language \
+		$(addprefix --silero=,$(wildcard $(HEFT_TEST_DATA)/models/silero_vad.onnx))
 	$(RUN_PYTHON) -m bench.suites.tuning $(ZOO) $(TUNING_FLAGS)
 	$(RUN_PYTHON) -m bench.suites.startup $(ZOO)
 	[ ! -x build/bench/ceiling ] || $(RUN_PYTHON) -m bench.suites.ceiling build/bench/ceiling
@@ -190,6 +195,9 @@ test-packages:
 	@[ -d $(DNNL3)/include ] || ! command -v micromamba >/dev/null || \
 		micromamba create -qy -p $(abspath $(DNNL3)) -c conda-forge 'onednn=3.*=omp*' || \
 		echo "oneDNN 3 could not be installed, so its module will not be tested" >&2
+	@[ -d $(ORT)/include ] || ! command -v micromamba >/dev/null || \
+		micromamba create -qy -p $(abspath $(ORT)) -c conda-forge 'onnxruntime-cpp=1.24.2=*cpu*' || \
+		echo "ONNX Runtime's headers could not be installed, so some tests will be skipped" >&2
 	@scripts/install-cuda $(abspath $(CUDA)) || \
 		echo "CUDA's headers could not be installed, so CUDA will not be tested" >&2
 

@@ -3,7 +3,7 @@ add_executable(heft_command ${sources})
 file(GLOB page CONFIGURE_DEPENDS page/*.html page/*.css page/*.js)
 heft_embed_programs(heft_command ${page})
 target_include_directories(heft_command PRIVATE .)
-target_link_libraries(heft_command PRIVATE heft_static)
+target_link_libraries(heft_command PRIVATE heft_ort)
 set_target_properties(heft_command PROPERTIES
     OUTPUT_NAME heft RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 

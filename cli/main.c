@@ -17,7 +17,7 @@ enum exit_status {
 static const heft_command *const commands[] = {
     &heft_run_command,   &heft_inspect_command,  &heft_bench_command,   &heft_verify_command,
     &heft_tune_command,  &heft_explain_command,  &heft_compile_command, &heft_devices_command,
-    &heft_cache_command, &heft_simulate_command,
+    &heft_cache_command, &heft_simulate_command, &heft_swap_command,
 };
 
 static void print_commands(FILE *stream)
@@ -106,16 +106,22 @@ static void *allocate_for_json(size_t size)
     return heft_cli_need(heft_alloc(1, size));
 }
 
+static void prepare_process(void)
+{
+    /* heft needs none of hwloc's plugins. They load the system's libstdc++, which keeps out a
+     * oneDNN that came with a newer one. */
+    setenv("HWLOC_PLUGINS_PATH", "", 0);
+    signal(SIGXFSZ, SIG_IGN); /* a limit on files' sizes is then like a full disk */
+}
+
 int main(int argc, char **argv)
 {
     if (argc < 2) {
         print_commands(stderr);
         return WRONG_USAGE;
     }
-    /* heft needs none of hwloc's plugins. They load the system's libstdc++, which keeps out a
-     * oneDNN that came with a newer one. */
-    setenv("HWLOC_PLUGINS_PATH", "", 0);
-    signal(SIGXFSZ, SIG_IGN); /* a limit on files' sizes is then like a full disk */
+    if (strcmp(argv[1], heft_swap_command.name) != 0) /* its program would inherit these */
+        prepare_process();
     json_set_alloc_funcs(allocate_for_json, heft_free);
     heft_error error;
     heft_cli cli = {.error = &error};

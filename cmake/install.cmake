@@ -11,6 +11,7 @@ heft_install_manual(${CMAKE_INSTALL_DATADIR} ${CMAKE_INSTALL_MANDIR})
 
 # The command lies with the modules, since it looks for them beside itself.
 install(TARGETS heft_command ${HEFT_ENGINE_MODULES} DESTINATION ${CMAKE_INSTALL_LIBDIR}/heft)
+install(TARGETS heft_onnxruntime heft-swap DESTINATION ${CMAKE_INSTALL_LIBDIR}/heft/onnxruntime)
 file(RELATIVE_PATH command ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/heft/heft)
 file(CREATE_LINK ${command} ${staged}/heft SYMBOLIC)
 install(FILES ${staged}/heft TYPE BIN)

@@ -27,15 +27,24 @@ LAYERS = [
     "pipeline",
     "inspect",
     "api",
+    "ort",
 ]
 
 # These link the static library, so nothing else keeps them from reaching all of it.
 CLIENTS = ["bindings/python", "cli"]
 
-# What a client may include besides heft.h: three interfaces that were written for it, and utilities
+# What a client may include besides heft.h: four interfaces that were written for it, and utilities
 # that know nothing of models. An interface may itself include only those, so it hides the rest.
-INTERFACES = ("session/session.h", "inspect/inspect.h", "pipeline/control.h")
-UTILITIES = ("base/", "options/", "graph/array.h", "io/npy/npy.h")
+INTERFACES = ("session/session.h", "inspect/inspect.h", "pipeline/control.h", "ort/ort.h")
+UTILITIES = (
+    "base/",
+    "options/",
+    "graph/array.h",
+    "io/npy/npy.h",
+    "ort/interface.h",
+    "ort/opaque.h",
+    "ort/slots.def",
+)
 
 SOURCE_FOLDERS = ["bench", "bindings", "cli", "examples", "include", "scripts", "src", "tests"]
 SOURCE_SUFFIXES = {".c", ".h", ".cl", ".py"}

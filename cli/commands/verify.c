@@ -140,8 +140,7 @@ static heft_status open_reference(verifier *self)
     heft_cli *cli = self->cli;
     for (int i = 0; i < HEFT_COUNT(settings); i++)
         HEFT_TRY(heft_options_set(cli->options, settings[i].name, settings[i].text, cli->error));
-    HEFT_TRY(
-        heft_model_open(cli->operands.items[0], cli->options, &self->reference_model, cli->error));
+    HEFT_TRY(heft_cli_load_model(cli, &self->reference_model));
     return heft_context_create(self->reference_model, &self->reference, cli->error);
 }
 

@@ -110,8 +110,12 @@ static heft_status parse_flag(heft_cli *cli, int count, char *const *words, int 
 heft_text heft_usage(const heft_command *command)
 {
     heft_text result;
-    snprintf(result.text, sizeof result.text, "heft %s %s%s[FLAG...]", command->name,
-             command->operands, command->operands[0] ? " " : "");
+    if (command->starts_a_program)
+        snprintf(result.text, sizeof result.text, "heft %s [FLAG...] %s", command->name,
+                 command->operands);
+    else
+        snprintf(result.text, sizeof result.text, "heft %s %s%s[FLAG...]", command->name,
+                 command->operands, command->operands[0] ? " " : "");
     return result;
 }
 
@@ -140,6 +144,7 @@ heft_status heft_cli_parse(heft_cli *cli, int count, char *const *words)
             flags_ended = true;
         else
             HEFT_TRY(parse_flag(cli, count, words, &i));
+        flags_ended |= cli->command->starts_a_program && cli->operands.count > 0;
     }
     cli->json = heft_flag_value(cli, "json") != NULL;
     return heft_flag_value(cli, "help") ? HEFT_OK : check_operands(cli);

@@ -4,7 +4,9 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "ort/ort.h"
 #include "support/files.h"
 
 void *heft_cli_need(void *memory)
@@ -46,13 +48,36 @@ heft_status heft_cli_settings(heft_cli *cli, heft_settings *settings, const char
     return heft_find_store(settings, &cli->arena, store, cli->error);
 }
 
+heft_status heft_cli_load_model(heft_cli *cli, heft_model **model)
+{
+    const heft_words libraries = heft_flag_values(cli, "custom-ops");
+    OrtEnv *env = NULL;
+    OrtSessionOptions *session = NULL;
+    OrtStatus *failure = heft_ort_CreateEnv(ORT_LOGGING_LEVEL_WARNING, "", &env);
+    if (!failure)
+        failure = heft_ort_CreateSessionOptions(&session);
+    for (int i = 0; !failure && i < libraries.count; i++) {
+        /* The loader would search its own folders for a name without a slash. */
+        const char *path = libraries.items[i];
+        failure = heft_ort_RegisterCustomOpsLibrary_V2(
+            session, heft_cli_format(cli, "%s%s", strchr(path, '/') ? "" : "./", path));
+    }
+    heft_status status = heft_ort_check(failure, cli->error);
+    if (status == HEFT_OK)
+        status = heft_ort_open(&(heft_ort_opening){session, cli->options, env},
+                               (heft_ort_source){cli->operands.items[0]}, model, cli->error);
+    heft_ort_ReleaseSessionOptions(session);
+    heft_ort_ReleaseEnv(env);
+    return status;
+}
+
 heft_status heft_cli_open_model(heft_cli *cli)
 {
     heft_context_destroy(cli->context);
     heft_model_close(cli->model);
     cli->context = NULL;
     cli->model = NULL;
-    HEFT_TRY(heft_model_open(cli->operands.items[0], cli->options, &cli->model, cli->error));
+    HEFT_TRY(heft_cli_load_model(cli, &cli->model));
     heft_make_way_for(heft_model_settings(cli->model)->trace);
     return heft_context_create(cli->model, &cli->context, cli->error);
 }

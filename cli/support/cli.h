@@ -25,6 +25,7 @@ typedef struct heft_command {
     const char *summary;
     int min_operands;
     int max_operands;
+    bool starts_a_program;     /* whose name ends the flags */
     const heft_flag *flags[4]; /* tables, each ending with an entry that has no name */
     heft_status (*run)(heft_cli *cli);
 } heft_command;
@@ -37,6 +38,7 @@ extern const heft_command heft_explain_command;
 extern const heft_command heft_inspect_command;
 extern const heft_command heft_run_command;
 extern const heft_command heft_simulate_command;
+extern const heft_command heft_swap_command;
 extern const heft_command heft_tune_command;
 extern const heft_command heft_verify_command;
 
@@ -84,6 +86,9 @@ void *heft_cli_need(void *memory);
 void *heft_cli_alloc(heft_cli *cli, size_t count, size_t size);
 void *heft_cli_grow(heft_cli *cli, void *items, int count, size_t size);
 char *heft_cli_format(heft_cli *cli, const char *format, ...) HEFT_PRINTF(2, 3);
+
+/* Opens the first operand, with the operators of --custom-ops. */
+heft_status heft_cli_load_model(heft_cli *cli, heft_model **model);
 
 /* Opens the first operand as cli->model, and creates cli->context, in place of any earlier ones. */
 heft_status heft_cli_open_model(heft_cli *cli);

@@ -10,6 +10,7 @@
 
 const heft_flag heft_input_flags[] = {
     {"input", "NAME=FILE", "an input, as .npy or .pb; a model's only input needs no NAME=", 'i'},
+    {"custom-ops", "FILE", "a library of custom operators that was built for ONNX Runtime"},
     {NULL},
 };
 

@@ -5,7 +5,7 @@
 #include "base/table.h"
 #include "support/cli.h"
 
-extern const heft_flag heft_input_flags[]; /* --input */
+extern const heft_flag heft_input_flags[]; /* --input and --custom-ops */
 extern const heft_flag heft_shape_flags[]; /* --dim and --shape */
 
 typedef struct heft_inputs {

@@ -20,6 +20,7 @@ typedef struct heft_attr {
     heft_type element_type;
     heft_array array;
     heft_graph *graph;
+    size_t string_size; /* of a file's string that holds a NUL; otherwise 0 */
 } heft_attr;
 
 typedef struct heft_ints {

@@ -89,10 +89,19 @@ static const heft_custom_entry *find(const heft_custom_ops *set, const char *dom
     return NULL;
 }
 
-/* Passes know heft's operators by their names, so none of those can be given another meaning. */
+static bool is_reserved(const char *domain)
+{
+    return !domain[0] || strcmp(domain, "ai.onnx") == 0 || strcmp(domain, "heft") == 0;
+}
+
+bool heft_may_be_custom(const char *domain, const char *name)
+{
+    return !is_reserved(domain) && !heft_op_find(domain, name);
+}
+
 static const char *fault_in(const heft_custom_ops *set, const heft_custom_op *op)
 {
-    if (!op->domain[0] || strcmp(op->domain, "ai.onnx") == 0 || strcmp(op->domain, "heft") == 0)
+    if (is_reserved(op->domain))
         return "needs a domain of its own";
     if (heft_op_find(op->domain, op->name))
         return "is one that heft has already";

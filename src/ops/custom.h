@@ -57,6 +57,9 @@ typedef struct heft_custom_ops {
     heft_custom_node *nodes; /* the newest first */
 } heft_custom_ops;
 
+/* Passes know heft's operators by their names, so none of those can be given another meaning. */
+bool heft_may_be_custom(const char *domain, const char *name);
+
 /* Checks the definition, and copies it with its names. */
 heft_status heft_custom_ops_add(heft_custom_ops *set, const heft_custom_op *definition,
                                 heft_error *error);

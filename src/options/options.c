@@ -69,6 +69,11 @@ void heft_options_set_log(heft_options *options, heft_log_callback *log, void *u
     options->log_user = user;
 }
 
+const char *heft_options_text(const heft_options *options, int index)
+{
+    return options->texts[index];
+}
+
 void heft_options_fix_dimensions(heft_options *options, const heft_fixed_dimension *dimensions)
 {
     options->fixed_dimensions = dimensions;

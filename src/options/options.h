@@ -103,6 +103,9 @@ heft_options *heft_options_new(void);
 heft_status heft_options_assign(heft_options *options, const char *name, const char *value,
                                 heft_error *error);
 
+/* What has been set for the option at this place in the table, or NULL. */
+const char *heft_options_text(const heft_options *options, int index);
+
 /* Models then open as if their files gave these sizes. The list is borrowed. */
 void heft_options_fix_dimensions(heft_options *options, const heft_fixed_dimension *dimensions);
 

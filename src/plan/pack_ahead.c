@@ -2,39 +2,54 @@
  * never runs. It only holds the packings, until the segment has a plan of its own. */
 #include "plan/pack_ahead.h"
 
+#include "graph/build.h"
 #include "ops/linalg/matmul.h"
+#include "ops/quantized/matmul_nbits.h"
 #include "ops/resolve.h"
 
 enum {
     LEAST_PACKED_AHEAD = 16 << 10 /* weights; fewer take less time to pack than to plan for */
 };
 
-static const heft_array *matrix_to_pack(const heft_node *node)
+/* A product of a row and some constants. */
+typedef struct packable {
+    const char *op;
+    int last_weights; /* of its inputs */
+    int64_t depth;    /* 0 if the node has nothing worth packing */
+} packable;
+
+static packable find_packable(const heft_node *node)
 {
-    if (!heft_is_real_product(node, HEFT_MATRIX_PRODUCT))
-        return NULL;
-    const heft_array *matrix = node->inputs[HEFT_MATMUL_B]->constant;
-    return matrix && matrix->rank == 2 && heft_array_count(matrix) >= LEAST_PACKED_AHEAD ? matrix
-                                                                                         : NULL;
+    const heft_product_traits *traits = heft_product_traits_of(node);
+    const heft_array *weights = traits ? node->inputs[HEFT_MATMUL_B]->constant : NULL;
+    if (!weights || traits->kind != HEFT_MATRIX_PRODUCT ||
+        heft_array_count(weights) < LEAST_PACKED_AHEAD)
+        return (packable){0};
+    if (traits->operands == HEFT_PRODUCT_OF_BLOCKS)
+        return (packable){traits->fused, HEFT_BLOCKS_ZEROS, heft_attr_int(node, "K", 0)};
+    const bool is_matrix = traits->operands == HEFT_PRODUCT_OF_REALS && weights->rank == 2;
+    return (packable){"MatMul", HEFT_MATMUL_B, is_matrix ? weights->dims[0] : 0};
 }
 
 /* Returns the shape of its new input, or NULL if the arena runs out. */
-static const heft_array *add_product(heft_graph *graph, const char *name, const heft_array *matrix)
+static const heft_array *add_product(heft_graph *graph, const heft_node *model, packable form)
 {
-    heft_value *operands[] = {heft_value_new(graph, ""), heft_value_new(graph, "")};
+    heft_value *row = heft_value_new(graph, "");
     heft_value *result = heft_value_new(graph, "");
-    heft_node *product = heft_node_new(graph, NULL, "MatMul");
-    if (!operands[0] || !operands[1] || !product)
+    heft_node *product = heft_node_new(graph, NULL, form.op);
+    if (!row || !product)
         return NULL;
-    product->name = name; /* which the user's rules may select */
-    operands[0]->type = matrix->type;
-    heft_value_set_constant(graph, operands[1], matrix);
-    heft_node_set_inputs(product, HEFT_COUNT(operands), operands);
+    product->name = model->name; /* which the user's rules may select */
+    row->type = model->inputs[0]->type;
+    heft_node_set_input(product, 0, row);
+    for (int i = 1; i <= form.last_weights && heft_node_input(model, i); i++)
+        heft_node_set_input(product, i, heft_emit_constant(product, model->inputs[i]->constant));
+    heft_copy_block_attrs(product, model);
     heft_node_set_output(product, 0, result);
-    heft_graph_add_input(graph, operands[0]);
+    heft_graph_add_input(graph, row);
     heft_graph_add_output(graph, result);
-    const heft_array row = heft_array_make(matrix->type, 2, (int64_t[]){1, matrix->dims[0]}, NULL);
-    return heft_arena_copy(graph->arena, &row, 1, sizeof row);
+    const heft_array shape = heft_array_make(row->type, 2, (int64_t[]){1, form.depth}, NULL);
+    return heft_arena_copy(graph->arena, &shape, 1, sizeof shape);
 }
 
 static heft_status decide(heft_planner *planner, heft_segment *segment, heft_arena *arena,
@@ -48,9 +63,9 @@ static heft_status decide(heft_planner *planner, heft_segment *segment, heft_are
         return heft_out_of_memory(error);
     int count = 0;
     HEFT_FOR_EACH_NODE (node, segment->graph) {
-        const heft_array *matrix = matrix_to_pack(node);
-        if (matrix)
-            inputs[count++] = add_product(graph, node->name, matrix);
+        const packable form = find_packable(node);
+        if (form.depth > 0)
+            inputs[count++] = add_product(graph, node, form);
     }
     if (count == 0)
         return HEFT_OK;

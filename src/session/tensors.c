@@ -107,6 +107,9 @@ static heft_status check_elements(const heft_array *array, const heft_port *port
 
 static bool has_declared_shape(const heft_array *array, const heft_port *port)
 {
+    /* ONNX Runtime allows this, and sherpa-onnx gives Silero VAD its rate so. */
+    if (port->rank == 0)
+        return heft_array_count(array) == 1;
     if (port->rank >= 0 && array->rank != port->rank)
         return false;
     for (int axis = 0; axis < port->rank; axis++)

@@ -16,8 +16,8 @@ set(environment HEFT_CACHE=none POCL_CACHE_DIR=${HEFT_POCL_CACHE}
     "LSAN_OPTIONS=print_suppressions=0:suppressions='${CMAKE_CURRENT_SOURCE_DIR}/foreign_leaks.txt'")
 
 file(GLOB_RECURSE tests CONFIGURE_DEPENDS test_*.c)
-# These need the mock of the driver, and have a list of their own.
-list(FILTER tests EXCLUDE REGEX "/devices/cuda/")
+# These have lists of their own.
+list(FILTER tests EXCLUDE REGEX "/tests/c/(devices/cuda|ort)/")
 if(NOT HEFT_OPENCL OR NOT HEFT_OPENCL_HEADERS)
     list(FILTER tests EXCLUDE REGEX "/test_opencl\\.c$")
 endif()
@@ -84,4 +84,5 @@ endif()
 
 include(devices/cuda/tests.cmake)
 include(engines/vendor/nvidia/tests.cmake)
+include(ort/tests.cmake)
 include(emulated.cmake)

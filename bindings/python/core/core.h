@@ -18,6 +18,7 @@
 typedef struct heft_py_globals {
     PyObject *error;   /* heft.Error */
     PyObject *errors;  /* its subclasses, by heft_status */
+    PyObject *warn;    /* heft._errors.warn */
     PyObject *ndarray; /* numpy.ndarray */
     PyObject *empty;   /* numpy.empty */
     PyObject *dtype_attribute;

@@ -4,6 +4,7 @@
 
 #include "base/system/clock.h"
 #include "exit.h"
+#include "session_options.h"
 
 /* ---- Running ---- */
 
@@ -100,10 +101,31 @@ static PyObject *model_describe(PyObject *object, PyObject *Py_UNUSED(arguments)
     return heft_py_describe(((heft_py_model *)object)->model);
 }
 
-static PyObject *model_end_trace(PyObject *object, PyObject *Py_UNUSED(arguments))
+static PyObject *model_settings(PyObject *object, PyObject *Py_UNUSED(arguments))
 {
-    heft_context_pool_stop_tracing(((heft_py_model *)object)->pool);
-    Py_RETURN_NONE;
+    const heft_settings *settings = heft_model_settings(((heft_py_model *)object)->model);
+    return Py_BuildValue("{si si sN sd ss}", "threads", settings->threads, "spin_us",
+                         settings->spin_us, "optimize", PyBool_FromLong(settings->optimize),
+                         "keep_memory", settings->keep_memory, "devices", settings->devices);
+}
+
+static PyObject *model_end_profiling(PyObject *object, PyObject *Py_UNUSED(arguments))
+{
+    heft_py_model *self = (heft_py_model *)object;
+    if (self->profile)
+        heft_context_pool_stop_tracing(self->pool);
+    const char *name;
+    heft_error error;
+    PyThreadState *thread = PyEval_SaveThread();
+    heft_status status = heft_ort_profile_end(self->profile, &name, &error);
+    PyEval_RestoreThread(thread);
+    return status == HEFT_OK ? PyUnicode_DecodeFSDefault(name) : heft_py_raise(&error);
+}
+
+static PyObject *model_profiling_start(PyObject *object, PyObject *Py_UNUSED(arguments))
+{
+    return PyLong_FromUnsignedLongLong(
+        heft_ort_profile_start_ns(((heft_py_model *)object)->profile));
 }
 
 /* ---- Tuning ---- */
@@ -189,34 +211,22 @@ bool heft_py_set_options(heft_options *options, PyObject *settings)
 /* What Model() is given besides the source. */
 typedef struct opening {
     int is_path;
-    PyObject *settings;
-    PyObject *sizes; /* a tuple of (name, size), for free dimensions */
-    PyObject *seed;  /* or None */
+    PyObject *keywords;        /* heft's options, which beat the next */
+    PyObject *session_options; /* see session_options.h */
+    PyObject *seed;            /* or None */
     int warns;
 } opening;
 
-static bool read_dimensions(PyObject *sizes, heft_fixed_dimension *dimensions)
-{
-    for (Py_ssize_t i = 0; i < PyTuple_Size(sizes); i++) {
-        long long size;
-        if (!PyArg_Parse(PyTuple_GetItem(sizes, i), "(sL)", &dimensions[i].name, &size))
-            return false;
-        dimensions[i].size = size;
-    }
-    return true;
-}
-
-static bool open_source(heft_py_model *self, bool is_path, const heft_options *options)
+static bool open_source(heft_py_model *self, bool is_path, const heft_ort_opening *ort)
 {
     char *bytes;
     Py_ssize_t size = 0;
     if (PyBytes_AsStringAndSize(self->source, &bytes, is_path ? NULL : &size) < 0)
         return false;
+    const heft_ort_source source = {is_path ? bytes : NULL, bytes, (size_t)size};
     heft_error error;
     PyThreadState *thread = PyEval_SaveThread();
-    heft_status status =
-        is_path ? heft_model_open(bytes, options, &self->model, &error)
-                : heft_model_open_memory(bytes, (size_t)size, options, &self->model, &error);
+    heft_status status = heft_ort_open(ort, source, &self->model, &error);
     if (status == HEFT_OK)
         heft_model_pack_ahead(self->model);
     PyEval_RestoreThread(thread);
@@ -226,21 +236,20 @@ static bool open_source(heft_py_model *self, bool is_path, const heft_options *o
 static bool open_model(heft_py_model *self, const opening *how)
 {
     heft_error error;
-    heft_options *options;
-    if (!heft_py_succeeded(heft_options_create(&options, &error), &error))
-        return false;
-    if (how->warns)
-        heft_options_set_log(options, heft_py_queue_warning, (void *)&self->warnings);
-    heft_fixed_dimension *dimensions =
-        heft_alloc((size_t)PyTuple_Size(how->sizes) + 1, sizeof *dimensions);
-    if (!dimensions)
-        PyErr_NoMemory();
-    heft_options_fix_dimensions(options, dimensions);
-    bool opened = dimensions && read_dimensions(how->sizes, dimensions) &&
-                  heft_py_set_options(options, how->settings) &&
-                  open_source(self, how->is_path, options);
-    heft_free(dimensions);
-    heft_options_destroy(options);
+    heft_py_session_options given = {0};
+    heft_ort_opening ort = {.warn = heft_py_queue_warning, .user = (void *)&self->warnings};
+    bool opened = heft_py_read_session_options(how->session_options, &self->warnings, &given) &&
+                  heft_py_succeeded(heft_options_create(&ort.options, &error), &error);
+    ort.env = given.env;
+    ort.session = given.session;
+    if (opened && how->warns)
+        heft_options_set_log(ort.options, ort.warn, ort.user);
+    opened = opened && heft_py_succeeded(heft_ort_translate(&ort, &error), &error) &&
+             heft_py_set_options(ort.options, how->keywords) &&
+             open_source(self, how->is_path, &ort);
+    self->profile = ort.profile;
+    heft_options_destroy(ort.options);
+    heft_py_release_session_options(&given);
     return opened;
 }
 
@@ -262,8 +271,8 @@ static PyObject *model_new(PyTypeObject *type, PyObject *arguments, PyObject *Py
 {
     PyObject *source;
     opening how;
-    if (!PyArg_ParseTuple(arguments, "SpO!O!Op", &source, &how.is_path, &PyDict_Type, &how.settings,
-                          &PyTuple_Type, &how.sizes, &how.seed, &how.warns))
+    if (!PyArg_ParseTuple(arguments, "SpO!O!Op", &source, &how.is_path, &PyDict_Type, &how.keywords,
+                          &PyTuple_Type, &how.session_options, &how.seed, &how.warns))
         return NULL;
     PyObject *object = PyType_GenericAlloc(type, 0);
     if (!object)
@@ -287,6 +296,7 @@ static void model_dealloc(PyObject *object)
     heft_context_pool_destroy(self->pool);
     PyEval_RestoreThread(thread);
     heft_model_close(self->model);
+    heft_ort_profile_release(self->profile);
     heft_py_drop_warnings(&self->warnings);
     Py_XDECREF(self->input_indices);
     Py_XDECREF(self->source);
@@ -302,7 +312,9 @@ static PyMethodDef methods[] = {
     {"explain", model_explain, METH_O},
     {"tune", model_tune, METH_O},
     {"describe", model_describe, METH_NOARGS},
-    {"end_trace", model_end_trace, METH_NOARGS},
+    {"settings", model_settings, METH_NOARGS},
+    {"end_profiling", model_end_profiling, METH_NOARGS},
+    {"profiling_start_ns", model_profiling_start, METH_NOARGS},
     {"last_run_stats", model_last_run_stats, METH_NOARGS},
     {NULL},
 };

@@ -17,6 +17,7 @@ typedef struct heft_py_model {
     PyObject *source;        /* the bytes that the model borrows, or its path */
     PyObject *input_indices; /* by name */
     heft_context_pool *pool;
+    struct heft_ort_profile *profile; /* or NULL */
     heft_run_stats last_run;
     heft_py_warnings warnings;
 } heft_py_model;

@@ -2,6 +2,7 @@
 
 #include "exit.h"
 #include "inspect/inspect.h"
+#include "ort/ort.h"
 #include "pipeline/control.h"
 #include "sharing.h"
 
@@ -82,16 +83,33 @@ PyObject *heft_py_shape(const int64_t *dims, int rank)
 }
 
 /* Raises heft.Error unless the named GPU is there and passes its self-test. */
-static PyObject *check_device(PyObject *Py_UNUSED(module), PyObject *argument)
+static PyObject *make_provider(const void *Py_UNUSED(items), size_t index)
 {
-    const char *name = heft_py_utf8(argument);
-    if (!name)
-        return NULL;
+    return PyUnicode_FromString(heft_ort_provider_at((int)index));
+}
+
+static PyObject *all_providers(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments))
+{
+    int count = 0;
+    while (heft_ort_provider_at(count))
+        count++;
+    return heft_py_tuple(NULL, (size_t)count, make_provider);
+}
+
+static PyObject *provider_of(PyObject *Py_UNUSED(module), PyObject *argument)
+{
+    const char *device = heft_py_utf8(argument);
+    return device ? PyUnicode_FromString(heft_ort_provider_of(device)) : NULL;
+}
+
+static PyObject *prepare_swap(PyObject *Py_UNUSED(module), PyObject *argument)
+{
+    const char *program;
     heft_error error;
-    PyThreadState *thread = PyEval_SaveThread();
-    heft_status status = heft_check_gpu(name, &error);
-    PyEval_RestoreThread(thread);
-    return status == HEFT_OK ? Py_NewRef(Py_None) : heft_py_raise(&error);
+    if (!PyArg_Parse(argument, "y", &program))
+        return NULL;
+    return heft_ort_prepare_swap(program, &error) == HEFT_OK ? Py_NewRef(Py_None)
+                                                             : heft_py_raise(&error);
 }
 
 /* The names of the devices that a model would use if it were given no options. */
@@ -151,6 +169,7 @@ static bool import_globals(void)
     return heft_py.dtype_attribute && heft_py.dlpack_attribute && heft_py.content_attribute &&
            heft_py.device_memory && heft_py.memory && heft_py.model && heft_py.async_run &&
            import_name("heft._errors", "Error", &heft_py.error) &&
+           import_name("heft._errors", "warn", &heft_py.warn) &&
            import_name("heft._errors", "BY_STATUS", &heft_py.errors) &&
            import_name("numpy", "ndarray", &heft_py.ndarray) &&
            import_name("numpy", "empty", &heft_py.empty) &&
@@ -167,7 +186,9 @@ PyMODINIT_FUNC PyInit__core(void);
 PyMODINIT_FUNC PyInit__core(void)
 {
     static PyMethodDef functions[] = {
-        {"check_device", check_device, METH_O},
+        {"all_providers", all_providers, METH_NOARGS},
+        {"provider_of", provider_of, METH_O},
+        {"prepare_swap", prepare_swap, METH_O},
         {"default_devices", default_devices, METH_NOARGS},
         {"is_step", is_step, METH_O},
         {"on_device", heft_py_on_device, METH_VARARGS},

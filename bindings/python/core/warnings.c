@@ -39,15 +39,15 @@ static void free_warnings(warning *first)
 
 PyObject *heft_py_issue_warnings(heft_py_warnings *warnings, PyObject *result)
 {
-    enum {
-        CALLER_OF_THE_SESSION = 2
-    };
     if (!atomic_load_explicit(warnings, memory_order_relaxed))
         return result;
     warning *first = take_oldest_first(warnings);
-    for (const warning *item = first; item && result; item = item->next)
-        if (PyErr_WarnFormat(PyExc_RuntimeWarning, CALLER_OF_THE_SESSION, "%s", item->message) < 0)
+    for (const warning *item = first; item && result; item = item->next) {
+        PyObject *warned = PyObject_CallFunction(heft_py.warn, "N", heft_py_text(item->message));
+        if (!warned)
             Py_CLEAR(result);
+        Py_XDECREF(warned);
+    }
     free_warnings(first);
     return result;
 }

@@ -1,25 +1,21 @@
-"""ONNX Runtime's SessionOptions and RunOptions, and what they mean to heft."""
+"""ONNX Runtime's SessionOptions and RunOptions. src/ort/open.c says what the first means."""
 
 import enum
 import operator
+import os
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from heft._errors import Error, Fail, InvalidArgument, Unsupported, warn
+from heft._errors import Fail, InvalidArgument, warn
+from heft._ort_value import OrtValue
 from heft._process import Defaults, Severity
 from heft._providers import ProviderOptions
 from heft._run import Run
-
-_MOST_THREADS = 256  # that the option `threads` takes
+from heft._values import Encoded, encode_sample
 
 _SHRINK_ENTRY = "memory.enable_memory_arena_shrinkage"
 _STOP_FLAG, _SHRINK_FLAG = range(2)  # as in core/model.h
-
-# Entries that would lose something if they were ignored in silence, with what heft does instead.
-_UNMET_ENTRIES = {
-    "ep.context_enable": "no compiled model is written; `heft compile` saves a plan",
-    "session.disable_cpu_ep_fallback": "what no GPU can run goes to the CPU",
-}
 
 
 class _Choice(enum.IntEnum):
@@ -73,6 +69,9 @@ class SessionOptions:
     _providers: list[tuple[str, ProviderOptions]] = field(
         default_factory=list, init=False, repr=False
     )
+    _initializers: list[tuple[str, OrtValue]] = field(default_factory=list, init=False, repr=False)
+    _files: list[tuple[bytes, bytes]] = field(default_factory=list, init=False, repr=False)
+    _libraries: list[bytes] = field(default_factory=list, init=False, repr=False)
 
     def add_session_config_entry(self, key: str, value: str, /) -> None:
         self._entries[key] = value
@@ -96,26 +95,25 @@ class SessionOptions:
     def has_providers(self) -> bool:
         return bool(self._providers)
 
-    def register_custom_ops_library(self, path: str, /) -> None:
-        """Only a warning, since many programs register a library whatever the model."""
-        warn(f"heft cannot use the operators in {path}, and will refuse a model that needs them")
+    def register_custom_ops_library(self, path: str | os.PathLike[str], /) -> None:
+        """The library is loaded when a session opens."""
+        self._libraries.append(os.fsencode(path))
 
-    def add_initializer(self, name: str, value: object, /) -> None:
-        raise _foreign_weights("add_initializer")
+    def add_initializer(self, name: str, value: OrtValue, /) -> None:
+        """Takes the place of the model's initializer of this name. A session copies it."""
+        self._initializers.append((name, value))
 
-    def add_external_initializers(self, names: object, values: object, /) -> None:
-        raise _foreign_weights("add_external_initializers")
+    def add_external_initializers(
+        self, names: Iterable[str], values: Iterable[OrtValue], /
+    ) -> None:
+        self._initializers += zip(names, values, strict=True)
 
     def add_external_initializers_from_files_in_memory(
-        self, names: object, buffers: object, lengths: object, /
+        self, names: Iterable[str], buffers: Iterable[Any], lengths: Iterable[int], /
     ) -> None:
-        raise _foreign_weights("add_external_initializers_from_files_in_memory")
-
-
-def _foreign_weights(method: str) -> Error:
-    return Unsupported(
-        f"heft has no {method}; keep the weights in the model's files, or feed them as inputs"
-    )
+        """Stands in for files of external data, by the names that the model gives them."""
+        for name, buffer, length in zip(names, buffers, lengths, strict=True):
+            self._files.append((os.fsencode(name), bytes(memoryview(buffer).cast("B")[:length])))
 
 
 def _look_up(entries: dict[str, str], key: str) -> str:
@@ -135,33 +133,41 @@ def as_session_options(given: Any) -> SessionOptions:
     return options
 
 
-def translate(options: SessionOptions) -> dict[str, str]:
-    """The options of heft's that these stand for. Warns of what heft will not do."""
-    if options.optimized_model_filepath:
-        path = options.optimized_model_filepath
-        warn(f"heft writes no optimised model to {path}; `heft compile` saves a plan")
-    for key, instead in _UNMET_ENTRIES.items():
-        if options._entries.get(key) == "1":
-            warn(f"heft ignores {key}: {instead}")
+def _severity(options: SessionOptions) -> int:
+    return Defaults.severity if options.log_severity_level < 0 else options.log_severity_level
 
-    settings = {}
-    threads = options.intra_op_num_threads
-    if not options.use_per_session_threads:
-        threads = Defaults.global_threads or threads
-    if threads > 0:
-        settings["threads"] = str(min(threads, _MOST_THREADS))
-    if int(options.graph_optimization_level) == GraphOptimizationLevel.ORT_DISABLE_ALL:
-        settings["optimize"] = "off"
-    if options._entries.get("session.intra_op.allow_spinning") == "0":
-        settings["spin_us"] = "0"
-    if not options.enable_cpu_mem_arena:
-        settings["keep_memory"] = "0"
-    return settings
+
+def _encode(value: OrtValue) -> Encoded:
+    array = value.numpy()
+    return encode_sample(array if array.flags.c_contiguous else array.copy())
+
+
+def listed(options: SessionOptions, providers: Iterable[tuple[str, ProviderOptions]]) -> Any:
+    """As core/session_options.c reads them."""
+    lists = (
+        options._entries.items(),
+        options._dimensions.items(),
+        ((name, tuple((str(k), str(v)) for k, v in own.items())) for name, own in providers),
+        ((name, _encode(value)) for name, value in options._initializers),
+        options._files,
+        options._libraries,
+    )
+    return (
+        _severity(options),
+        Defaults.global_threads,
+        options.intra_op_num_threads,
+        options.use_per_session_threads,
+        int(options.graph_optimization_level),
+        options.enable_cpu_mem_arena,
+        options.enable_profiling,
+        os.fsencode(options.profile_file_prefix),
+        os.fsencode(options.optimized_model_filepath),
+        tuple(map(tuple, lists)),
+    )
 
 
 def wants_warnings(options: SessionOptions) -> bool:
-    level = options.log_severity_level
-    return (Defaults.severity if level < 0 else level) <= Severity.WARNING
+    return _severity(options) <= Severity.WARNING
 
 
 class RunOptions:

@@ -4,23 +4,14 @@ from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
 from heft import _core
-from heft._errors import Error, warn
 
 ProviderOptions: TypeAlias = Mapping[Any, Any]
 Provider: TypeAlias = str | tuple[str, ProviderOptions]
 
-# By family of devices. ONNX Runtime has nothing for OpenCL, so that name is heft's.
-_PROVIDERS = {
-    "cuda": "CUDAExecutionProvider",
-    "opencl": "OpenCLExecutionProvider",
-    "cpu": "CPUExecutionProvider",
-}
-_FAMILIES = {provider: family for family, provider in _PROVIDERS.items()}
-
 
 def get_all_providers() -> list[str]:
     """Every provider that heft knows, whether or not this machine has it."""
-    return list(_FAMILIES)
+    return list(_core.all_providers())
 
 
 def get_available_providers() -> list[str]:
@@ -33,11 +24,7 @@ def get_available_providers() -> list[str]:
 
 def get_device() -> str:
     """Gives "GPU" if CUDA is among the available providers, and otherwise "CPU"."""
-    return "GPU" if _PROVIDERS["cuda"] in get_available_providers() else "CPU"
-
-
-def provider_of(device: str) -> str:
-    return _PROVIDERS[device.partition(":")[0]]
+    return "GPU" if _core.provider_of("cuda") in get_available_providers() else "CPU"
 
 
 def providers_of(devices: Iterable[str]) -> dict[str, dict[str, str]]:
@@ -45,7 +32,7 @@ def providers_of(devices: Iterable[str]) -> dict[str, dict[str, str]]:
     providers: dict[str, dict[str, str]] = {}
     for device in devices:
         _, _, number = device.partition(":")
-        providers.setdefault(provider_of(device), {"device_id": number} if number else {})
+        providers.setdefault(_core.provider_of(device), {"device_id": number} if number else {})
     return providers
 
 
@@ -71,28 +58,3 @@ def _as_pair(provider: object) -> tuple[str, ProviderOptions]:
         case (str(name), Mapping() as options):
             return name, options
     raise ValueError(f"a provider is a name, or a name and a dict of options, not {provider!r}")
-
-
-def devices_of(providers: Iterable[tuple[str, ProviderOptions]]) -> str:
-    """The value of the option `devices`. A provider that cannot be used is a warning."""
-    devices = []
-    for name, options in providers:
-        try:
-            devices.append(_device_of(name, options))
-        except Error as error:
-            warn(f"not using {name}: {error}")
-    return ",".join(devices) or "cpu"
-
-
-def _device_of(name: str, options: ProviderOptions) -> str:
-    family = _FAMILIES.get(name)
-    if family is None:
-        raise Error(f"heft has only {', '.join(_FAMILIES)}")
-    if family == "cpu":
-        return family
-    number = options.get("device_id", 0 if family == "cuda" else None)
-    device = family if number is None else f"{family}:{number}"
-    _core.check_device(device)
-    if str(options.get("user_compute_stream", 0)) != "0":
-        warn("heft runs on its own streams, so synchronise user_compute_stream before each run")
-    return device

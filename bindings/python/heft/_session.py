@@ -15,14 +15,13 @@ from heft._options import (
     RunOptions,
     SessionOptions,
     as_session_options,
+    listed,
     run_flags,
-    translate,
     wants_warnings,
 )
 from heft._ort_value import OrtValue
 from heft._process import Defaults
-from heft._profile import Profile
-from heft._providers import Provider, ProviderOptions, devices_of, pair_up, providers_of
+from heft._providers import Provider, ProviderOptions, pair_up, providers_of
 from heft._run import Run
 
 Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
@@ -83,33 +82,22 @@ class InferenceSession:
             warn("heft ignores read_config_from_model; give those settings as SessionOptions")
         self._sess_options = as_session_options(sess_options)
         self.__keywords = settings_of(options)
-        self.__profile: Profile | None = None
         self.__open(pair_up(providers, provider_options))
 
     def __open(self, providers: list[tuple[str, ProviderOptions]]) -> None:
         options = self._sess_options
-        settings = translate(options) | self.__keywords
-        providers = providers or options._providers
-        if providers and "devices" not in settings:
-            settings["devices"] = devices_of(providers)
-        profile = None
-        if options.enable_profiling and "trace" not in settings:
-            profile = Profile(options.profile_file_prefix)
-            settings["trace"] = str(profile.trace)
-
+        providers = [] if "devices" in self.__keywords else providers or options._providers
         path = self._model_path
         self._sess = _core.Model(
             self._model_bytes or b"" if path is None else os.fsencode(path),
             path is not None,
-            settings,
-            tuple(options._dimensions.items()),
+            self.__keywords,
+            listed(options, providers),
             Defaults.seed,
             wants_warnings(options),
         )
-        if profile:
-            profile.note_opened()
-            weakref.finalize(self, profile.end_unasked)
-        self.__profile = profile
+        if options.enable_profiling:  # also at exit, when a model may never be freed
+            weakref.finalize(self, self._sess.end_profiling)
         self.__describe()
 
     def __describe(self) -> None:
@@ -239,13 +227,10 @@ class InferenceSession:
 
     def end_profiling(self) -> str:
         """Writes what `enable_profiling` gathered, and gives the file's name; else an empty one."""
-        if self.__profile is None:
-            return ""
-        self._sess.end_trace()
-        return self.__profile.end()
+        return self._sess.end_profiling()
 
     def get_profiling_start_time_ns(self) -> int:
-        return self.__profile.start_ns if self.__profile else 0
+        return self._sess.profiling_start_ns()
 
     def _last_run_stats(self) -> dict[str, float]:
         return self._sess.last_run_stats()

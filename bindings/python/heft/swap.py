@@ -1,11 +1,11 @@
-"""Runs an unedited program on heft, with `import onnxruntime` giving heft.
+"""Runs an unedited program on heft, with heft as `import onnxruntime` and as libonnxruntime.
 
 usage: python -m heft.swap SCRIPT [ARGUMENT ...]
        python -m heft.swap -m MODULE [ARGUMENT ...]
        python -m heft.swap -c CODE [ARGUMENT ...]
        python -m heft.swap COMMAND [ARGUMENT ...]
 
-A command is one that a Python package has installed. Set heft's options in the environment, as in
+A command may be a Python program or a native one. Set heft's options in the environment, as in
 HEFT_THREADS=2.
 """
 
@@ -19,6 +19,9 @@ import sys
 import sysconfig
 from pathlib import Path
 from typing import NoReturn
+
+from heft import _core
+from heft._errors import Error
 
 _STAND_IN = Path(__file__).absolute().with_name("_swapped")
 
@@ -62,7 +65,7 @@ def _command_line(name: str, arguments: list[str]) -> list[str]:
     path = name if is_script else _find(name)
     first_line = _first_line(path)
     if first_line.startswith(b"\x7fELF"):
-        _fail(f"{path} is not a Python program, so heft cannot take ONNX Runtime's place in it")
+        return [path, *arguments]
     if is_script or first_line.strip() == b"#!" + os.fsencode(sys.executable):
         return [*_interpreter(), path, *arguments]
     return [path, *arguments]
@@ -80,6 +83,10 @@ def main() -> None:
         _fail(f"unknown flag {sys.argv[1]}; Python's own go before -m heft.swap")
     command = _command_line(sys.argv[1], sys.argv[2:])
 
+    try:
+        _core.prepare_swap(os.fsencode(command[0]))
+    except Error as error:
+        _fail(str(error))
     paths = [str(_STAND_IN), os.environ.get("PYTHONPATH")]
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, which a shell would inherit

@@ -1,4 +1,6 @@
 /* AttributeProto. */
+#include <string.h>
+
 #include "io/onnx/scope.h"
 
 /* Lists of tensors, graphs and types are missing because no operator takes them. */
@@ -64,6 +66,16 @@ static heft_status read_floats(heft_importer *importer, heft_span packed, heft_a
     return heft_check_memory(importer);
 }
 
+static heft_status read_string(heft_importer *importer, heft_span source, heft_attr *attr)
+{
+    const char *string = heft_span_string(importer->arena, source);
+    attr->array = heft_array_make(HEFT_STRING, 0, NULL,
+                                  heft_arena_copy(importer->arena, &string, 1, sizeof string));
+    HEFT_TRY(heft_check_memory(importer));
+    attr->string_size = strlen(string) < source.size ? source.size : 0;
+    return HEFT_OK;
+}
+
 /* Only a Constant's tensor is left in the file, so that operators can read theirs in place. */
 static heft_status read_tensor(const reader *self, heft_span source, heft_array *array)
 {
@@ -114,8 +126,8 @@ static heft_status add_attribute(reader *self, const heft_scope *scope, const ch
         heft_set_int(self->node, name, source->i);
         return HEFT_OK;
     case STRING:
-        heft_set_string(self->node, name, heft_span_string(importer->arena, source->s));
-        return HEFT_OK;
+        HEFT_TRY(read_string(importer, source->s, &attr));
+        break;
     case FLOATS:
         HEFT_TRY(read_floats(importer, source->float_data.packed, &attr.array));
         break;

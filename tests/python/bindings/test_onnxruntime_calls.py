@@ -268,36 +268,32 @@ def test_hints_are_accepted_in_silence(ort):
         ort.set_default_logger_severity(7)
 
 
-@pytest.fixture
-def settings_for(monkeypatch):
-    """Opens a model, and gives the options that reached the library."""
-    seen, model = [], heft._core.Model
-
-    def spy(source, is_path, settings, *rest):
-        seen.append(settings)
-        return model(source, is_path, settings, *rest)
-
-    monkeypatch.setattr(heft._core, "Model", spy)
-    return lambda *given, **keywords: heft.InferenceSession(MODEL, *given, **keywords) and seen[-1]
+def settings_for(*given, **keywords):
+    """Opens a model, and gives those of its settings that are not the usual ones."""
+    usual = heft.InferenceSession(MODEL)._sess.settings()
+    return dict(
+        heft.InferenceSession(MODEL, *given, **keywords)._sess.settings().items() - usual.items()
+    )
 
 
 @on_both
-def test_settings_become_options_whichever_class_holds_them(ort, settings_for):
+def test_settings_become_options_whichever_class_holds_them(ort):
     level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     options = ort.SessionOptions()
     assert settings_for(options) == {}
-    configured(options, intra_op_num_threads=3, graph_optimization_level=level)
-    assert settings_for(options) == {"threads": "3", "optimize": "off"}
-    assert settings_for(options, threads=1, optimize=None) == {"threads": "1", "optimize": "off"}
+    configured(options, intra_op_num_threads=131, graph_optimization_level=level)
+    assert settings_for(options) == {"threads": 131, "optimize": False}
+    assert settings_for(options, threads=7, optimize=None) == {"threads": 7, "optimize": False}
 
 
-def test_spinning_the_global_pool_and_added_providers_become_options(settings_for, monkeypatch):
+def test_spinning_the_global_pool_and_added_providers_become_options(monkeypatch):
     monkeypatch.setattr(heft._process.Defaults, "global_threads", 0)
-    heft.set_global_thread_pool_sizes(3, 1)
+    heft.set_global_thread_pool_sizes(131, 1)
     options = configured(heft.SessionOptions(), use_per_session_threads=False)
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.add_provider(CPU, {})
-    assert settings_for(options) == {"threads": "3", "spin_us": "0", "devices": "cpu"}
+    monkeypatch.delenv("HEFT_DEVICES", raising=False)
+    assert settings_for(options) == {"threads": 131, "spin_us": 0, "devices": "cpu"}
     assert settings_for() == {}
 
 
@@ -369,8 +365,7 @@ def test_severity_silences_a_sessions_warnings(monkeypatch):
 @pytest.mark.parametrize(
     ("ask", "message"),
     [
-        (lambda o: configured(o, optimized_model_filepath="fast.onnx"), "fast.onnx"),
-        (lambda o: o.register_custom_ops_library("libmine.so"), "libmine.so"),
+        (lambda o: configured(o, optimized_model_filepath="fast.ort"), "fast.ort"),
         (lambda o: o.add_free_dimension_override_by_denotation("DATA_BATCH", 1), "DATA_BATCH"),
         (lambda o: o.add_session_config_entry("ep.context_enable", "1"), "ep.context_enable"),
     ],
@@ -380,14 +375,6 @@ def test_what_heft_will_not_do_is_a_warning_at_any_severity(ask, message):
     with pytest.warns(RuntimeWarning, match=message):
         ask(options)
         heft.InferenceSession(MODEL, options)
-
-
-def test_weights_from_elsewhere_are_refused():
-    value = heft.OrtValue.ortvalue_from_numpy(X)
-    with pytest.raises(heft.Error, match="no add_initializer; keep the weights"):
-        heft.SessionOptions().add_initializer("w", value)
-    with pytest.raises(heft.Error, match="no add_external_initializers"):
-        heft.SessionOptions().add_external_initializers(["w"], [value])
 
 
 # ---- RunOptions ----

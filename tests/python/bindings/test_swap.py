@@ -92,7 +92,7 @@ def test_an_installed_command_runs_and_its_end_is_passed_on(python, write, tmp_p
     ("arguments", "message"),
     [
         ([*SWAP, "absent.py"], "no script or command 'absent.py'"),
-        ([*SWAP, "true"], "is not a Python program"),
+        ([*SWAP, "magika"], "it has ONNX Runtime built in"),
         ([*SWAP, "-I", "script.py"], "unknown flag -I"),
     ],
 )

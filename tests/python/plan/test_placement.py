@@ -188,6 +188,6 @@ def test_providers_stand_for_devices_unless_that_is_given(monkeypatch):
     assert placed(layers(), providers=["CPUExecutionProvider"], devices="opencl") == [GPU] * 3
     assert placed(layers(), providers=[]) == [GPU] * 3
 
-    monkeypatch.setattr(heft._core, "check_device", lambda name: None)
-    with pytest.raises(heft.Error, match="cuda:77"):
-        open_heft(layers(), providers=[("CUDAExecutionProvider", {"device_id": "77"})])
+    with pytest.warns(RuntimeWarning, match="cuda:77"):
+        absent = [("CUDAExecutionProvider", {"device_id": "77"})]
+        assert placed(layers(), providers=absent) == ["cpu"] * 3

@@ -223,10 +223,31 @@ def test_a_copy_of_the_command_says_why_it_cannot_run(environment, tmp_path):
     assert "is not installed under" in run(copy, "--version", status=1)
 
 
+def assert_swaps(command, folder):
+    """Python stands for any program, and asks for a library that is nowhere."""
+    code = "import ctypes; ctypes.CDLL('libonnxruntime.so.1.20.1'); print(open('/proc/self/maps').read())"
+    maps = run(*command, "-c", code)
+    assert str((folder / "onnxruntime/libonnxruntime.so.1").resolve()) in maps
+    interface = BUILD / "tests/c/test_interface"
+    run(interface, folder / "onnxruntime/libonnxruntime.so.1", cwd=ROOT)
+
+
+def test_the_installed_command_swaps(prefix, libdir):
+    assert_swaps([prefix / "bin/heft", "swap", sys.executable], libdir / "heft")
+    assert not list(libdir.glob("libonnxruntime*"))
+
+
+def test_the_bundled_wheel_swaps_from_the_command_and_from_python(environment):
+    folder = packages_of(environment) / "heft"
+    assert_swaps([environment / "bin/heft", "swap", sys.executable], folder)
+    assert_swaps([environment / "bin/python", "-m", "heft.swap"], folder)
+
+
 def test_the_bundled_wheel_needs_only_the_c_library_and_zlib(environment):
     packages = packages_of(environment)
     bundled = list(packages.glob("heft_runtime.libs/*"))
     binaries = [packages / "heft/heft", packages / "heft/_core.abi3.so", *bundled]
+    binaries += packages.glob("heft/onnxruntime/*")
     needed = {name for binary in binaries for name in needed_by(binary)}
     for name in needed - {library.name for library in bundled}:
         assert re.match(r"ld-linux|lib(c|m|dl|pthread|z)\.so", name)

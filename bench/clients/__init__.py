@@ -1,0 +1,1 @@
+"""Other projects' programs, which the tests and the benchmark run on heft and on ONNX Runtime."""
