@@ -281,3 +281,13 @@ def test_other_threads_go_on_during_a_run(session):
 
 def test_the_version_is_the_commands(command):
     assert command("--version").stdout == f"heft {heft.__version__}\n"
+
+
+def test_a_declared_scalar_takes_one_element_in_any_shape():
+    model = make_model([node("Neg", ["x"], ["y"])], {"x": (np.float32, [])})
+    session = open_heft(model)
+    for shape in (), (1,), (1, 1):
+        (y,) = session.run(None, {"x": np.ones(shape, np.float32)})
+        assert y.shape == shape and y == -1
+    with pytest.raises(heft.Error, match=r"shape \[2\]; expected \[\]"):
+        session.run(None, {"x": np.ones(2, np.float32)})

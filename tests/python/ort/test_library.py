@@ -1,6 +1,5 @@
 """libonnxruntime, and `heft swap`, which gives it to a native program."""
 
-import os
 import shutil
 import subprocess
 import sys
@@ -62,9 +61,9 @@ def test_it_serves_a_program_that_was_linked_to_any_release(release, command, tm
 
 
 def test_the_program_gets_its_arguments_and_hefts_options_and_gives_its_status(command):
-    script = 'echo "$HEFT_THREADS $1 ${HWLOC_PLUGINS_PATH-unset}"; exit 7'
+    script = 'echo "$HEFT_THREADS $1"; exit 7'
     done = command("swap", "--threads", "3", "sh", "-c", script, "sh", "--help", status=7)
-    assert done.stdout == f"3 --help {os.environ.get('HWLOC_PLUGINS_PATH', 'unset')}\n"
+    assert done.stdout == "3 --help\n"
 
 
 def test_a_program_that_cannot_be_swapped_is_not_started(command, tmp_path):

@@ -114,6 +114,7 @@ def furnish(folder):
         np.save(folder / f"samples/{index}.npy", pixels.transpose(2, 0, 1)[None])
     shutil.copy(folder / "samples/0.npy", folder / "x.npy")
 
+    shutil.copy(shutil.which("true"), folder / "my-program")
     onnx.save(encoder(), folder / "encoder.onnx")
     np.save(folder / "tokens.npy", np.array([[3, 1, 4]]))
     onnx.save_tensor(onnx.numpy_helper.from_array(np.ones((1, 3), np.float32)), folder / "mask.pb")

@@ -225,8 +225,8 @@ def test_a_copy_of_the_command_says_why_it_cannot_run(environment, tmp_path):
 
 def assert_swaps(command, folder):
     """Python stands for any program, and asks for a library that is nowhere."""
-    code = "import ctypes; ctypes.CDLL('libonnxruntime.so.1.20.1'); print(open('/proc/self/maps').read())"
-    maps = run(*command, "-c", code)
+    loading = "import ctypes; ctypes.CDLL('libonnxruntime.so.1.20.1')"
+    maps = run(*command, "-c", f"{loading}; print(open('/proc/self/maps').read())")
     assert str((folder / "onnxruntime/libonnxruntime.so.1").resolve()) in maps
     interface = BUILD / "tests/c/test_interface"
     run(interface, folder / "onnxruntime/libonnxruntime.so.1", cwd=ROOT)
