@@ -10,6 +10,7 @@ import sys
 import time
 import wave
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -92,7 +93,7 @@ def generate(turns: int, folder: str, prompt: str, count: str) -> Result:
         parameters = genai.GeneratorParams(model)
         parameters.set_search_options(max_length=len(tokens) + int(count), do_sample=False)
         generator = genai.Generator(model, parameters)
-        firsts.append(timed("", 1, lambda g=generator: g.append_tokens(tokens))[1][""])
+        firsts.append(timed("", 1, partial(generator.append_tokens, tokens))[1][""])
         while not generator.is_done():
             steps.append(timed("", 1, generator.generate_next_token)[1][""])
     reply = generator.get_sequence(0)[len(tokens) :]

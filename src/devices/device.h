@@ -125,6 +125,9 @@ typedef struct heft_driver {
     heft_status (*finish)(heft_queue *queue, heft_error *error);
     bool (*is_idle)(heft_queue *queue);
 
+    /* Waits for other libraries' queues too. NULL unless they can share the device's memory. */
+    heft_status (*finish_all)(const heft_device *device, heft_error *error);
+
     /* Both sides must be left alone until the queue has got past the copy. */
     heft_status (*copy)(heft_queue *queue, heft_direction direction, void *to, const void *from,
                         size_t bytes, heft_error *error);

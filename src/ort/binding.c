@@ -3,6 +3,7 @@
 
 #include "ort/run.h"
 #include "ort/value.h"
+#include "session/device_tensors.h"
 
 /* In the order of binding, with room for each of the model's ports. Names are the model's. */
 typedef struct bound_values {
@@ -34,7 +35,7 @@ static void clear(bound_values *list)
 }
 
 /* `value` may be NULL. Returns its place. */
-static size_t bind(bound_values *list, const char *name, const OrtValue *value)
+static size_t keep(bound_values *list, const char *name, const OrtValue *value)
 {
     size_t place = 0;
     while (place < list->count && list->names[place] != name)
@@ -84,7 +85,7 @@ OrtStatus *heft_ort_BindInput(OrtIoBinding *binding, const char *name, const Ort
     int index;
     heft_error error;
     HEFT_ORT_TRY(heft_ort_status(heft_model_find_input(model, name, &index, &error), &error));
-    bind(&binding->inputs, model->onnx.inputs[index].name, value);
+    keep(&binding->inputs, model->onnx.inputs[index].name, value);
     return NULL;
 }
 
@@ -95,7 +96,7 @@ static OrtStatus *bind_output(OrtIoBinding *binding, const char *name, const Ort
     int index;
     heft_error error;
     HEFT_ORT_TRY(heft_ort_status(heft_model_find_output(model, name, &index, &error), &error));
-    const size_t place = bind(&binding->outputs, model->onnx.outputs[index].name, value);
+    const size_t place = keep(&binding->outputs, model->onnx.outputs[index].name, value);
     binding->homes[place] = *home;
     binding->is_made_by_runs[place] = !value;
     return NULL;
@@ -120,6 +121,34 @@ void heft_ort_ClearBoundInputs(OrtIoBinding *binding)
 void heft_ort_ClearBoundOutputs(OrtIoBinding *binding)
 {
     clear(&binding->outputs);
+}
+
+/* The caller's own streams may still be writing an input, or reading an output of the last run. */
+static heft_status wait_for_gpus(const bound_values *list, heft_error *error)
+{
+    int waited_for = -1;
+    for (size_t i = 0; i < list->count; i++) {
+        const OrtValue *value = list->values[i];
+        if (!value || !value->memory.is_on_gpu || value->memory.id == waited_for)
+            continue;
+        const heft_device *gpu;
+        HEFT_TRY(heft_find_gpu(heft_ort_device_of(&value->memory).text, &gpu, error));
+        HEFT_TRY(gpu->driver->finish_all(gpu, error));
+        waited_for = value->memory.id;
+    }
+    return HEFT_OK;
+}
+
+OrtStatus *heft_ort_SynchronizeBoundInputs(OrtIoBinding *binding)
+{
+    heft_error error;
+    return heft_ort_status(wait_for_gpus(&binding->inputs, &error), &error);
+}
+
+OrtStatus *heft_ort_SynchronizeBoundOutputs(OrtIoBinding *binding)
+{
+    heft_error error;
+    return heft_ort_status(wait_for_gpus(&binding->outputs, &error), &error);
 }
 
 OrtStatus *heft_ort_RunWithBinding(OrtSession *session, const OrtRunOptions *options,

@@ -1,5 +1,6 @@
 #include "ort/env.h"
 
+#include <pthread.h>
 #include <stdio.h>
 
 /* ---- Logging ---- */
@@ -44,17 +45,23 @@ OrtStatus *heft_ort_Logger_GetLoggingSeverityLevel(const OrtLogger *logger,
 
 /* ---- Environments ---- */
 
+/* A process has one. It keeps the settings of its first maker until the last holder releases it. */
+static OrtEnv shared;
+static int holders;
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+
 OrtStatus *heft_ort_CreateEnvWithCustomLoggerAndGlobalThreadPools(
     OrtLoggingFunction function, void *user, OrtLoggingLevel severity, const char *id,
     const OrtThreadingOptions *threading, OrtEnv **env)
 {
-    *env = heft_alloc(1, sizeof **env);
-    if (!*env)
-        return heft_ort_out_of_memory();
-    (*env)->logger = (OrtLogger){function, user, (int)severity};
-    heft_ort_name_logger(&(*env)->logger, id);
-    if (threading)
-        (*env)->threading = *threading;
+    pthread_mutex_lock(&mutex);
+    if (holders++ == 0) {
+        shared.logger = (OrtLogger){function, user, (int)severity};
+        heft_ort_name_logger(&shared.logger, id);
+        shared.threading = threading ? *threading : (OrtThreadingOptions){0};
+    }
+    pthread_mutex_unlock(&mutex);
+    *env = &shared;
     return NULL;
 }
 
@@ -95,7 +102,9 @@ OrtStatus *heft_ort_UpdateEnvWithCustomLogLevel(OrtEnv *env, OrtLoggingLevel sev
 
 void heft_ort_ReleaseEnv(OrtEnv *env)
 {
-    heft_free(env);
+    pthread_mutex_lock(&mutex);
+    holders -= env != NULL;
+    pthread_mutex_unlock(&mutex);
 }
 
 /* ---- The process's threads ---- */

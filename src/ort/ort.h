@@ -31,6 +31,23 @@ heft_status heft_ort_value_copy(const heft_tensor *tensor, OrtValue **value, hef
 
 /* ---- Opening a model ---- */
 
+struct OrtLogger {
+    OrtLoggingFunction function; /* NULL for standard error */
+    void *user;
+    int severity; /* the least OrtLoggingLevel that is logged */
+    char id[128];
+};
+
+struct OrtThreadingOptions {
+    int threads;
+    bool never_spins;
+};
+
+struct OrtEnv {
+    OrtLogger logger;
+    OrtThreadingOptions threading;
+};
+
 typedef struct heft_ort_profile heft_ort_profile;
 
 typedef struct heft_ort_opening {

@@ -32,6 +32,8 @@ static heft_status feed(const running *self)
     for (size_t i = 0; i < run->input_count; i++) {
         int index;
         heft_tensor tensor;
+        if (!run->input_names[i])
+            return heft_fail(self->error, HEFT_BAD_ARGUMENT, "input %zu has no name", i);
         HEFT_TRY(
             heft_model_find_input(run->session->model, run->input_names[i], &index, self->error));
         if (!run->inputs[i])
@@ -48,6 +50,8 @@ static heft_status place_outputs(const running *self)
     const heft_ort_run *run = self->run;
     for (size_t i = 0; i < run->output_count; i++) {
         const OrtValue *given = run->outputs[i];
+        if (!run->output_names[i])
+            return heft_fail(self->error, HEFT_BAD_ARGUMENT, "output %zu has no name", i);
         HEFT_TRY(heft_model_find_output(run->session->model, run->output_names[i],
                                         &self->indices[i], self->error));
         if (given && heft_ort_is_plain(given->type)) {

@@ -9,7 +9,7 @@ struct OrtStatus {
     const char *message; /* lies after it */
 };
 
-static OrtStatus no_memory = {ORT_FAIL, "out of memory"};
+OrtStatus heft_ort_no_memory = {ORT_FAIL, "out of memory"};
 
 /* Where ONNX Runtime has several codes for one of heft's, this is the commonest. */
 static const OrtErrorCode codes[] = {
@@ -24,17 +24,12 @@ static const OrtErrorCode codes[] = {
     [HEFT_DEVICE_ERROR] = ORT_EP_FAIL,
 };
 
-OrtStatus *heft_ort_out_of_memory(void)
-{
-    return &no_memory;
-}
-
 OrtStatus *heft_ort_CreateStatus(OrtErrorCode code, const char *message)
 {
     const size_t size = strlen(message ? message : "") + 1;
     OrtStatus *status = heft_alloc(1, sizeof *status + size);
     if (!status)
-        return &no_memory;
+        return &heft_ort_no_memory;
     *status = (OrtStatus){code, memcpy(status + 1, message ? message : "", size)};
     return status;
 }
@@ -51,7 +46,7 @@ const char *heft_ort_GetErrorMessage(const OrtStatus *status)
 
 void heft_ort_ReleaseStatus(OrtStatus *status)
 {
-    if (status != &no_memory)
+    if (status != &heft_ort_no_memory)
         heft_free(status);
 }
 
@@ -76,7 +71,7 @@ heft_status heft_ort_check(OrtStatus *status, heft_error *error)
 {
     if (!status)
         return HEFT_OK;
-    heft_status own = status == &no_memory ? HEFT_OUT_OF_MEMORY : HEFT_BAD_INPUT;
+    heft_status own = status == &heft_ort_no_memory ? HEFT_OUT_OF_MEMORY : HEFT_BAD_INPUT;
     for (heft_status each = HEFT_DEVICE_ERROR; each > HEFT_OK; each--)
         if (codes[each] == status->code && status->code != ORT_FAIL)
             own = each;
@@ -115,7 +110,7 @@ OrtStatus *heft_ort_set_text(char **field, const char *text)
 {
     char *copy = text ? heft_strdup(text) : NULL;
     if (text && !copy)
-        return &no_memory;
+        return &heft_ort_no_memory;
     heft_free(*field);
     *field = copy;
     return NULL;

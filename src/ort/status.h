@@ -9,8 +9,15 @@
 
 HEFT_NEVER_NULL OrtStatus *heft_ort_fail(OrtErrorCode code, const char *format, ...)
     HEFT_PRINTF(2, 3);
-HEFT_NEVER_NULL OrtStatus *heft_ort_out_of_memory(void);
 HEFT_NEVER_NULL OrtStatus *heft_ort_failure(heft_status status, const heft_error *error);
+
+/* It needs no memory, and is never freed. */
+extern OrtStatus heft_ort_no_memory;
+
+static inline OrtStatus *heft_ort_out_of_memory(void)
+{
+    return &heft_ort_no_memory;
+}
 
 static inline OrtStatus *heft_ort_status(heft_status status, const heft_error *error)
 {

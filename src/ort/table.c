@@ -44,6 +44,22 @@ const OrtApi heft_ort_api = {
 #include "ort/slots.def"
 };
 
+static OrtStatus *refuse_compiling(void)
+{
+    return heft_ort_fail(ORT_NOT_IMPLEMENTED, "heft does not implement OrtCompileApi");
+}
+
+/* C# reads this table as it starts, so it cannot be NULL. It has 14 slots in 1.24; the rest are for
+ * later releases. The first releases an object that none of the others makes. */
+const OrtCompileApi *heft_ort_GetCompileApi(void)
+{
+#define FOUR(slot) slot, slot, slot, slot
+    static OrtStatus *(*const slots[])(void) = {accept_hint, FOUR(FOUR(refuse_compiling)),
+                                                FOUR(FOUR(refuse_compiling))};
+#undef FOUR
+    return (const OrtCompileApi *)slots;
+}
+
 static const OrtApi *get_api(uint32_t version)
 {
     return version >= 1 && version <= HEFT_ORT_API_VERSION ? &heft_ort_api : NULL;

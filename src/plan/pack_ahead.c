@@ -18,6 +18,14 @@ typedef struct packable {
     int64_t depth;    /* 0 if the node has nothing worth packing */
 } packable;
 
+static bool has_constants_up_to(const heft_node *node, int last)
+{
+    for (int i = HEFT_MATMUL_B; i <= last; i++)
+        if (heft_node_input(node, i) && !node->inputs[i]->constant)
+            return false;
+    return true;
+}
+
 static packable find_packable(const heft_node *node)
 {
     const heft_product_traits *traits = heft_product_traits_of(node);
@@ -64,7 +72,7 @@ static heft_status decide(heft_planner *planner, heft_segment *segment, heft_are
     int count = 0;
     HEFT_FOR_EACH_NODE (node, segment->graph) {
         const packable form = find_packable(node);
-        if (form.depth > 0)
+        if (form.depth > 0 && has_constants_up_to(node, form.last_weights))
             inputs[count++] = add_product(graph, node, form);
     }
     if (count == 0)

@@ -240,7 +240,7 @@ static bool open_model(heft_py_model *self, const opening *how)
     heft_ort_opening ort = {.warn = heft_py_queue_warning, .user = (void *)&self->warnings};
     bool opened = heft_py_read_session_options(how->session_options, &self->warnings, &given) &&
                   heft_py_succeeded(heft_options_create(&ort.options, &error), &error);
-    ort.env = given.env;
+    ort.env = &given.env;
     ort.session = given.session;
     if (opened && how->warns)
         heft_options_set_log(ort.options, ort.warn, ort.user);

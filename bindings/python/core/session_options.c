@@ -119,18 +119,6 @@ static bool add_lists(const reading *self, PyObject *lists)
     return true;
 }
 
-static bool create_env(int severity, int global_threads, OrtEnv **env)
-{
-    OrtThreadingOptions *threading = NULL;
-    const bool is_made =
-        succeeded(heft_ort_CreateThreadingOptions(&threading)) &&
-        succeeded(heft_ort_SetGlobalIntraOpNumThreads(threading, global_threads)) &&
-        succeeded(
-            heft_ort_CreateEnvWithGlobalThreadPools((OrtLoggingLevel)severity, "", threading, env));
-    heft_ort_ReleaseThreadingOptions(threading);
-    return is_made;
-}
-
 bool heft_py_read_session_options(PyObject *listed, heft_py_warnings *warnings,
                                   heft_py_session_options *options)
 {
@@ -140,9 +128,9 @@ bool heft_py_read_session_options(PyObject *listed, heft_py_warnings *warnings,
     if (!PyArg_Parse(listed, "(iiipippyyO!)", &severity, &global_threads, &threads,
                      &has_own_threads, &level, &has_arena, &profiles, &prefix, &optimized_path,
                      &PyTuple_Type, &lists) ||
-        !create_env(severity, global_threads, &options->env) ||
         !succeeded(heft_ort_CreateSessionOptions(&options->session)))
         return false;
+    options->env = (OrtEnv){.logger.severity = severity, .threading.threads = global_threads};
     OrtSessionOptions *session = options->session;
     return succeeded(heft_ort_SetIntraOpNumThreads(session, threads)) &&
            (has_own_threads || succeeded(heft_ort_DisablePerSessionThreads(session))) &&
@@ -156,5 +144,4 @@ bool heft_py_read_session_options(PyObject *listed, heft_py_warnings *warnings,
 void heft_py_release_session_options(heft_py_session_options *options)
 {
     heft_ort_ReleaseSessionOptions(options->session);
-    heft_ort_ReleaseEnv(options->env);
 }

@@ -8,7 +8,7 @@
 
 /* A zeroed one may be released. */
 typedef struct heft_py_session_options {
-    OrtEnv *env;
+    OrtEnv env;
     OrtSessionOptions *session;
 } heft_py_session_options;
 

@@ -20,6 +20,7 @@
     X(cuDevicePrimaryCtxRetain)                                                                    \
     X(cuCtxPushCurrent_v2)                                                                         \
     X(cuCtxPopCurrent_v2)                                                                          \
+    X(cuCtxSynchronize)                                                                            \
     X(cuMemGetInfo_v2)                                                                             \
     X(cuMemAlloc_v2)                                                                               \
     X(cuMemFree_v2)                                                                                \

@@ -12,6 +12,7 @@ static const heft_driver driver = {
     .open_queue = heft_cuda_open_queue,
     .close_queue = heft_cuda_close_queue,
     .finish = heft_cuda_finish,
+    .finish_all = heft_cuda_finish_all,
     .is_idle = heft_cuda_is_idle,
     .copy = heft_cuda_copy,
     .notify = heft_cuda_notify,

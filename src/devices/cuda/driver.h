@@ -45,6 +45,7 @@ heft_status heft_cuda_copy(heft_queue *queue, heft_direction direction, void *to
 heft_status heft_cuda_open_queue(heft_queue *queue, heft_error *error);
 void heft_cuda_close_queue(heft_queue *queue);
 heft_status heft_cuda_finish(heft_queue *queue, heft_error *error);
+heft_status heft_cuda_finish_all(const heft_device *device, heft_error *error);
 bool heft_cuda_is_idle(heft_queue *queue);
 heft_status heft_cuda_notify(heft_queue *queue, heft_completion *completion, void *user,
                              heft_error *error);

@@ -34,6 +34,12 @@ heft_status heft_cuda_finish(heft_queue *queue, heft_error *error)
                                  error);
 }
 
+heft_status heft_cuda_finish_all(const heft_device *device, heft_error *error)
+{
+    HEFT_TRY(heft_cuda_enter(device, error));
+    return heft_cuda_leave_after(heft_cu->cuCtxSynchronize(), "finish all its work", error);
+}
+
 /* A queue that has failed will do nothing more, and `finish` reports why. */
 bool heft_cuda_is_idle(heft_queue *queue)
 {

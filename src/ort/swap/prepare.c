@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/system/own_folder.h"
@@ -23,6 +24,8 @@ static const char *obstacle_in(const char *program)
         return "it is statically linked";
     if (stat(program, &status) == 0 && (status.st_mode & (S_ISUID | S_ISGID)))
         return "it changes its user or group, so the loader ignores the environment";
+    if (getuid() != 0 && getxattr(program, "security.capability", NULL, 0) > 0)
+        return "it gains capabilities, so the loader ignores the environment";
     return NULL;
 }
 

@@ -78,6 +78,9 @@ static void a_wrong_run_fails_and_makes_no_output(void **state)
     FAILS(Run(session, NULL, input_names, x, 1, input_names, 1, &y), ORT_INVALID_ARGUMENT);
     FAILS(Run(session, NULL, input_names, x, 1, output_names, 0, &y), ORT_INVALID_ARGUMENT);
     FAILS(Run(session, NULL, input_names, x, 0, output_names, 1, &y), ANY_FAILURE);
+    const char *const no_name = NULL;
+    FAILS(Run(session, NULL, &no_name, x, 1, output_names, 1, &y), ORT_INVALID_ARGUMENT);
+    FAILS(Run(session, NULL, input_names, x, 1, &no_name, 1, &y), ORT_INVALID_ARGUMENT);
     assert_null(y);
     ort->ReleaseValue(right);
     ort->ReleaseSession(session);

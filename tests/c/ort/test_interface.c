@@ -89,6 +89,26 @@ static void every_version_has_a_table_with_no_empty_slot(void **state)
         assert_non_null(((void *const *)ort)[i]);
 }
 
+static void the_table_for_compiling_has_no_empty_slot(void **state)
+{
+    (void)state;
+    const size_t slots_of_1_24 = 14;
+    void *const *slots = (void *const *)ort->GetCompileApi();
+    for (size_t i = 0; i < slots_of_1_24; i++)
+        assert_non_null(slots[i]);
+}
+
+static void a_process_has_one_environment(void **state)
+{
+    (void)state;
+    OrtEnv *second;
+    OK(CreateEnv(ORT_LOGGING_LEVEL_VERBOSE, "second", &second));
+    assert_ptr_equal(second, env);
+    ort->ReleaseEnv(second);
+    OK(CreateAndRegisterAllocator(env, host, NULL));
+    OK(UnregisterAllocator(env, host));
+}
+
 static void a_status_keeps_its_code_and_its_own_message(void **state)
 {
     (void)state;
@@ -135,6 +155,8 @@ int main(int argc, char **argv)
 
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_version_has_a_table_with_no_empty_slot),
+        cmocka_unit_test(the_table_for_compiling_has_no_empty_slot),
+        cmocka_unit_test(a_process_has_one_environment),
         cmocka_unit_test(a_status_keeps_its_code_and_its_own_message),
         cmocka_unit_test(the_cpu_is_the_last_provider_and_cuda_is_refused_without_a_gpu),
     };

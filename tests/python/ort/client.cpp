@@ -37,8 +37,9 @@ int main(int, char **argv)
     auto results = session.Run(Ort::RunOptions{}, names, &x, 1, names + 1, 1);
     for (size_t i = 0; i < results[0].GetTensorTypeAndShapeInfo().GetElementCount(); i++)
         std::cout << results[0].GetTensorData<float>()[i] << " ";
-    std::cout << session.GetModelMetadata().LookupCustomMetadataMapAllocated("rate", allocator).get()
-              << "\n";
+    std::cout
+        << session.GetModelMetadata().LookupCustomMetadataMapAllocated("rate", allocator).get()
+        << "\n";
 
     report_failure([&] { session.Run(Ort::RunOptions{}, names + 1, &x, 1, names + 1, 1); });
     report_failure([] { Ort::LoraAdapter::CreateLoraAdapter("absent", nullptr); });

@@ -31,8 +31,10 @@ extern "C" OrtStatus *RegisterCustomOps(OrtSessionOptions *options, const OrtApi
     Ort::InitApi(base->GetApi(ORT_API_VERSION));
     using Operator = std::unique_ptr<Ort::Custom::OrtLiteCustomOp>;
     const char *provider = "CPUExecutionProvider";
-    static Operator floats{Ort::Custom::CreateLiteCustomOp<AddLength<float>>("AddLength", provider)};
-    static Operator ints{Ort::Custom::CreateLiteCustomOp<AddLength<int64_t>>("AddLength", provider)};
+    static Operator floats{
+        Ort::Custom::CreateLiteCustomOp<AddLength<float>>("AddLength", provider)};
+    static Operator ints{
+        Ort::Custom::CreateLiteCustomOp<AddLength<int64_t>>("AddLength", provider)};
     // It is never released, since sessions go on using it.
     Ort::CustomOpDomain domain{"test"};
     domain.Add(floats.get());

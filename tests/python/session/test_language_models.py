@@ -239,3 +239,14 @@ def test_a_step_is_priced_by_its_tokens_and_not_by_the_room_in_its_cache():
         return [step["us"] for step in steps if step["op"] == "UpdateCache"]
 
     assert priced(ROOM) == priced(64 * ROOM) != []
+
+
+def test_weights_whose_scales_are_inputs_are_not_packed_when_the_session_opens():
+    size, block = 256, 32
+    sizes = {"K": size, "N": size, "bits": 4, "block_size": block}
+    product = node("BlockMatMul", ["x", "w", "s"], ["y"], domain="heft", **sizes)
+    x, scales = np.ones((1, size), np.float32), np.ones(size * size // block, np.float32)
+    ones = np.full((size, size // block, block // 2), 0x99, np.uint8)
+    model = make_model([product], {"x": x, "s": scales}, {"y": x}, {"w": ones})
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "rows"
+    assert (open_heft(model).run(None, {"x": x, "s": scales})[0] == size).all()

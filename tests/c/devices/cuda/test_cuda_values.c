@@ -42,7 +42,14 @@ static void values_are_made_bound_and_left_on_the_gpu(void **state)
     OK(BindInput(binding, "x", x));
     OK(BindOutputToDevice(binding, "y", gpu));
     OK(BindOutputToDevice(binding, "negated", host));
+    OK(SynchronizeBoundInputs(binding));
     OK(RunWithBinding(session, NULL, binding));
+    setenv("MOCK_CUDA_FAIL", "cuCtxSynchronize", 1);
+    assert_int_equal(heft_ort_check(ort->SynchronizeBoundInputs(binding), &error),
+                     HEFT_DEVICE_ERROR);
+    assert_int_equal(heft_ort_check(ort->SynchronizeBoundOutputs(binding), &error),
+                     HEFT_DEVICE_ERROR);
+    unsetenv("MOCK_CUDA_FAIL");
     OK(GetBoundOutputValues(binding, on_host, &outputs, &count));
     ort->ReleaseIoBinding(binding);
     ort->ReleaseSession(session);

@@ -162,7 +162,7 @@ static void multiply(heft_block *block)
     } else {
         if (!block->is_staged)
             HEFT_SIMD(stage_paired_rows)
-            (block, (const float *)block->operands->details + block->start);
+        (block, (const float *)block->operands->details + block->start);
         block->is_staged = true;
         const int64_t pass = block->start / product->blocking.pass_depth;
         HEFT_SIMD(multiply_pairs)(block, after + (PAIRED_CORRECTIONS + pass) * strip->b_stride);

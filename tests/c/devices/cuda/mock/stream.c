@@ -127,6 +127,11 @@ CUresult cuStreamSynchronize(CUstream hStream)
     return wait_for(__func__, hStream);
 }
 
+CUresult cuCtxSynchronize(void)
+{
+    return admit_outside_capture(__func__);
+}
+
 CUresult cuStreamQuery(CUstream hStream)
 {
     return wait_for(__func__, hStream);
